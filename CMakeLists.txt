@@ -1,0 +1,79 @@
+cmake_minimum_required(VERSION 3.25)
+project(kernels VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Fused batchnorm, tensor reduction and block-scale quantization for GPUs")
+
+option(KERNELS_BUILD_TOOLS "Build the driver, the benchmarks and the tests" ${PROJECT_IS_TOP_LEVEL})
+option(KERNELS_WERROR "Treat warnings as errors" OFF)
+option(KERNELS_SANITIZE "Build the host platform with ASan and UBSan" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+  endif()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+include(cmake/options.cmake)
+include(cmake/platform.cmake)
+
+add_library(kernels SHARED
+  kernels/platform/runtime.cpp
+  src/batchnorm/plan.cpp
+  src/batchnorm/schedule.cpp
+  src/batchnorm/validate.cpp
+  src/core/axes.cpp
+  src/core/device.cpp
+  src/core/sequence.cpp
+  src/core/tensor.cpp
+  src/core/tensors.cpp
+  src/core/text.cpp
+  src/core/traversals.cpp
+  src/quantize/plan.cpp
+  src/quantize/schedule.cpp
+  src/quantize/validate.cpp
+  src/reduce/plan.cpp
+  src/reduce/schedule.cpp
+  src/reduce/tiles.cpp
+  src/reduce/validate.cpp
+  src/reference/batchnorm.cpp
+  src/reference/quantization.cpp
+  src/reference/reduction.cpp)
+kernels_device_sources(kernels
+  kernels/batchnorm/columns.hip
+  kernels/batchnorm/merge.hip
+  kernels/batchnorm/rows.hip
+  kernels/quantize/rows.hip
+  kernels/reduce/columns.hip
+  kernels/reduce/merge.hip
+  kernels/reduce/rows.hip
+  kernels/reduce/tiles.hip)
+add_library(kernels::kernels ALIAS kernels)
+target_include_directories(kernels PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(kernels INTERFACE cxx_std_17)
+target_link_libraries(kernels PRIVATE kernels_options kernels::hip Threads::Threads)
+target_link_options(kernels PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+# Appending a field to a descriptor changes the C++ ABI, and so raises the minor version.
+set_target_properties(kernels PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+if(KERNELS_BUILD_TOOLS)
+  enable_testing()
+  add_subdirectory(tools)
+  add_subdirectory(benchmarks)
+  add_subdirectory(tests)
+endif()
+
+include(cmake/install.cmake)

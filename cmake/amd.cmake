@@ -1,0 +1,23 @@
+if(NOT KERNELS_HIPCC)
+  message(FATAL_ERROR "The amd platform needs hipcc. Install ROCm, or set ROCM_PATH to it.")
+endif()
+cmake_path(GET KERNELS_HIPCC PARENT_PATH rocm_bin)
+cmake_path(GET rocm_bin PARENT_PATH rocm_root)
+
+include(${CMAKE_CURRENT_LIST_DIR}/find-hip.cmake)
+find_path(KERNELS_ROCPRIM_INCLUDE rocprim/rocprim.hpp HINTS ${rocm_root}/include REQUIRED)
+add_library(kernels_hip INTERFACE)
+target_link_libraries(kernels_hip INTERFACE kernels::amdhip64)
+
+kernels_gpu_targets(device_targets gfx90a "gfx[1-9][0-9a-f]+" ${rocm_bin}/rocm_agent_enumerator)
+
+set(device_compiler ${KERNELS_HIPCC} -x hip -fPIC -fvisibility=hidden -Wall -Wextra)
+foreach(target ${device_targets})
+  list(APPEND device_compiler --offload-arch=${target})
+endforeach()
+if(NOT KERNELS_ROCPRIM_INCLUDE IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+  list(APPEND device_compiler -isystem ${KERNELS_ROCPRIM_INCLUDE})
+endif()
+if(KERNELS_WERROR)
+  list(APPEND device_compiler -Werror)
+endif()

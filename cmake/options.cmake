@@ -1,0 +1,15 @@
+# kernels_options: how all of the project's own code is compiled. It reaches no user's code.
+add_library(kernels_options INTERFACE)
+target_include_directories(kernels_options INTERFACE ${PROJECT_SOURCE_DIR})
+# Fused multiply-adds would make the references' f32 steps depend on the CPU.
+target_compile_options(kernels_options INTERFACE
+  -Wall -Wextra -Wshadow -ffp-contract=off $<$<BOOL:${KERNELS_WERROR}>:-Werror>
+  # -O3 takes half as long again, and the speed that matters is the GPU's.
+  $<$<CONFIG:Release>:-O2>)
+
+if(KERNELS_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(kernels_options INTERFACE ${sanitizers} -O1 -g1)
+  target_compile_definitions(kernels_options INTERFACE _GLIBCXX_ASSERTIONS)
+  target_link_options(kernels_options INTERFACE ${sanitizers})
+endif()

@@ -1,0 +1,177 @@
+// Batch normalization fused with an activation.
+//
+//   h = (x - mean) * inv_std      z = scale * h + bias [+ residual]      y = activation(z)
+//
+// Data tensors (x, y, dy, dx, residual) have rank 2 to 5, the same dims, and type f16, bf16 or
+// f32. Parameters (scale, bias and their gradients) are f32 or x's type; statistics are f32. Both
+// have dims {C} or {1, C, 1, ...}. Scale is 1 and bias 0 where they are left out.
+//
+// There are kernels for `spatial` mode with `identity` or `relu` and no residual, on data tensors
+// that share one type and the same strides. Planning anything else gives `not_supported`.
+#pragma once
+
+#include <kernels/plan.hpp>
+#include <kernels/tensor.hpp>
+
+#include <optional>
+#include <string>
+
+namespace kernels {
+
+enum class BatchnormMode {
+  spatial,         ///< One statistic per channel (dim 1).
+  per_activation,  ///< One statistic per element of a sample, over dim 0 alone.
+};
+
+enum class ActivationMode {
+  identity,
+  relu,  ///< z <= lower: lower + slope * (z - lower); z > upper: upper; else z.
+  elu,
+  softplus,
+  swish,
+  sigmoid,
+  tanh,
+  abs,
+  gelu,
+  gelu_tanh,
+  hard_swish,
+};
+
+/// NaN passes through every activation. A parameter that the mode lacks is `invalid_value`.
+struct Activation {
+  ActivationMode mode = ActivationMode::identity;
+  std::optional<float> lower{};  ///< relu; 0 by default.
+  std::optional<float> upper{};  ///< relu; none by default. Not below `lower`.
+  std::optional<float> slope{};  ///< relu; 0 by default.
+  std::optional<float> alpha{};  ///< elu; 1 by default.
+  std::optional<float> beta{};   ///< softplus and swish; 1 by default.
+};
+
+KERNELS_API bool operator==(const Activation& a, const Activation& b);
+inline bool operator!=(const Activation& a, const Activation& b) { return !(a == b); }
+
+struct BatchnormInferenceArguments {
+  const void* x = nullptr;
+  /// May be x.
+  void* y = nullptr;
+  const void* scale = nullptr;
+  const void* bias = nullptr;
+  const void* mean = nullptr;
+  const void* variance = nullptr;
+  const void* inv_std = nullptr;
+  const void* residual = nullptr;
+};
+
+/// Normalizes with given statistics.
+struct BatchnormInferenceDescriptor {
+  using Arguments = BatchnormInferenceArguments;
+
+  BatchnormMode mode = BatchnormMode::spatial;
+  TensorDescriptor x{};
+  TensorDescriptor y{};
+  OptionalTensor scale{};
+  OptionalTensor bias{};
+  TensorDescriptor mean{};
+  /// Give one of these two. inv_std = 1 / sqrt(variance + epsilon).
+  OptionalTensor variance{};
+  OptionalTensor inv_std{};
+  OptionalTensor residual{};
+  /// Finite and not negative.
+  double epsilon = 1e-5;
+  Activation activation{};
+  /// The caller's own label.
+  std::string name{};
+};
+
+using BatchnormInferencePlan = Plan<BatchnormInferenceDescriptor>;
+
+struct BatchnormTrainingArguments {
+  const void* x = nullptr;
+  /// May be x.
+  void* y = nullptr;
+  const void* scale = nullptr;
+  const void* bias = nullptr;
+  void* saved_mean = nullptr;
+  void* saved_inv_std = nullptr;
+  void* running_mean = nullptr;
+  void* running_variance = nullptr;
+  void* next_running_mean = nullptr;
+  void* next_running_variance = nullptr;
+  const void* residual = nullptr;
+  /// From 0 to 1: next = (1 - momentum) * previous + momentum * batch.
+  double momentum = 0.1;
+};
+
+/// Normalizes with the batch's own mean and biased variance.
+///
+/// One element per statistic is `invalid_value`. An empty batch leaves the running statistics as
+/// they were, and saves those of a mean and a variance of 0.
+struct BatchnormTrainingDescriptor {
+  using Arguments = BatchnormTrainingArguments;
+
+  BatchnormMode mode = BatchnormMode::spatial;
+  TensorDescriptor x{};
+  TensorDescriptor y{};
+  OptionalTensor scale{};
+  OptionalTensor bias{};
+  /// Both or neither: the batch's statistics, for the backward pass.
+  OptionalTensor saved_mean{};
+  OptionalTensor saved_inv_std{};
+  /// Both or neither. They move toward the batch's mean and unbiased variance.
+  OptionalTensor running_mean{};
+  OptionalTensor running_variance{};
+  /// Both or neither. With them the running statistics are only read; else they change in place.
+  OptionalTensor next_running_mean{};
+  OptionalTensor next_running_variance{};
+  OptionalTensor residual{};
+  double epsilon = 1e-5;
+  Activation activation{};
+  std::string name{};
+};
+
+using BatchnormTrainingPlan = Plan<BatchnormTrainingDescriptor>;
+
+struct BatchnormBackwardArguments {
+  const void* x = nullptr;
+  const void* dy = nullptr;
+  /// May be dy.
+  void* dx = nullptr;
+  const void* scale = nullptr;
+  const void* bias = nullptr;
+  const void* saved_mean = nullptr;
+  const void* saved_inv_std = nullptr;
+  void* dscale = nullptr;
+  void* dbias = nullptr;
+  const void* residual = nullptr;
+  void* dresidual = nullptr;
+};
+
+/// The gradients of training. With m elements per statistic and g = dy * activation'(z):
+///
+///   dbias = sum(g)    dscale = sum(g * h)    dx = scale * inv_std * (g - dbias/m - h * dscale/m)
+///
+/// z is recomputed as the forward pass computed it, so give the same scale, bias and activation.
+struct BatchnormBackwardDescriptor {
+  using Arguments = BatchnormBackwardArguments;
+
+  BatchnormMode mode = BatchnormMode::spatial;
+  TensorDescriptor x{};
+  TensorDescriptor dy{};
+  TensorDescriptor dx{};
+  OptionalTensor scale{};
+  OptionalTensor bias{};
+  /// Both or neither. Without them the statistics are recomputed, which reads x once more.
+  OptionalTensor saved_mean{};
+  OptionalTensor saved_inv_std{};
+  OptionalTensor dscale{};
+  OptionalTensor dbias{};
+  OptionalTensor residual{};
+  OptionalTensor dresidual{};
+  double epsilon = 1e-5;
+  Activation activation{};
+  std::string name{};
+};
+
+using BatchnormBackwardPlan = Plan<BatchnormBackwardDescriptor>;
+
+}  // namespace kernels

@@ -1,0 +1,95 @@
+// What every operation does: describe, plan once, execute any number of times.
+//
+// `Descriptor` below is any of the descriptors in reduction.hpp, batchnorm.hpp and
+// quantization.hpp. They are plain values that compare and print.
+#pragma once
+
+#include <kernels/export.hpp>
+#include <kernels/status.hpp>
+
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <string>
+#include <utility>
+
+namespace kernels {
+
+/// A hipStream_t (on NVIDIA, a cudaStream_t). Null is the default stream.
+using Stream = void*;
+
+/// Device memory for a call's partial results. It may hold anything and have any alignment.
+/// Calls that can run at the same time need one each.
+struct Workspace {
+  void* data = nullptr;
+  std::size_t bytes = 0;
+};
+
+struct PlanOptions {
+  /// The plan fits in this much workspace, even 0, at some cost in speed.
+  std::size_t max_workspace_bytes = std::numeric_limits<std::size_t>::max();
+};
+
+/// Checks a descriptor, which may be partly filled: while dims are unset, the checks on dims are
+/// skipped. Gives `attribute_not_set` or `invalid_value`. Needs no GPU.
+template <class Descriptor, class = typename Descriptor::Arguments>
+KERNELS_API Status validate(const Descriptor& descriptor);
+
+/// Validates a descriptor and fills in its tensors' unset types, dims and strides. Outputs keep
+/// x's stride order. Needs x's dims, but no GPU.
+template <class Descriptor, class = typename Descriptor::Arguments>
+KERNELS_API Result<Descriptor> infer(const Descriptor& descriptor);
+
+template <class Descriptor>
+class Plan;
+
+/// Infers a descriptor and picks kernels for the current device. Allocates nothing there.
+/// Gives the errors of `infer`, `not_supported`, or `device_error` when there is no GPU.
+template <class Descriptor>
+KERNELS_API Result<Plan<Descriptor>> make_plan(const Descriptor& descriptor,
+                                               const PlanOptions& options = {});
+
+/// A problem with its kernels chosen. Immutable, cheap to copy and safe to share among threads.
+template <class Descriptor>
+class KERNELS_API Plan {
+ public:
+  using Arguments = typename Descriptor::Arguments;
+
+  /// The descriptor as `infer` completes it, with every output's type, dims and strides.
+  const Descriptor& descriptor() const;
+  std::size_t workspace_bytes() const;
+  /// The kernels and grids chosen, for people to read. The wording is not stable.
+  std::string describe() const;
+
+  /// Enqueues the kernels. It never allocates on the device, synchronises or compiles, so a graph
+  /// can capture it from the first call. The same plan, data and pointer alignment give the same
+  /// bits on every run.
+  ///
+  /// Pointers are device pointers with their element's alignment; an empty tensor's may be null.
+  /// A null or misaligned pointer, a pointer for a tensor that the descriptor lacks, a short
+  /// workspace, or a current device other than the plan's gives `invalid_value`, and nothing is
+  /// written. A launch that the runtime refuses gives `device_error`.
+  Status execute(const Arguments& arguments, Workspace workspace = {},
+                 Stream stream = nullptr) const;
+
+ private:
+  struct State;
+  explicit Plan(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  friend Result<Plan> make_plan<>(const Descriptor& descriptor, const PlanOptions& options);
+
+  std::shared_ptr<const State> state_;
+};
+
+/// Descriptors are equal when all their fields are.
+template <class Descriptor, class = typename Descriptor::Arguments>
+KERNELS_API bool operator==(const Descriptor& a, const Descriptor& b);
+
+template <class Descriptor, class = typename Descriptor::Arguments>
+bool operator!=(const Descriptor& a, const Descriptor& b) {
+  return !(a == b);
+}
+
+/// Success when a GPU is usable. Otherwise `device_error`, with the way out.
+KERNELS_API Status check_device();
+
+}  // namespace kernels

@@ -1,0 +1,97 @@
+// y = alpha * reduce(x) + beta * y
+#pragma once
+
+#include <kernels/plan.hpp>
+#include <kernels/sequence.hpp>
+#include <kernels/tensor.hpp>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace kernels {
+
+enum class ReduceMode {
+  unset,
+  add,           ///< The sum. Of nothing, 0.
+  mul,           ///< The product. Of nothing, 1.
+  min,           ///< The least element. Of nothing, +inf.
+  max,           ///< The greatest element. Of nothing, -inf.
+  amax,          ///< The greatest magnitude. Of nothing, 0.
+  avg,           ///< The sum over the count. Of nothing, NaN.
+  norm1,         ///< The sum of magnitudes. Of nothing, 0.
+  norm2,         ///< The root of the sum of squares, which never overflows on the way.
+  mul_no_zeros,  ///< The product of the elements that are not zero. Of nothing, 1.
+};
+
+/// What `min`, `max` and `amax` do with NaN. The other modes always propagate it.
+enum class NanPolicy {
+  propagate,  ///< The result is NaN, with the first NaN's index.
+  ignore,     ///< NaN is skipped. If nothing is left, the result is that of nothing, at index 0.
+};
+
+struct ReductionArguments {
+  const void* x = nullptr;
+  void* y = nullptr;
+  void* indices = nullptr;
+  double alpha = 1;
+  /// With 0, y is not read.
+  double beta = 0;
+};
+
+struct ReductionDescriptor {
+  using Arguments = ReductionArguments;
+
+  ReduceMode mode = ReduceMode::unset;
+  /// f16, bf16, f32, f64, i8 or i32.
+  TensorDescriptor x{};
+  /// x's rank, with extent 1 on the reduced axes. Any of x's types, or i64; by default x's own.
+  /// Integers are stored rounded and saturated.
+  TensorDescriptor y{};
+  /// The reduced axes; negative ones count from the end. If empty, they are read off y's dims.
+  std::vector<int> axes{};
+  /// For `min`, `max` and `amax`: the winner's row-major position within the reduced axes, whatever
+  /// the strides. Ties take the lowest. It has y's dims, and is i32 or i64 (the default).
+  OptionalTensor indices{};
+  /// Writes the indices and no y.
+  bool indices_only = false;
+  NanPolicy nan = NanPolicy::propagate;
+  /// The least precision of the arithmetic. It is f64 when this asks for it or when x or y is f64
+  /// or an integer, and f32 otherwise.
+  DataType compute_type = DataType::unset;
+  /// The caller's own label.
+  std::string name{};
+};
+
+using ReductionPlan = Plan<ReductionDescriptor>;
+
+struct SeqReductionArguments {
+  const void* x = nullptr;
+  /// `SeqTensorDescriptor::device_table()` on the device. Entries are clamped to x's lens.
+  const std::int32_t* table = nullptr;
+  void* y = nullptr;
+  void* indices = nullptr;
+  double alpha = 1;
+  double beta = 0;
+};
+
+/// A reduction over time, each sample over its own length. Padding never reaches the result.
+/// The fields mean what they do in ReductionDescriptor.
+struct SeqReductionDescriptor {
+  using Arguments = SeqReductionArguments;
+
+  ReduceMode mode = ReduceMode::unset;
+  SeqTensorDescriptor x{};
+  /// [batch, 1, vector dims...]
+  TensorDescriptor y{};
+  /// The winner's time step.
+  OptionalTensor indices{};
+  bool indices_only = false;
+  NanPolicy nan = NanPolicy::propagate;
+  DataType compute_type = DataType::unset;
+  std::string name{};
+};
+
+using SeqReductionPlan = Plan<SeqReductionDescriptor>;
+
+}  // namespace kernels

@@ -1,0 +1,130 @@
+// The four sweeps that batchnorm is made of, over either traversal. An output is a channel.
+#pragma once
+
+#include "kernels/batchnorm/channel.hpp"
+#include "kernels/common/merge.hpp"
+#include "kernels/common/pack.hpp"
+#include "kernels/common/total.hpp"
+
+#include <type_traits>
+
+namespace kernels::detail::batchnorm {
+
+/// Hands each channel's coefficients from the one thread that computes them to the lanes that use
+/// them. It is indexed by the walk's slots.
+template <class Coefficients>
+KERNELS_DEVICE Coefficients* table_of() {
+  return shared_array<Coefficients, max_block_channels>();
+}
+
+template <class Coefficients, class Walk>
+struct PerLane {
+  Coefficients of[Walk::outputs];
+
+  /// Waits for the table to be filled.
+  KERNELS_DEVICE explicit PerLane(const Walk& walk) {
+    __syncthreads();
+    KERNELS_UNROLL
+    for (int j = 0; j < Walk::outputs; ++j) of[j] = table_of<Coefficients>()[walk.slot(j)];
+  }
+};
+
+template <class Batch>
+inline constexpr int size_of = std::remove_cvref_t<Batch>::size;
+
+/// Calls `take(slot, channel, moments)`. A lane sums deviations from its own first value, which
+/// keeps the variance from cancelling at a large mean.
+template <class Walk, class Take>
+KERNELS_DEVICE void sweep_moments(const Walk& walk, const Job& job, const Take& take) {
+  using T = typename Walk::Element;
+  int64_t count = 0;
+  float anchor[Walk::outputs] = {};
+  Total<float> sum[Walk::outputs];
+  Total<float> squares[Walk::outputs];
+
+  walk.for_each_batch([&](const auto& batch) KERNELS_INLINE_LAMBDA {
+    constexpr int size = size_of<decltype(batch)>;
+    const auto x = batch.template load<Use::again>(static_cast<const T*>(job.x));
+    if (count == 0) {
+      KERNELS_UNROLL
+      for (int i = 0; i < size; i += batch.per_pack) {
+        KERNELS_UNROLL
+        for (int j = 0; j < Walk::outputs; ++j) anchor[j] = batch.has(i) ? x.value(j, i) : anchor[j];
+      }
+    }
+    count += tree_sum<size>([&](int i) { return batch.has(i) ? 1 : 0; });
+    KERNELS_UNROLL
+    for (int j = 0; j < Walk::outputs; ++j) {
+      const auto deviation = [&](int i) { return batch.has(i) ? x.value(j, i) - anchor[j] : 0; };
+      sum[j].add(tree_sum<size>(deviation));
+      squares[j].add(tree_sum<size>([&](int i) { return deviation(i) * deviation(i); }));
+    }
+  });
+
+  Moments moments[Walk::outputs];
+  const auto n = static_cast<float>(count);
+  KERNELS_UNROLL
+  for (int j = 0; j < Walk::outputs; ++j) {
+    const float offset = count == 0 ? 0 : sum[j].value() / n;
+    const float m2 = squares[j].value() - sum[j].value() * offset;
+    moments[j] = {static_cast<double>(anchor[j]) + offset, n, m2 < 0 ? 0 : m2};
+  }
+  walk.merge(moments, merge_moments, take);
+}
+
+template <class Walk>
+KERNELS_DEVICE void sweep_normalize(const Walk& walk, const Job& job) {
+  using T = typename Walk::Element;
+  const PerLane<Affine, Walk> affine(walk);
+  walk.for_each_batch([&](const auto& batch) KERNELS_INLINE_LAMBDA {
+    const auto x = batch.template load<Use::last>(static_cast<const T*>(job.x));
+    batch.store(static_cast<T*>(job.out),
+                [&](int j, int i) { return activate(job.relu, affine.of[j](x.value(j, i))); });
+  });
+}
+
+/// Calls `take(slot, channel, sums)`.
+template <class Walk, class Take>
+KERNELS_DEVICE void sweep_gradient_sums(const Walk& walk, const Job& job, const Take& take) {
+  using T = typename Walk::Element;
+  const PerLane<Affine, Walk> affine(walk);
+  Total<float> g_sum[Walk::outputs];
+  Total<float> g_deviation_sum[Walk::outputs];
+
+  walk.for_each_batch([&](const auto& batch) KERNELS_INLINE_LAMBDA {
+    constexpr int size = size_of<decltype(batch)>;
+    const auto x = batch.template load<Use::again>(static_cast<const T*>(job.x));
+    // Absent elements have a dy of 0, and so add nothing.
+    const auto dy = batch.template load<Use::again>(static_cast<const T*>(job.dy));
+    KERNELS_UNROLL
+    for (int j = 0; j < Walk::outputs; ++j) {
+      const Affine& z = affine.of[j];
+      const auto g = [&](int i) { return dy.value(j, i) * derivative(job.relu, z(x.value(j, i))); };
+      g_sum[j].add(tree_sum<size>(g));
+      g_deviation_sum[j].add(tree_sum<size>([&](int i) { return g(i) * (x.value(j, i) - z.mean); }));
+    }
+  });
+
+  GradientSums sums[Walk::outputs];
+  KERNELS_UNROLL
+  for (int j = 0; j < Walk::outputs; ++j) sums[j] = {g_sum[j].value(), g_deviation_sum[j].value()};
+  walk.merge(sums, merge_sums, take);
+}
+
+template <class Walk>
+KERNELS_DEVICE void sweep_input_gradient(const Walk& walk, const Job& job) {
+  using T = typename Walk::Element;
+  const PerLane<Affine, Walk> affine(walk);
+  const PerLane<Correction, Walk> correction(walk);
+  walk.for_each_batch([&](const auto& batch) KERNELS_INLINE_LAMBDA {
+    const auto x = batch.template load<Use::last>(static_cast<const T*>(job.x));
+    const auto dy = batch.template load<Use::last>(static_cast<const T*>(job.dy));
+    batch.store(static_cast<T*>(job.out), [&](int j, int i) {
+      const Affine& z = affine.of[j];
+      const float g = dy.value(j, i) * derivative(job.relu, z(x.value(j, i)));
+      return z.gain * (g - correction.of[j].shift - correction.of[j].tilt * (x.value(j, i) - z.mean));
+    });
+  });
+}
+
+}  // namespace kernels::detail::batchnorm

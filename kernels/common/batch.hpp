@@ -1,0 +1,89 @@
+// A batch is what a lane loads before it uses any of it. Traversals hand batches to kernels, which
+// see `size` elements for each of the lane's `outputs`, and need not know how they lie in memory.
+#pragma once
+
+#include "kernels/common/pack.hpp"
+
+#include <cstdint>
+
+namespace kernels::detail {
+
+enum class Packing : std::uint8_t {
+  along_depth,      ///< A pack holds elements of one output.
+  across_outputs,   ///< A pack holds one element of each output.
+  across_gathered,  ///< Likewise, but it may be short, strided or misaligned.
+};
+
+template <class T, int Packs, int Width, Packing packing>
+struct Batch {
+  static constexpr bool along = packing == Packing::along_depth;
+  static constexpr int outputs = along ? 1 : Width;
+  /// The elements of one output in a pack, and in the batch.
+  static constexpr int per_pack = along ? Width : 1;
+  static constexpr int size = Packs * per_pack;
+
+  /// A batch at the end of the depth has absent packs.
+  bool present[Packs];
+  int64_t offset[Packs];
+  /// The position of each pack's first element within the reduced axes.
+  int64_t first_index[Packs];
+  /// Between a pack's elements: of their indices when along the depth, else of their offsets.
+  int64_t stride;
+  /// The elements in a gathered pack.
+  int count;
+
+  struct Data {
+    Pack<T, Width> packs[Packs];
+
+    template <class Real = float>
+    KERNELS_DEVICE Real value(int output, int i) const {
+      return widen<Real>(along ? packs[i / Width][i % Width] : packs[i][output]);
+    }
+  };
+
+  KERNELS_DEVICE bool has(int i) const { return present[i / per_pack]; }
+
+  /// -1 for an absent element.
+  KERNELS_DEVICE int64_t index(int i) const {
+    if constexpr (along) {
+      return (has(i) ? first_index[i / Width] : -1) + i % Width * (has(i) ? stride : 0);
+    } else {
+      return has(i) ? first_index[i] : -1;
+    }
+  }
+
+  /// Absent elements read as `padding`.
+  template <Use use>
+  KERNELS_DEVICE Data load(const T* tensor, T padding = T{}) const {
+    Data data;
+    KERNELS_UNROLL
+    for (int p = 0; p < Packs; ++p) {
+      data.packs[p] = Pack<T, Width>::filled(padding);
+      if (!present[p]) continue;
+      if constexpr (packing == Packing::across_gathered) {
+        data.packs[p] = Pack<T, Width>::gather(tensor + offset[p], stride, count, padding);
+      } else {
+        data.packs[p] = Pack<T, Width>::template load<use>(tensor + offset[p]);
+      }
+    }
+    return data;
+  }
+
+  /// Writes `value(output, i)` for every element that is present.
+  template <class Value>
+  KERNELS_DEVICE void store(T* tensor, const Value& value) const {
+    KERNELS_UNROLL
+    for (int p = 0; p < Packs; ++p) {
+      if (!present[p]) continue;
+      const auto pack = Pack<T, Width>::rounded(
+          [&](int k) { return along ? value(0, p * Width + k) : value(k, p); });
+      if constexpr (packing == Packing::across_gathered) {
+        pack.scatter(tensor + offset[p], stride, count);
+      } else {
+        pack.template store<Use::last>(tensor + offset[p]);
+      }
+    }
+  }
+};
+
+}  // namespace kernels::detail

@@ -1,0 +1,95 @@
+// A pack is the elements that one lane moves with one instruction.
+#pragma once
+
+#include "kernels/common/numbers.hpp"
+#include "kernels/platform/platform.hpp"
+
+#include <bit>
+#include <cstdint>
+#include <type_traits>
+
+namespace kernels::detail {
+
+/// Tells the cache whether a later pass needs the same bytes.
+enum class Use : std::uint8_t { last, again };
+
+template <class T, int Width>
+struct alignas(sizeof(T) * Width) Pack {
+  // Held as whole words: an array of small elements would take a register for each.
+  using Word = std::conditional_t<(sizeof(T) < 4 && sizeof(T) * Width >= 4), uint32_t, BitsOf<T>>;
+  static constexpr int element_bits = 8 * sizeof(T);
+  static constexpr int per_word = 8 * sizeof(Word) / element_bits;
+  static constexpr int word_count = Width / per_word;
+
+  Word words[word_count];
+
+  KERNELS_DEVICE T operator[](int i) const {
+    return std::bit_cast<T>(
+        static_cast<BitsOf<T>>(words[i / per_word] >> (i % per_word * element_bits)));
+  }
+
+  /// The pack of `element(0)`, `element(1)`, ...
+  template <class Element>
+  static KERNELS_DEVICE Pack of(const Element& element) {
+    Pack pack{};
+    KERNELS_UNROLL
+    for (int i = 0; i < Width; ++i) {
+      pack.words[i / per_word] |= Word{bits_in<T>(element(i))} << (i % per_word * element_bits);
+    }
+    return pack;
+  }
+
+  /// The pack of `value(0)`, `value(1)`, ..., rounded from float.
+  template <class Value>
+  static KERNELS_DEVICE Pack rounded(const Value& value) {
+    if constexpr (SmallFloat<T> && per_word == 2) {
+      Pack pack;
+      KERNELS_UNROLL
+      for (int i = 0; i < word_count; ++i) {
+        pack.words[i] = narrow_pair<T>(value(2 * i), value(2 * i + 1));
+      }
+      return pack;
+    } else {
+      return of([&](int i) { return narrow<T>(value(i)); });
+    }
+  }
+
+  static KERNELS_DEVICE Pack filled(T element) {
+    return of([&](int) { return element; });
+  }
+
+  /// `from` and `to` below must have the pack's alignment.
+  template <Use use>
+  static KERNELS_DEVICE Pack load(const T* from) {
+    const auto* pack = reinterpret_cast<const Pack*>(from);
+    if constexpr (use == Use::last && sizeof(Pack) == 16) {
+      return platform::load_once(pack);
+    } else {
+      return *pack;
+    }
+  }
+
+  template <Use use>
+  KERNELS_DEVICE void store(T* to) const {
+    auto* pack = reinterpret_cast<Pack*>(to);
+    if constexpr (use == Use::last && sizeof(Pack) == 16) {
+      platform::store_once(pack, *this);
+    } else {
+      *pack = *this;
+    }
+  }
+
+  /// The first `count` elements from any address and stride, and then `padding`.
+  static KERNELS_DEVICE Pack gather(const T* from, int64_t stride, int count, T padding) {
+    return of([&](int i) { return i < count ? from[i * stride] : padding; });
+  }
+
+  KERNELS_DEVICE void scatter(T* to, int64_t stride, int count) const {
+    KERNELS_UNROLL
+    for (int i = 0; i < Width; ++i) {
+      if (i < count) to[i * stride] = (*this)[i];
+    }
+  }
+};
+
+}  // namespace kernels::detail

@@ -1,0 +1,100 @@
+// How a grid covers a tensor that has kept axes (one output each) and reduced axes (the depth).
+// The host fills these in; rows.hpp, columns.hpp and partials.hpp walk them. Offsets count elements.
+#pragma once
+
+#include "kernels/common/indexer.hpp"
+#include "kernels/common/sequences.hpp"
+#include "kernels/platform/launch.hpp"
+
+#include <cstdint>
+
+namespace kernels::detail {
+
+using platform::block_threads;
+
+/// A lane issues this many packs' loads before it uses any.
+inline constexpr int batch_packs = 4;
+
+/// The elements in a pack: 16 bytes, but no more than the 8 that a lane has registers to fold.
+constexpr int pack_width(int element_bytes) { return element_bytes == 1 ? 8 : 16 / element_bytes; }
+
+/// A tile is the outputs of one block. The depth is cut into steps, and `splits` blocks share a
+/// tile's steps in turn, so that the grid as a whole sweeps memory once.
+struct Partition {
+  Divider tiles;
+  int64_t splits = 1;
+  /// Sweeps from the end, which is what the cache still holds after an earlier pass.
+  bool backwards = false;
+
+  struct Share {
+    int64_t tile;
+    int64_t split;
+  };
+
+  constexpr int64_t blocks() const { return tiles.divisor() * splits; }
+  constexpr Share share_of(int64_t block) const {
+    const Division<int64_t> parts = tiles.divide(block);
+    return {backwards ? tiles.divisor() - 1 - parts.remainder : parts.remainder, parts.quotient};
+  }
+  constexpr int64_t in_order(int64_t step, int64_t steps) const {
+    return backwards ? steps - 1 - step : step;
+  }
+};
+
+/// The fastest axis is reduced: each output has `segments` runs of `length` elements.
+struct Rows {
+  Partition partition;
+  /// Lanes per output, as a power of two.
+  int lanes_log2 = 0;
+  int64_t outputs = 0;
+  int64_t segments = 0;
+  int64_t length = 0;
+  int64_t stride = 0;
+  /// Whether every segment is whole packs, given an aligned pointer.
+  bool whole_packs = false;
+
+  // These three depend on the call's pointers.
+  /// Elements from the last pack boundary to the tensor's start.
+  int misalignment = 0;
+  /// The most whole packs in a segment, and the most elements outside them.
+  Divider packs;
+  Divider loose;
+
+  int64_t index_stride = 0;
+  Indexer output_offset;
+  Indexer segment_offset;
+  Indexer segment_index;
+};
+
+/// The fastest axis is kept: lines of `width` outputs, each output over `depth` elements.
+struct Columns {
+  Partition partition;
+  /// A block is `rows` x `lanes` threads. A lane owns one pack of a line.
+  SmallDivider lanes;
+  int rows = 1;
+  int64_t lines = 0;
+  int64_t width = 0;
+  int64_t stride = 0;
+  int64_t depth = 0;
+  Divider packs_per_line;
+  /// Whether every pack is whole and aligned. Otherwise it is moved element by element.
+  bool whole_packs = false;
+  /// For sequences, which have a depth of their own each.
+  Sequences sequences;
+  Divider lines_per_sample;
+  Indexer line_offset;
+  Indexer depth_offset;
+};
+
+/// The results of a split pass, as [splits, outputs], and the grid that merges them.
+struct Partials {
+  void* data = nullptr;
+  int64_t outputs = 0;
+  int64_t splits = 1;
+  /// Outputs per block, as a power of two.
+  int lanes_log2 = 0;
+
+  constexpr int64_t blocks() const { return ceil_div(outputs, int64_t{1} << lanes_log2); }
+};
+
+}  // namespace kernels::detail

@@ -1,0 +1,57 @@
+// The interface of platform.hpp on AMD GPUs.
+#pragma once
+
+#include <hip/hip_runtime.h>
+
+#include "kernels/platform/annotations.hpp"
+#include "kernels/platform/launch.hpp"
+#include "kernels/platform/portable.hpp"
+
+#include <rocprim/intrinsics/warp_shuffle.hpp>
+
+#include <bit>
+#include <cstdint>
+
+namespace kernels::platform {
+
+// The compiler folds this to a constant. HIP's own wave-size macros differ from release to release.
+KERNELS_DEVICE int wave_size() { return static_cast<int>(__builtin_amdgcn_wavefrontsize()); }
+
+KERNELS_DEVICE std::uint32_t lane_xor(std::uint32_t word, int mask) {
+  return rocprim::warp_shuffle_xor(word, mask);
+}
+
+using Words4 = std::uint32_t __attribute__((ext_vector_type(4)));
+
+template <class T>
+KERNELS_DEVICE T load_once(const T* from) {
+  return std::bit_cast<T>(__builtin_nontemporal_load(reinterpret_cast<const Words4*>(from)));
+}
+
+template <class T>
+KERNELS_DEVICE void store_once(T* to, const T& value) {
+  __builtin_nontemporal_store(std::bit_cast<Words4>(value), reinterpret_cast<Words4*>(to));
+}
+
+KERNELS_DEVICE float half_to_float(std::uint16_t bits) {
+  return static_cast<float>(std::bit_cast<_Float16>(bits));
+}
+
+KERNELS_DEVICE std::uint32_t to_half_pair(float a, float b) {
+  const std::uint32_t low = std::bit_cast<std::uint16_t>(static_cast<_Float16>(a));
+  const std::uint32_t high = std::bit_cast<std::uint16_t>(static_cast<_Float16>(b));
+  return low | high << 16;
+}
+
+// A grid must hold fewer than 2^32 threads.
+inline constexpr std::int64_t max_launch_blocks = (std::int64_t{1} << 31) / block_threads;
+
+template <class... Parameters>
+hipError_t enqueue(void (*kernel)(Parameters...), const Launch& how, Parameters... parameters) {
+  void* pointers[] = {&parameters...};
+  return hipLaunchKernel(reinterpret_cast<const void*>(kernel),
+                         dim3(static_cast<unsigned>(how.blocks)), dim3(block_threads), pointers, 0,
+                         static_cast<hipStream_t>(how.stream));
+}
+
+}  // namespace kernels::platform

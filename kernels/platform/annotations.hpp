@@ -1,0 +1,22 @@
+// Hints to the GPU compilers. A host compiler can read this file too, and gets none of them.
+#pragma once
+
+#if defined(__CUDACC__) || defined(__HIP__)
+// Arrays stay in registers only when every loop over them is unrolled and every call inlined.
+#define KERNELS_UNROLL _Pragma("unroll")
+#define KERNELS_NO_UNROLL _Pragma("unroll 1")
+#define KERNELS_DEVICE __device__ __forceinline__
+#define KERNELS_INLINE_LAMBDA __attribute__((always_inline))
+#else
+#define KERNELS_UNROLL
+#define KERNELS_NO_UNROLL
+#define KERNELS_DEVICE inline
+#define KERNELS_INLINE_LAMBDA
+#endif
+
+#if defined(__CUDACC__)
+// Without this, nvcc copies a parameter to local memory as soon as its address is taken.
+#define KERNELS_PARAMETER const __grid_constant__
+#else
+#define KERNELS_PARAMETER const
+#endif

@@ -1,0 +1,163 @@
+// Runs GPU threads as fibers, one block at a time.
+//
+// A wave runs as far as it can, up to a barrier, before the next one starts. That is the schedule
+// least kind to a kernel with a missing barrier: in one of the two orders it reads stale data.
+#include "kernels/platform/host/executor.hpp"
+
+#include <boost/context/fiber.hpp>
+#include <boost/context/protected_fixedsize_stack.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <deque>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+__thread HostIndex threadIdx;
+__thread HostIndex blockIdx;
+
+namespace hip_host {
+namespace {
+
+namespace context = boost::context;
+
+constexpr unsigned max_threads = 1024;
+constexpr std::size_t stack_bytes = std::size_t{256} << 10;
+
+enum class Stop : std::uint8_t { exchange, barrier, end, diverged };
+
+class Executor {
+ public:
+  bool run_block(unsigned threads, const std::function<void()>& thread) {
+    thread_ = &thread;
+    while (lanes_.size() < threads) add_lane();
+
+    const auto width = static_cast<unsigned>(settings().wave_size);
+    for (;;) {
+      const Stop stop = common_stop((threads + width - 1) / width, [&](unsigned wave) {
+        return run_wave(wave * width, std::min(width, threads - wave * width));
+      });
+      if (stop != Stop::barrier) return stop == Stop::end;
+    }
+  }
+
+  void pause(Stop stop) {
+    Lane& lane = *running_;
+    lane.stop = stop;
+    lane.scheduler = std::move(lane.scheduler).resume();
+  }
+
+  std::uint32_t exchange(std::uint32_t word, int mask) {
+    // Two sets of slots, as a lane may offer its next word before the others have read this one.
+    const unsigned round = round_;
+    offered_[round][threadIdx.x] = word;
+    pause(Stop::exchange);
+    return offered_[round][threadIdx.x ^ static_cast<unsigned>(mask & (settings().wave_size - 1))];
+  }
+
+  /// Drops the lanes that a failed block left in the middle of its kernel.
+  void reset() { lanes_.clear(); }
+
+ private:
+  struct Lane {
+    context::fiber scheduler;
+    Stop stop = Stop::end;
+    context::fiber fiber;  // Last, so that it unwinds while the rest is alive.
+  };
+
+  void add_lane() {
+    lanes_.emplace_back().fiber =
+        context::fiber(std::allocator_arg, context::protected_fixedsize_stack(stack_bytes),
+                       [this](context::fiber&& scheduler) -> context::fiber {
+                         running_->scheduler = std::move(scheduler);
+                         for (;;) {
+                           (*thread_)();
+                           pause(Stop::end);
+                         }
+                       });
+  }
+
+  /// Runs each of `count` parts in the set order. They must all stop for the same reason.
+  template <class Run>
+  static Stop common_stop(unsigned count, Run run) {
+    const bool descending = settings().descending;
+    const Stop first = run(descending ? count - 1 : 0);
+    for (unsigned i = 1; i < count; ++i) {
+      if (run(descending ? count - 1 - i : i) != first) return Stop::diverged;
+    }
+    return first;
+  }
+
+  Stop run_wave(unsigned first, unsigned count) {
+    for (;;) {
+      round_ ^= 1;
+      const Stop stop = common_stop(count, [&](unsigned i) {
+        threadIdx.x = first + i;
+        running_ = &lanes_[first + i];
+        running_->fiber = std::move(running_->fiber).resume();
+        return running_->stop;
+      });
+      if (stop != Stop::exchange) return stop;
+    }
+  }
+
+  const std::function<void()>* thread_ = nullptr;
+  std::deque<Lane> lanes_;
+  Lane* running_ = nullptr;
+  unsigned round_ = 0;
+  std::array<std::array<std::uint32_t, max_threads>, 2> offered_{};
+};
+
+Executor& executor() {
+  thread_local const auto instance = std::make_unique<Executor>();
+  return *instance;
+}
+
+std::string_view environment(const char* name, const char* fallback) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0' ? value : fallback;
+}
+
+Settings read_settings() {
+  const std::string_view wave = environment("KERNELS_HOST_WAVE_SIZE", "64");
+  const std::string_view order = environment("KERNELS_HOST_ORDER", "ascending");
+  const std::string_view units = environment("KERNELS_HOST_COMPUTE_UNITS", "4");
+  char* end = nullptr;
+  const long count = std::strtol(units.begin(), &end, 10);
+  return {.wave_size = wave == "32" ? 32 : 64,
+          .compute_units = static_cast<int>(count),
+          .descending = order == "descending",
+          .valid = (wave == "32" || wave == "64") &&
+                   (order == "ascending" || order == "descending") && *end == '\0' && count >= 1 &&
+                   count <= 4096};
+}
+
+}  // namespace
+
+const Settings& settings() {
+  static const Settings instance = read_settings();
+  return instance;
+}
+
+hipError_t run_grid(unsigned blocks, unsigned threads, const std::function<void()>& thread) {
+  if (threads == 0 || threads > max_threads) return hipErrorInvalidValue;
+  for (unsigned i = 0; i < blocks; ++i) {
+    blockIdx.x = settings().descending ? blocks - 1 - i : i;
+    if (!executor().run_block(threads, thread)) {
+      executor().reset();
+      return hipErrorLaunchFailure;
+    }
+  }
+  return hipSuccess;
+}
+
+int wave_size() { return settings().wave_size; }
+
+std::uint32_t lane_xor(std::uint32_t word, int mask) { return executor().exchange(word, mask); }
+
+}  // namespace hip_host
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the name is HIP's
+void __syncthreads() { hip_host::executor().pause(hip_host::Stop::barrier); }

@@ -1,0 +1,62 @@
+// The interface of platform.hpp on the host executor.
+#pragma once
+
+#include <hip/hip_runtime.h>
+
+#include "kernels/platform/launch.hpp"
+#include "kernels/platform/portable.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+namespace kernels::platform {
+
+using hip_host::lane_xor;
+using hip_host::wave_size;
+
+template <class T>
+T load_once(const T* from) {
+  return *from;
+}
+
+template <class T>
+void store_once(T* to, const T& value) {
+  *to = value;
+}
+
+inline float half_to_float(std::uint16_t bits) {
+  const std::uint32_t sign = (bits & 0x8000U) << 16;
+  const std::uint32_t magnitude = (bits & 0x7FFFU) << 13;
+  if (magnitude >= 0x7C00U << 13) return std::bit_cast<float>(sign | magnitude | 0x7F800000U);
+  // The product corrects the exponent's bias, and normalizes a subnormal.
+  return std::bit_cast<float>(sign | magnitude) * 0x1p112F;
+}
+
+inline std::uint32_t round_to_half(float value) {
+  if (std::isnan(value)) return 0x7FFF;
+  const std::uint32_t sign = std::bit_cast<std::uint32_t>(value) >> 16 & 0x8000U;
+  const float magnitude = std::min(std::fabs(value), 0x1p16F);
+  if (magnitude < 0x1p-14F) {
+    // The last place of 0.5 is worth a subnormal half's, so the sum rounds there.
+    return sign | (std::bit_cast<std::uint32_t>(magnitude + 0.5F) & 0xFFFFU);
+  }
+  const std::uint32_t bits = std::bit_cast<std::uint32_t>(magnitude) - (112U << 23);
+  return sign | (bits + 0xFFF + (bits >> 13 & 1)) >> 13;
+}
+
+inline std::uint32_t to_half_pair(float a, float b) {
+  return round_to_half(a) | round_to_half(b) << 16;
+}
+
+// Small, so that ordinary tests launch in slices too.
+inline constexpr std::int64_t max_launch_blocks = 64;
+
+template <class... Parameters>
+hipError_t enqueue(void (*kernel)(Parameters...), const Launch& how, Parameters... parameters) {
+  return hip_host::launch(static_cast<unsigned>(how.blocks), block_threads,
+                          static_cast<hipStream_t>(how.stream), [=] { kernel(parameters...); });
+}
+
+}  // namespace kernels::platform

@@ -1,0 +1,54 @@
+// All that differs among the platforms. Each one's intrinsics.hpp defines, in kernels::platform:
+//
+//   wave_size()                     lanes in a wave
+//   lane_xor(word, mask)            the word of lane `self ^ mask`; the whole wave must call it
+//   load_once(p), store_once(p, v)  16 bytes that no kernel of ours touches again
+//   max_or_nan(a, b)                the greater, or NaN if either is
+//   max_number(a, b)                the greater, or a if b is NaN; a must not be
+//   half_to_float(bits)
+//   to_half_pair(a, b)              two floats rounded to nearest even, a in the low bits
+//   to_bfloat16_pair(a, b)
+//   has_fp8_convert                 whether the next two exist in hardware
+//   to_e4m3_pair(a, b)              finite floats to OCP FP8, saturating
+//   to_e5m2_pair(a, b)
+//   await_previous_kernel()         see Launch::follows
+//   release_next_kernel()           lets a following kernel be set up from here on
+//   max_launch_blocks, enqueue()    the runtime's launch, and the largest grid it takes
+#pragma once
+
+#include "kernels/platform/annotations.hpp"
+#include "kernels/platform/launch.hpp"
+#include "kernels/platform/runtime.hpp"
+
+#if defined(KERNELS_PLATFORM_AMD)
+#include "kernels/platform/amd/intrinsics.hpp"
+#elif defined(KERNELS_PLATFORM_NVIDIA)
+#include "kernels/platform/nvidia/intrinsics.hpp"
+#else
+#include "kernels/platform/host/intrinsics.hpp"
+#endif
+
+#include <cstdint>
+
+namespace kernels::platform {
+
+/// A kernel's second parameter. Grids beyond the runtime's limit are launched in slices.
+struct Grid {
+  std::int64_t first_block;
+
+  KERNELS_DEVICE std::int64_t block() const { return first_block + blockIdx.x; }
+};
+
+KERNELS_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+
+/// Throws Error when the runtime refuses the launch.
+template <class Args>
+void launch(void (*kernel)(Args, Grid), const Launch& how, const Args& args) {
+  for (std::int64_t first = 0; first < how.blocks; first += max_launch_blocks) {
+    Launch slice = how;
+    slice.blocks = how.blocks - first < max_launch_blocks ? how.blocks - first : max_launch_blocks;
+    check_runtime(enqueue(kernel, slice, args, Grid{first}), "launching a kernel");
+  }
+}
+
+}  // namespace kernels::platform

@@ -1,0 +1,53 @@
+// Turns a Variant into the types of its kernel.
+#pragma once
+
+#include "kernels/common/numbers.hpp"
+#include "kernels/reduce/folds.hpp"
+#include "kernels/reduce/launch.hpp"
+
+#include <cstdint>
+#include <type_traits>
+
+namespace kernels::detail::reduce {
+
+template <class Shape>
+struct Args {
+  Shape shape;
+  Job job;
+};
+
+template <class Fold, FoldKind kind, class Visit>
+void visit_fold(const Visit& visit) {
+  static_assert(sizeof(typename Fold::Partial) ==
+                Variant{.wide = sizeof(typename Fold::Real) == 8, .fold = kind}.partial_bytes());
+  visit(std::type_identity<Fold>{});
+}
+
+/// Calls `visit(std::type_identity<Fold>)`.
+template <class Real, class Visit>
+void with_fold(FoldKind kind, const Visit& visit) {
+  switch (kind) {
+    case FoldKind::sum: return visit_fold<Sum<Real>, FoldKind::sum>(visit);
+    case FoldKind::squares: return visit_fold<Squares<Real>, FoldKind::squares>(visit);
+    case FoldKind::product: return visit_fold<Product<Real>, FoldKind::product>(visit);
+    case FoldKind::extreme: return visit_fold<Extreme<Real>, FoldKind::extreme>(visit);
+    case FoldKind::indexed_extreme:
+      return visit_fold<IndexedExtreme<Real>, FoldKind::indexed_extreme>(visit);
+  }
+}
+
+/// Calls `visit(T, std::type_identity<Fold>)`.
+template <class Visit>
+void with_kernel_types(const Variant& variant, const Visit& visit) {
+  with_number_type(variant.input, [&](auto element) {
+    using T = decltype(element);
+    const auto visit_with_element = [&](auto fold) { visit(element, fold); };
+    if constexpr (SmallFloat<T> || std::is_same_v<T, float>) {
+      if (!variant.wide) return with_fold<float>(variant.fold, visit_with_element);
+    }
+    // i64 is a type for y alone.
+    if constexpr (!std::is_same_v<T, int64_t>) with_fold<double>(variant.fold, visit_with_element);
+  });
+}
+
+}  // namespace kernels::detail::reduce

@@ -1,0 +1,124 @@
+// The reduction kernels as the host sees them.
+#pragma once
+
+#include <kernels/tensor.hpp>
+
+#include "kernels/common/shapes.hpp"
+#include "kernels/platform/launch.hpp"
+
+#include <cstddef>
+#include <cstdint>
+
+namespace kernels::detail::reduce {
+
+enum class FoldKind : std::uint8_t { sum, squares, product, extreme, indexed_extreme };
+
+/// Picks a kernel.
+struct Variant {
+  DataType input = DataType::f32;
+  /// Arithmetic in f64 with 64-bit indices, rather than f32 with 32-bit ones.
+  bool wide = false;
+  FoldKind fold = FoldKind::sum;
+
+  constexpr std::size_t partial_bytes() const {
+    const std::size_t real = wide ? 8 : 4;
+    if (fold == FoldKind::product) return 16;
+    return fold == FoldKind::sum || fold == FoldKind::extreme ? real : 2 * real;
+  }
+};
+
+/// Turns the five folds into the nine modes.
+struct FoldOptions {
+  bool magnitude = false;
+  bool negate = false;
+  bool skip_zeros = false;
+  bool ignore_nan = false;
+};
+
+/// Where results go. Outputs are numbered in x's memory order.
+struct Results {
+  /// Either may be null.
+  void* y = nullptr;
+  void* indices = nullptr;
+  DataType y_type = DataType::f32;
+  bool indices_are_i64 = false;
+  bool average = false;
+  double alpha = 1;
+  double beta = 0;
+  /// What an average divides by, unless each sample has a length of its own.
+  double count = 0;
+  Sequences sequences;
+  Divider outputs_per_sample;
+  Indexer y_offset;
+  Indexer indices_offset;
+};
+
+/// What every traversal is given.
+struct Job {
+  const void* x = nullptr;
+  FoldOptions options;
+  /// With more than one split, blocks write here instead of to `results`.
+  Partials partials;
+  Results results;
+};
+
+/// The packs that a tile holds.
+inline constexpr int tile_packs = batch_packs * block_threads;
+
+/// A box of x that passes through shared memory. Its fastest axes lie in it whole, and two more are
+/// cut into chunks: a kept one and a reduced one. "Places" are offsets in shared memory.
+struct Tiles {
+  /// An axis cut into chunks. Its extent is 1 where the box needs no such axis.
+  struct Cut {
+    int64_t extent = 1;
+    int64_t stride = 0;
+    int chunk = 1;
+    Divider chunks;
+  };
+
+  Partition partition;
+  Cut kept;
+  Cut depth;
+  int64_t steps = 1;
+  /// Elements from x's first to its last, and from the last pack boundary to its first.
+  int64_t span = 0;
+  int misalignment = 0;
+
+  /// The span of the whole axes, and the outputs among them.
+  int inner_span = 1;
+  int inner_outputs = 1;
+  /// Whether each position of `depth` is a run of memory of its own, or all make one.
+  bool segmented = false;
+  /// The stride of `depth` in shared memory. It keeps each segment's alignment.
+  int pitch = 0;
+  SmallDivider packs_per_segment;
+
+  /// A block is `line_parts` x `along_parts` x `lanes` threads, and a lane owns an output. Its
+  /// elements form lines along the longest reduced axis of the box, which may be `depth`.
+  SmallDivider lanes;
+  SmallDivider along_parts;
+  int line_parts = 1;
+  bool along_depth = false;
+  /// Not counting `depth`, which multiplies one or the other.
+  int line_length = 1;
+  int lines = 1;
+  int along_stride = 0;
+  int64_t along_index_stride = 0;
+  int64_t depth_index_stride = 0;
+
+  SmallIndexer output_place;
+  SmallIndexer line_place;
+  Indexer line_index;
+  /// The kept and the reduced axes outside the box.
+  Indexer tile_offset;
+  Indexer step_offset;
+  Indexer step_index;
+};
+
+void launch(const Variant& variant, const Rows& shape, const Job& job, void* stream);
+void launch(const Variant& variant, const Columns& shape, const Job& job, void* stream);
+void launch(const Variant& variant, const Tiles& shape, const Job& job, void* stream);
+/// Follows any of the three when it had more than one split.
+void launch_merge(const Variant& variant, const Job& job, void* stream);
+
+}  // namespace kernels::detail::reduce

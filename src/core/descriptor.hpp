@@ -1,0 +1,137 @@
+// The part of the public API that needs no GPU, once for all descriptors. An operation supplies
+// its Fields, and specializes these functions, which throw Error.
+#pragma once
+
+#include <kernels/plan.hpp>
+#include <kernels/text.hpp>
+
+#include "src/core/errors.hpp"
+#include "src/core/fields.hpp"
+#include "src/core/names.hpp"
+
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+namespace kernels::detail {
+
+/// The operation's own rules. Its tensors and enums have each passed their checks already.
+template <class Descriptor>
+void check(const Descriptor& descriptor);
+
+/// Fills in what is unset in a valid descriptor.
+template <class Descriptor>
+void complete(Descriptor& descriptor);
+
+/// Checks the arguments that point to no tensor. Most operations have none that can be wrong.
+template <class Descriptor>
+void check_scalars(const Descriptor& /*descriptor*/, const typename Descriptor::Arguments& /*arguments*/) {}
+
+template <class Descriptor>
+void check_all(const Descriptor& descriptor) {
+  for_each_field<Descriptor>([&](const auto& field) {
+    const auto& value = descriptor.*field.member;
+    if constexpr (std::is_enum_v<std::remove_cvref_t<decltype(value)>>) {
+      require_known(field.name, value);
+    }
+  });
+  for_each_operand(descriptor, [](const auto& operand, const auto* tensor) {
+    if (tensor != nullptr) check_tensor(operand.name, *tensor, operand.access);
+  });
+  check(descriptor);
+}
+
+template <class Descriptor>
+Descriptor inferred(const Descriptor& given) {
+  check_all(given);
+  Descriptor descriptor = given;
+  complete(descriptor);
+  // What was skipped while dims were unset can be checked now.
+  check_all(descriptor);
+  return descriptor;
+}
+
+template <class Descriptor>
+void check_arguments(const Descriptor& descriptor, const typename Descriptor::Arguments& arguments) {
+  for_each_operand(descriptor, [&](const auto& operand, const auto* tensor) {
+    const void* pointer = arguments.*operand.pointer;
+    if (tensor == nullptr) {
+      require(pointer == nullptr, "the pointer ", operand.name,
+              " is given, but the descriptor has no such tensor");
+    } else if (pointer == nullptr) {
+      require(tensor->size_bytes() == 0, "the pointer ", operand.name, " is null");
+    } else {
+      const auto alignment = static_cast<std::uintptr_t>(element_bytes(tensor->data_type()));
+      require(reinterpret_cast<std::uintptr_t>(pointer) % alignment == 0, "the pointer ",
+              operand.name, " is ", pointer, ", which is not aligned for ", tensor->data_type());
+    }
+  });
+  check_scalars(descriptor, arguments);
+}
+
+template <class Described>
+bool equal_fields(const Described& a, const Described& b) {
+  bool equal = true;
+  for_each_field<Described>(
+      [&](const auto& field) { equal = equal && a.*field.member == b.*field.member; });
+  return equal;
+}
+
+/// Leaves out the fields that have their default.
+template <class Described>
+std::string print_fields(const Described& described) {
+  const Described defaults;
+  std::string words;
+  for_each_field<Described>([&](const auto& field) {
+    if (described.*field.member == defaults.*field.member) return;
+    words += text(words.empty() ? "" : ", ", field.name, ": ", described.*field.member);
+  });
+  return '{' + words + '}';
+}
+
+}  // namespace kernels::detail
+
+namespace kernels {
+
+template <class Descriptor, class>
+Status validate(const Descriptor& descriptor) {
+  return detail::guarded<Status>([&] {
+    detail::check_all(descriptor);
+    return Status();
+  });
+}
+
+template <class Descriptor, class>
+Result<Descriptor> infer(const Descriptor& descriptor) {
+  return detail::guarded<Result<Descriptor>>([&] { return detail::inferred(descriptor); });
+}
+
+template <class Descriptor, class>
+bool operator==(const Descriptor& a, const Descriptor& b) {
+  return detail::equal_fields(a, b);
+}
+
+template <class Descriptor, class>
+std::string to_string(const Descriptor& descriptor) {
+  return detail::print_fields(descriptor);
+}
+
+}  // namespace kernels
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+
+/// For the operation's fields.hpp, in kernels::detail.
+#define KERNELS_DECLARE_DESCRIPTOR(Descriptor) \
+  template <>                                  \
+  void check(const Descriptor& descriptor);    \
+  template <>                                  \
+  void complete(Descriptor& descriptor)
+
+/// For the operation's validate.cpp, in kernels.
+#define KERNELS_EXPORT_DESCRIPTOR(Descriptor)                     \
+  template Status validate(const Descriptor&);                    \
+  template Result<Descriptor> infer(const Descriptor&);           \
+  template bool operator==(const Descriptor&, const Descriptor&); \
+  template std::string to_string(const Descriptor&)
+
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,0 +1,180 @@
+#include "src/core/traversals.hpp"
+
+#include "src/core/errors.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+namespace kernels::detail {
+namespace {
+
+/// The power of two at or below n, from 1 to a block's threads.
+int threads_within(int64_t n) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp<int64_t>(n, 1, block_threads))));
+}
+
+/// Likewise, at or above n.
+int threads_for(int64_t n) { return threads_within(2 * std::min<int64_t>(n, block_threads) - 1); }
+
+int log2_of(int power) { return std::countr_zero(static_cast<unsigned>(power)); }
+
+/// The loads that one segment takes.
+int64_t loads_per_segment(const Rows& rows, int element_bytes) {
+  const int width = pack_width(element_bytes);
+  return rows.stride == 1 && rows.length >= width ? rows.length / width : rows.length;
+}
+
+int row_lanes(const Rows& rows, int element_bytes, const DeviceFacts& device) {
+  const int64_t per_segment = loads_per_segment(rows, element_bytes);
+  const int64_t loads = rows.segments * per_segment;
+  const int one_batch_each = std::max(threads_within(loads / batch_packs), loads >= 2 ? 2 : 1);
+
+  // Several batches per lane pay for the merge, and a wave reading short segments does better to
+  // take those of neighbouring outputs than its own far-apart ones.
+  int lanes = std::max(threads_within(loads / batch_packs / tuning::row_batches), tuning::row_least_lanes);
+  const int64_t segment_bytes = rows.length * element_bytes;
+  if (segment_bytes < tuning::long_row_bytes && rows.segments > 1) {
+    lanes = std::min(lanes, threads_for(per_segment));
+    lanes = std::max(lanes, block_threads / threads_for(rows.outputs));
+  } else {
+    const int64_t threads = int64_t{device.compute_units} * tuning::reduce_rows.blocks * block_threads;
+    lanes = std::max(lanes, threads_for(threads / std::max<int64_t>(rows.outputs, 1)));
+  }
+  return std::min(lanes, one_batch_each);
+}
+
+}  // namespace
+
+bool has_whole_packs(const Axes& axes, int element_bytes) {
+  const int width = pack_width(element_bytes);
+  return !axes.empty() && axes[0].stride == 1 && axes[0].extent % width == 0 &&
+         std::all_of(axes.begin() + 1, axes.end(),
+                     [&](const Axis& axis) { return axis.stride % width == 0; });
+}
+
+Rows rows_over(const Axes& axes, int element_bytes, const DeviceFacts& device) {
+  const Axes kept = kept_of(axes);
+  Axes outer = reduced_of(axes);
+  const Axis along = take_first(outer);
+
+  Rows rows;
+  rows.outputs = count_of(kept);
+  rows.segments = count_of(outer);
+  rows.length = along.extent;
+  rows.stride = along.stride;
+  rows.index_stride = along.weight;
+  rows.whole_packs = has_whole_packs(axes, element_bytes) && axes[0].reduced;
+  rows.output_offset = indexer_of(kept);
+  rows.segment_offset = indexer_of(outer);
+  rows.segment_index = indexer_of(outer, &Axis::weight);
+  rows.lanes_log2 = log2_of(row_lanes(rows, element_bytes, device));
+  rows.partition.tiles = Divider(ceil_div(rows.outputs, block_threads >> rows.lanes_log2));
+  return rows;
+}
+
+Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& device, int most_lanes) {
+  Axes outer = kept_of(axes);
+  const Axis across = take_first(outer);
+  // In the order of the index, a position in the depth is its own index.
+  Axes depth = reduced_of(axes);
+  std::stable_sort(depth.begin(), depth.end(),
+                   [](const Axis& a, const Axis& b) { return a.weight < b.weight; });
+
+  Columns columns;
+  columns.lines = count_of(outer);
+  columns.width = across.extent;
+  columns.stride = across.stride;
+  columns.depth = count_of(depth);
+  columns.whole_packs = has_whole_packs(axes, element_bytes) && !axes[0].reduced;
+  columns.line_offset = indexer_of(outer);
+  columns.depth_offset = indexer_of(depth);
+  const int64_t per_line = ceil_div(columns.width, pack_width(element_bytes));
+  columns.packs_per_line = Divider(per_line);
+
+  // A deep problem takes a wave's worth of lanes, or a whole narrow line, and many rows. A shallow
+  // one takes few rows, unless its tiles would then leave the device idle.
+  const int64_t packs = columns.lines * per_line;
+  const auto narrowest = static_cast<int>(ceil_div(per_line, ceil_div(per_line, std::min(most_lanes, tuning::column_lanes))));
+  const int64_t busy = int64_t{device.compute_units} * tuning::reduce_columns.blocks * block_threads;
+  const int wanted_rows = std::min(
+      std::max(threads_within(columns.depth / batch_packs / tuning::column_batches), threads_for(busy / packs)),
+      threads_for(ceil_div(columns.depth, batch_packs)));
+  const auto lanes = static_cast<int>(std::min<int64_t>(
+      std::min(std::max(narrowest, block_threads / wanted_rows), most_lanes), packs));
+  columns.lanes = SmallDivider(lanes);
+  columns.rows = static_cast<int>(std::clamp<int64_t>(columns.depth, 1, block_threads / lanes));
+  columns.partition.tiles = Divider(ceil_div(packs, lanes));
+  return columns;
+}
+
+int64_t steps_of(const Rows& rows, int element_bytes) {
+  return ceil_div(rows.segments * loads_per_segment(rows, element_bytes), int64_t{batch_packs} << rows.lanes_log2);
+}
+
+int64_t steps_of(const Columns& columns, int /*element_bytes*/) {
+  return ceil_div(columns.depth, int64_t{batch_packs} * columns.rows);
+}
+
+int64_t splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::size_t room,
+                   const tuning::Spread& spread, const DeviceFacts& device) {
+  if (steps <= tuning::single_launch_steps || tiles >= int64_t{device.compute_units} * spread.enough_tiles) {
+    return 1;
+  }
+  const auto affordable = static_cast<int64_t>(std::min<std::size_t>(room, tuning::most_partial_bytes) / bytes_per_split);
+  const int64_t wanted = int64_t{device.compute_units} * spread.blocks / tiles;
+  const int64_t most = std::clamp<int64_t>(std::min(wanted, affordable), 1, steps);
+  // The fewest splits that finish in as few steps.
+  return ceil_div(steps, ceil_div(steps, most));
+}
+
+Partials partials_of(int64_t outputs, int64_t splits) {
+  const int rows = threads_for(ceil_div(splits, tuning::merge_partials_per_thread));
+  const int lanes = std::min(block_threads / rows, threads_for(outputs));
+  return {.outputs = outputs, .splits = splits, .lanes_log2 = log2_of(lanes)};
+}
+
+int misalignment_of(const void* pointer, int element_bytes) {
+  const auto elements = reinterpret_cast<std::uintptr_t>(pointer) / static_cast<unsigned>(element_bytes);
+  return static_cast<int>(elements % static_cast<unsigned>(pack_width(element_bytes)));
+}
+
+Rows fitted(Rows rows, int element_bytes, std::initializer_list<const void*> pointers) {
+  const int width = pack_width(element_bytes);
+  rows.misalignment = misalignment_of(*pointers.begin(), element_bytes);
+  const bool aligned_alike = std::all_of(pointers.begin(), pointers.end(), [&](const void* pointer) {
+    return pointer == nullptr || misalignment_of(pointer, element_bytes) == rows.misalignment;
+  });
+
+  const int64_t packs = rows.stride == 1 && aligned_alike ? rows.length / width : 0;
+  int64_t loose = rows.length;
+  if (packs > 0) {
+    // A head can turn one whole pack into loose elements.
+    loose = rows.whole_packs && rows.misalignment == 0 ? 0 : rows.length % width + width;
+  }
+  rows.packs = Divider(packs);
+  rows.loose = Divider(loose);
+  return rows;
+}
+
+Columns fitted(Columns columns, int element_bytes, std::initializer_list<const void*> pointers) {
+  for (const void* pointer : pointers) {
+    columns.whole_packs &= misalignment_of(pointer, element_bytes) == 0;
+  }
+  return columns;
+}
+
+std::string describe(const Partition& partition) {
+  return text("grid ", partition.tiles.divisor(), " x ", partition.splits);
+}
+
+std::string describe(const Rows& rows) {
+  return text("rows (lanes per output: ", 1 << rows.lanes_log2, "; ", describe(rows.partition), ")");
+}
+
+std::string describe(const Columns& columns) {
+  return text("columns (block ", columns.rows, " x ", columns.lanes.divisor(), "; ",
+              describe(columns.partition), ")");
+}
+
+}  // namespace kernels::detail

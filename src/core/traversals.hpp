@@ -1,0 +1,45 @@
+// Lays the row and column traversals over a problem's axes, for any operation.
+#pragma once
+
+#include "kernels/common/shapes.hpp"
+#include "kernels/platform/runtime.hpp"
+#include "src/core/axes.hpp"
+#include "src/core/tuning.hpp"
+
+#include <cstddef>
+#include <initializer_list>
+#include <string>
+
+namespace kernels::detail {
+
+using platform::DeviceFacts;
+
+/// Whether the fastest axis is whole packs that all start on a pack boundary.
+bool has_whole_packs(const Axes& axes, int element_bytes);
+
+// These two give one split. Outputs are numbered in the order of the kept axes.
+Rows rows_over(const Axes& axes, int element_bytes, const DeviceFacts& device);
+Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& device, int most_lanes);
+
+/// The batches that a lane takes when the depth is not split.
+int64_t steps_of(const Rows& rows, int element_bytes);
+int64_t steps_of(const Columns& columns, int element_bytes);
+
+/// The splits that keep the device busy, as far as their partials fit in `room` bytes.
+int64_t splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::size_t room,
+                   const tuning::Spread& spread, const DeviceFacts& device);
+
+Partials partials_of(int64_t outputs, int64_t splits);
+
+/// Elements from the last pack boundary to a pointer.
+int misalignment_of(const void* pointer, int element_bytes);
+
+/// Completes a shape for one call. Null pointers are skipped.
+Rows fitted(Rows rows, int element_bytes, std::initializer_list<const void*> pointers);
+Columns fitted(Columns columns, int element_bytes, std::initializer_list<const void*> pointers);
+
+std::string describe(const Partition& partition);
+std::string describe(const Rows& rows);
+std::string describe(const Columns& columns);
+
+}  // namespace kernels::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <kernels/reduction.hpp>
+
+#include "src/core/descriptor.hpp"
+
+#include <tuple>
+#include <vector>
+
+namespace kernels::detail {
+
+template <class D>
+constexpr auto reduction_fields() {
+  using A = typename D::Arguments;
+  return std::tuple{Setting{"mode", &D::mode},
+                    Operand{"x", &D::x, &A::x, Access::read},
+                    Operand{"y", &D::y, &A::y, Access::update},
+                    Operand{"indices", &D::indices, &A::indices, Access::write},
+                    Setting{"indices_only", &D::indices_only},
+                    Setting{"nan", &D::nan},
+                    Setting{"compute_type", &D::compute_type},
+                    Setting{"name", &D::name}};
+}
+
+template <>
+struct Fields<ReductionDescriptor> {
+  static constexpr auto all = std::tuple_cat(reduction_fields<ReductionDescriptor>(),
+                                             std::tuple{Setting{"axes", &ReductionDescriptor::axes}});
+};
+
+template <>
+struct Fields<SeqReductionDescriptor> {
+  static constexpr auto all = reduction_fields<SeqReductionDescriptor>();
+};
+
+KERNELS_DECLARE_DESCRIPTOR(ReductionDescriptor);
+KERNELS_DECLARE_DESCRIPTOR(SeqReductionDescriptor);
+template <>
+void check_scalars(const SeqReductionDescriptor& descriptor, const SeqReductionArguments& arguments);
+
+/// The same reduction of a batch in which every sample has the maximum length.
+ReductionDescriptor at_full_length(const SeqReductionDescriptor& descriptor);
+
+}  // namespace kernels::detail

@@ -1,0 +1,145 @@
+// What makes a reduction valid, and the outputs that follow from it.
+#include "src/reduce/fields.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+namespace kernels::detail {
+namespace {
+
+using enum DataType;
+
+bool selects(ReduceMode mode) {
+  return mode == ReduceMode::min || mode == ReduceMode::max || mode == ReduceMode::amax;
+}
+
+/// The output whose dims can stand for the axes.
+const TensorDescriptor& shaped_output(const ReductionDescriptor& d) {
+  return d.y.dims().empty() && d.indices ? *d.indices : d.y;
+}
+
+Dims dims_from_axes(const ReductionDescriptor& d) {
+  Dims dims = d.x.dims();
+  unsigned seen = 0;
+  for (const int listed : d.axes) {
+    const int axis = checked_axis("axes", listed, d.x.rank());
+    require((seen >> axis & 1) == 0, "axes ", d.axes, " names axis ", axis, " twice");
+    seen |= 1U << axis;
+    dims[axis] = 1;
+  }
+  return dims;
+}
+
+Dims dims_from_output(const ReductionDescriptor& d) {
+  const TensorDescriptor& output = shaped_output(d);
+  const char* field = &output == &d.y ? "y" : "indices";
+  const Dims& dims = output.dims();
+  if (dims.empty()) return dims;
+  require(output.rank() == d.x.rank(), field, " has rank ", output.rank(), ", but x has rank ",
+          d.x.rank());
+  for (int axis = 0; axis < d.x.rank(); ++axis) {
+    require(dims[axis] == 1 || dims[axis] == d.x.dims()[axis], field, " has dims ", dims,
+            ", but each must be 1 or x's, which are ", d.x.dims());
+  }
+  require(dims != d.x.dims(), field, " has x's own dims ", dims, ", so nothing is reduced");
+  return dims;
+}
+
+/// Empty while that cannot be known.
+Dims output_dims(const ReductionDescriptor& d) {
+  if (d.x.dims().empty()) return {};
+  return d.axes.empty() ? dims_from_output(d) : dims_from_axes(d);
+}
+
+void check_indices(const ReductionDescriptor& d, const TensorDescriptor& indices, const Dims& dims) {
+  require(selects(d.mode), "indices are asked for, but the mode ", d.mode, " has none");
+  require_type("indices", indices.data_type(), {i32, i64});
+  require_dims("indices", indices, dims, "for the reduced axes");
+  if (indices.data_type() != i32) return;
+
+  int64_t depth = 1;
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+    if (dims[axis] == 1) depth *= d.x.dims()[axis];
+  }
+  require(depth - 1 <= std::numeric_limits<std::int32_t>::max(),
+          "indices has the type i32, which cannot count ", depth, " reduced elements");
+}
+
+}  // namespace
+
+template <>
+void check(const ReductionDescriptor& descriptor) {
+  const ReductionDescriptor& d = descriptor;
+  require_set(d.mode != ReduceMode::unset, "mode");
+  require_set(d.x.data_type() != unset, "x.data_type");
+  require_set(!d.axes.empty() || shaped_output(d).rank() > 0 || d.y != TensorDescriptor(), "y or axes");
+  require_set(d.indices || !d.indices_only, "indices_only is true, but indices");
+  require_type("x", d.x.data_type(), {f16, bf16, f32, f64, i8, i32});
+  require_type("y", d.y.data_type(), {f16, bf16, f32, f64, i8, i32, i64});
+  require_type("compute_type", d.compute_type, {f16, bf16, f32, f64});
+
+  const Dims dims = output_dims(d);
+  require_dims("y", d.y, dims, "for the axes given");
+  if (d.indices) check_indices(d, *d.indices, dims);
+}
+
+template <>
+void complete(ReductionDescriptor& descriptor) {
+  ReductionDescriptor& d = descriptor;
+  complete_input("x", d.x);
+  const Dims dims = output_dims(d);
+  require_set(!dims.empty(), "y.dims or axes");
+  const Order order = stride_order(d.x);
+  complete_tensor(d.y, d.x.data_type(), dims, order);
+  if (d.indices) complete_tensor(*d.indices, i64, dims, order);
+
+  const bool narrow = is_float(d.x.data_type()) && (d.indices_only || is_float(d.y.data_type()));
+  d.compute_type = narrow && d.compute_type != f64 ? f32 : f64;
+}
+
+ReductionDescriptor at_full_length(const SeqReductionDescriptor& descriptor) {
+  const SeqReductionDescriptor& d = descriptor;
+  const DataType type = d.x.data_type();
+  return {.mode = d.mode,
+          .x = {type, d.x.lens(), strides_in_order(type, d.x.lens(), d.x.layout())},
+          .y = d.y,
+          .axes = {1},
+          .indices = d.indices,
+          .indices_only = d.indices_only,
+          .nan = d.nan,
+          .compute_type = d.compute_type};
+}
+
+template <>
+void check(const SeqReductionDescriptor& descriptor) {
+  require_set(!descriptor.x.lens().empty() || descriptor.x.layout().empty(), "x.lens");
+  check(at_full_length(descriptor));
+}
+
+template <>
+void complete(SeqReductionDescriptor& descriptor) {
+  require_set(!descriptor.x.lens().empty(), "x.lens");
+  ReductionDescriptor full = at_full_length(descriptor);
+  complete(full);
+  descriptor.y = full.y;
+  descriptor.indices = full.indices;
+  descriptor.compute_type = full.compute_type;
+}
+
+template <>
+void check_scalars(const SeqReductionDescriptor& descriptor, const SeqReductionArguments& arguments) {
+  if (descriptor.y.element_count() == 0) return;
+  require(arguments.table != nullptr, "the pointer table is null");
+  require(reinterpret_cast<std::uintptr_t>(arguments.table) % sizeof(std::int32_t) == 0,
+          "the pointer table is ", arguments.table, ", which is not aligned for i32");
+}
+
+}  // namespace kernels::detail
+
+namespace kernels {
+
+KERNELS_EXPORT_DESCRIPTOR(ReductionDescriptor);
+KERNELS_EXPORT_DESCRIPTOR(SeqReductionDescriptor);
+
+}  // namespace kernels

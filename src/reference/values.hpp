@@ -1,0 +1,128 @@
+// Stored numbers by their textbook definition: a sign, an integer and a power of two. The kernels
+// get the same results from bit tricks and hardware, and neither uses the other's code.
+#pragma once
+
+#include <kernels/tensor.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <vector>
+
+namespace kernels::reference {
+
+using std::int64_t;
+
+/// A binary floating-point type of 16 bits or fewer.
+class SmallFloat {
+ public:
+  SmallFloat(int exponent_bits, int mantissa_bits, double top, bool has_infinity)
+      : mantissa_bits_(mantissa_bits),
+        least_exponent_(2 - (1 << (exponent_bits - 1))),
+        sign_(1U << (exponent_bits + mantissa_bits)),
+        top_(top),
+        values_(std::size_t{2} * sign_) {
+    const int steps = 1 << mantissa_bits;
+    for (int code = 0; code < static_cast<int>(sign_); ++code) {
+      const int field = code / steps;
+      const int significand = code % steps + (field > 0 ? steps : 0);
+      double value = std::ldexp(significand, std::max(field, 1) - 1 + least_exponent_ - mantissa_bits);
+      if (value <= top) {
+        top_code_ = static_cast<unsigned>(code);
+      } else {
+        value = has_infinity && code % steps == 0 ? HUGE_VAL : std::nan("");
+      }
+      values_[code] = value;
+      values_[code + sign_] = -value;
+    }
+  }
+
+  double top() const { return top_; }
+  int mantissa_bits() const { return mantissa_bits_; }
+  double decode(unsigned code) const { return values_[code]; }
+  /// 0 for a type without NaN.
+  unsigned nan_code() const { return top_code_ == sign_ - 1 ? 0 : sign_ - 1; }
+
+  /// Rounds to nearest even. What rounds past the greatest value becomes infinity.
+  unsigned encode(double value) const {
+    if (std::isnan(value)) return nan_code();
+    const unsigned sign = std::signbit(value) ? sign_ : 0;
+    const double magnitude = std::min(std::fabs(value), 2 * top_);
+    const int exponent = magnitude == 0 ? least_exponent_ : std::max(std::ilogb(magnitude), least_exponent_);
+    const auto steps = static_cast<unsigned>(std::lrint(std::ldexp(magnitude, mantissa_bits_ - exponent)));
+    const unsigned code = static_cast<unsigned>(exponent - least_exponent_) * (1U << mantissa_bits_) + steps;
+    return sign + std::min(code, top_code_ + 1);
+  }
+
+ private:
+  int mantissa_bits_;
+  int least_exponent_;
+  unsigned sign_;
+  unsigned top_code_ = 0;
+  double top_;
+  std::vector<double> values_;
+};
+
+/// For f16, bf16, e4m3, e5m2 and e2m1.
+inline const SmallFloat& small_float(DataType type) {
+  static const SmallFloat f16(5, 10, 65504, true);
+  static const SmallFloat bf16(8, 7, 0x1.FEp127, true);
+  static const SmallFloat e4m3(4, 3, 448, false);
+  static const SmallFloat e5m2(5, 2, 57344, true);
+  static const SmallFloat e2m1(2, 1, 6, false);
+  switch (type) {
+    case DataType::f16: return f16;
+    case DataType::bf16: return bf16;
+    case DataType::e4m3: return e4m3;
+    case DataType::e5m2: return e5m2;
+    default: return e2m1;
+  }
+}
+
+template <class T>
+T read(const void* data, int64_t offset) {
+  T value;
+  std::memcpy(&value, static_cast<const char*>(data) + offset * int64_t{sizeof(T)}, sizeof(T));
+  return value;
+}
+
+template <class T>
+void write(void* data, int64_t offset, T value) {
+  std::memcpy(static_cast<char*>(data) + offset * int64_t{sizeof(T)}, &value, sizeof(T));
+}
+
+template <class Int>
+Int saturated(double value) {
+  using Limits = std::numeric_limits<Int>;
+  if (std::isnan(value)) return 0;
+  const long double whole = std::nearbyint(value);
+  return static_cast<Int>(std::clamp<long double>(whole, Limits::min(), Limits::max()));
+}
+
+// These two take the types from f16 to i64.
+
+inline double load(DataType type, const void* data, int64_t offset) {
+  switch (type) {
+    case DataType::f32: return read<float>(data, offset);
+    case DataType::f64: return read<double>(data, offset);
+    case DataType::i8: return read<std::int8_t>(data, offset);
+    case DataType::i32: return read<std::int32_t>(data, offset);
+    case DataType::i64: return static_cast<double>(read<int64_t>(data, offset));
+    default: return small_float(type).decode(read<std::uint16_t>(data, offset));
+  }
+}
+
+inline void store(DataType type, void* data, int64_t offset, double value) {
+  switch (type) {
+    case DataType::f32: return write(data, offset, static_cast<float>(value));
+    case DataType::f64: return write(data, offset, value);
+    case DataType::i8: return write(data, offset, saturated<std::int8_t>(value));
+    case DataType::i32: return write(data, offset, saturated<std::int32_t>(value));
+    case DataType::i64: return write(data, offset, saturated<int64_t>(value));
+    default: return write(data, offset, static_cast<std::uint16_t>(small_float(type).encode(value)));
+  }
+}
+
+}  // namespace kernels::reference
