@@ -18,12 +18,12 @@
 
 namespace kernels {
 
-enum class BatchnormMode {
+enum class KERNELS_API BatchnormMode {
   spatial,         ///< One statistic per channel (dim 1).
   per_activation,  ///< One statistic per element of a sample, over dim 0 alone.
 };
 
-enum class ActivationMode {
+enum class KERNELS_API ActivationMode {
   identity,
   relu,  ///< z <= lower: lower + slope * (z - lower); z > upper: upper; else z.
   elu,
@@ -50,7 +50,7 @@ struct Activation {
 KERNELS_API bool operator==(const Activation& a, const Activation& b);
 inline bool operator!=(const Activation& a, const Activation& b) { return !(a == b); }
 
-struct BatchnormInferenceArguments {
+struct KERNELS_API BatchnormInferenceArguments {
   const void* x = nullptr;
   /// May be x.
   void* y = nullptr;
@@ -63,7 +63,7 @@ struct BatchnormInferenceArguments {
 };
 
 /// Normalizes with given statistics.
-struct BatchnormInferenceDescriptor {
+struct KERNELS_API BatchnormInferenceDescriptor {
   using Arguments = BatchnormInferenceArguments;
 
   BatchnormMode mode = BatchnormMode::spatial;
@@ -85,7 +85,7 @@ struct BatchnormInferenceDescriptor {
 
 using BatchnormInferencePlan = Plan<BatchnormInferenceDescriptor>;
 
-struct BatchnormTrainingArguments {
+struct KERNELS_API BatchnormTrainingArguments {
   const void* x = nullptr;
   /// May be x.
   void* y = nullptr;
@@ -106,7 +106,7 @@ struct BatchnormTrainingArguments {
 ///
 /// One element per statistic is `invalid_value`. An empty batch leaves the running statistics as
 /// they were, and saves those of a mean and a variance of 0.
-struct BatchnormTrainingDescriptor {
+struct KERNELS_API BatchnormTrainingDescriptor {
   using Arguments = BatchnormTrainingArguments;
 
   BatchnormMode mode = BatchnormMode::spatial;
@@ -131,7 +131,7 @@ struct BatchnormTrainingDescriptor {
 
 using BatchnormTrainingPlan = Plan<BatchnormTrainingDescriptor>;
 
-struct BatchnormBackwardArguments {
+struct KERNELS_API BatchnormBackwardArguments {
   const void* x = nullptr;
   const void* dy = nullptr;
   /// May be dy.
@@ -151,7 +151,7 @@ struct BatchnormBackwardArguments {
 ///   dbias = sum(g)    dscale = sum(g * h)    dx = scale * inv_std * (g - dbias/m - h * dscale/m)
 ///
 /// z is recomputed as the forward pass computed it, so give the same scale, bias and activation.
-struct BatchnormBackwardDescriptor {
+struct KERNELS_API BatchnormBackwardDescriptor {
   using Arguments = BatchnormBackwardArguments;
 
   BatchnormMode mode = BatchnormMode::spatial;

@@ -19,7 +19,7 @@
 namespace kernels {
 
 /// A name for an element type, a scale type and a block size.
-enum class BlockFormat {
+enum class KERNELS_API BlockFormat {
   unset,
   mxfp8_e4m3,   ///< e4m3, e8m0, 32
   mxfp8_e5m2,   ///< e5m2, e8m0, 32
@@ -35,14 +35,14 @@ enum class BlockFormat {
 
 /// How a block's greatest magnitude a gives its e8m0 scale 2^e. `top` is the element type's
 /// greatest value, and emax is floor(log2(top)).
-enum class ScaleRounding {
+enum class KERNELS_API ScaleRounding {
   rceil,  ///< The least e with a <= top * 2^e, so that nothing saturates.
   floor,  ///< floor(log2(a)) - emax, the rule of the OCP specification.
   ceil,   ///< ceil(log2(a)) - emax.
   even,   ///< `floor`, after a is rounded to the element type's precision.
 };
 
-enum class ScaleLayout {
+enum class KERNELS_API ScaleLayout {
   linear,     ///< As the scale tensor's strides say.
   tile128x4,  ///< The tiles that cuBLAS reads.
   tile32x8,   ///< The tiles that gfx950 reads.
@@ -61,14 +61,14 @@ struct BlockShape {
 KERNELS_API bool operator==(const BlockShape& a, const BlockShape& b);
 inline bool operator!=(const BlockShape& a, const BlockShape& b) { return !(a == b); }
 
-struct QuantizeArguments {
+struct KERNELS_API QuantizeArguments {
   const void* x = nullptr;
   void* y = nullptr;
   void* scale = nullptr;
 };
 
 /// Give a format, or else y's type, the scale's type and a block size.
-struct QuantizeDescriptor {
+struct KERNELS_API QuantizeDescriptor {
   using Arguments = QuantizeArguments;
 
   BlockFormat format = BlockFormat::unset;
@@ -90,14 +90,14 @@ struct QuantizeDescriptor {
 
 using QuantizePlan = Plan<QuantizeDescriptor>;
 
-struct DequantizeArguments {
+struct KERNELS_API DequantizeArguments {
   const void* x = nullptr;
   const void* scale = nullptr;
   void* y = nullptr;
 };
 
 /// y = x * scale in f32, then stored. A finite block saturates instead of reaching infinity.
-struct DequantizeDescriptor {
+struct KERNELS_API DequantizeDescriptor {
   using Arguments = DequantizeArguments;
 
   BlockFormat format = BlockFormat::unset;

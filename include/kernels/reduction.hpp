@@ -11,7 +11,7 @@
 
 namespace kernels {
 
-enum class ReduceMode {
+enum class KERNELS_API ReduceMode {
   unset,
   add,           ///< The sum. Of nothing, 0.
   mul,           ///< The product. Of nothing, 1.
@@ -25,12 +25,12 @@ enum class ReduceMode {
 };
 
 /// What `min`, `max` and `amax` do with NaN. The other modes always propagate it.
-enum class NanPolicy {
+enum class KERNELS_API NanPolicy {
   propagate,  ///< The result is NaN, with the first NaN's index.
   ignore,     ///< NaN is skipped. If nothing is left, the result is that of nothing, at index 0.
 };
 
-struct ReductionArguments {
+struct KERNELS_API ReductionArguments {
   const void* x = nullptr;
   void* y = nullptr;
   void* indices = nullptr;
@@ -39,7 +39,7 @@ struct ReductionArguments {
   double beta = 0;
 };
 
-struct ReductionDescriptor {
+struct KERNELS_API ReductionDescriptor {
   using Arguments = ReductionArguments;
 
   ReduceMode mode = ReduceMode::unset;
@@ -65,7 +65,7 @@ struct ReductionDescriptor {
 
 using ReductionPlan = Plan<ReductionDescriptor>;
 
-struct SeqReductionArguments {
+struct KERNELS_API SeqReductionArguments {
   const void* x = nullptr;
   /// `SeqTensorDescriptor::device_table()` on the device. Entries are clamped to x's lens.
   const std::int32_t* table = nullptr;
@@ -77,7 +77,7 @@ struct SeqReductionArguments {
 
 /// A reduction over time, each sample over its own length. Padding never reaches the result.
 /// The fields mean what they do in ReductionDescriptor.
-struct SeqReductionDescriptor {
+struct KERNELS_API SeqReductionDescriptor {
   using Arguments = SeqReductionArguments;
 
   ReduceMode mode = ReduceMode::unset;

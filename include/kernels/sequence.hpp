@@ -12,7 +12,7 @@
 
 namespace kernels {
 
-enum class SeqMemory {
+enum class KERNELS_API SeqMemory {
   padded,  ///< Every sample has room for the maximum length.
   packed,  ///< Only the steps that exist are stored.
 };

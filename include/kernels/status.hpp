@@ -10,7 +10,7 @@
 
 namespace kernels {
 
-enum class StatusCode {
+enum class KERNELS_API StatusCode {
   success,
   attribute_not_set,  ///< A tensor, mode or block size is missing.
   invalid_value,      ///< A field or argument is out of range, or contradicts another.

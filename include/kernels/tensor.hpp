@@ -14,7 +14,7 @@ namespace kernels {
 /// The highest rank of a tensor.
 inline constexpr int max_rank = 8;
 
-enum class DataType {
+enum class KERNELS_API DataType {
   unset,
   f16,
   bf16,
@@ -37,7 +37,7 @@ enum class DataType {
 KERNELS_API int bits_of(DataType type);
 
 /// The memory order of a tensor without gaps. Dims keep their order (N, C, ...) in both.
-enum class Layout {
+enum class KERNELS_API Layout {
   packed,         ///< Row-major: the last dim is fastest. For images, channels first.
   channels_last,  ///< Dim 1 is fastest, and the others are row-major.
 };

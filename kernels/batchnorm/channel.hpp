@@ -103,7 +103,8 @@ KERNELS_DEVICE void write_gradients(const Job& job, int64_t channel, float inv_s
   store(job.dscale, channel, job.count == 0 ? 0 : sums.g_deviation * inv_std);
 }
 
-/// What dx loses to the statistics' own dependence on x: dx = gain * (g - shift - tilt * (x - mean)).
+/// What dx loses to the statistics' own dependence on x: dx = gain * (g - shift - tilt * (x -
+/// mean)).
 struct Correction {
   float shift;
   float tilt;

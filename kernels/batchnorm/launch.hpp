@@ -85,7 +85,8 @@ struct Job {
 inline constexpr int max_block_channels = block_threads;
 
 /// `follows`: another of these kernels comes just before it on the stream.
-void launch(Pass pass, DataType type, const Rows& shape, const Job& job, bool follows, void* stream);
+void launch(Pass pass, DataType type, const Rows& shape, const Job& job, bool follows,
+            void* stream);
 void launch(Pass pass, DataType type, const Columns& shape, const Job& job, bool follows,
             void* stream);
 /// Follows Pass::moments or Pass::gradient_sums.

@@ -49,7 +49,8 @@ KERNELS_DEVICE void sweep_moments(const Walk& walk, const Job& job, const Take& 
       KERNELS_UNROLL
       for (int i = 0; i < size; i += batch.per_pack) {
         KERNELS_UNROLL
-        for (int j = 0; j < Walk::outputs; ++j) anchor[j] = batch.has(i) ? x.value(j, i) : anchor[j];
+        for (int j = 0; j < Walk::outputs; ++j)
+          anchor[j] = batch.has(i) ? x.value(j, i) : anchor[j];
       }
     }
     count += tree_sum<size>([&](int i) { return batch.has(i) ? 1 : 0; });
@@ -101,7 +102,8 @@ KERNELS_DEVICE void sweep_gradient_sums(const Walk& walk, const Job& job, const 
       const Affine& z = affine.of[j];
       const auto g = [&](int i) { return dy.value(j, i) * derivative(job.relu, z(x.value(j, i))); };
       g_sum[j].add(tree_sum<size>(g));
-      g_deviation_sum[j].add(tree_sum<size>([&](int i) { return g(i) * (x.value(j, i) - z.mean); }));
+      g_deviation_sum[j].add(
+          tree_sum<size>([&](int i) { return g(i) * (x.value(j, i) - z.mean); }));
     }
   });
 
@@ -122,7 +124,8 @@ KERNELS_DEVICE void sweep_input_gradient(const Walk& walk, const Job& job) {
     batch.store(static_cast<T*>(job.out), [&](int j, int i) {
       const Affine& z = affine.of[j];
       const float g = dy.value(j, i) * derivative(job.relu, z(x.value(j, i)));
-      return z.gain * (g - correction.of[j].shift - correction.of[j].tilt * (x.value(j, i) - z.mean));
+      return z.gain *
+             (g - correction.of[j].shift - correction.of[j].tilt * (x.value(j, i) - z.mean));
     });
   });
 }

@@ -29,9 +29,9 @@ concept SmallFloat = std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>;
 
 /// The unsigned integer of T's size.
 template <class T>
-using BitsOf = std::conditional_t<
-    sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
-    std::conditional_t<sizeof(T) == 4, uint32_t, std::uint64_t>>;
+using BitsOf = std::conditional_t<sizeof(T) <= 2,
+                                  std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
+                                  std::conditional_t<sizeof(T) == 4, uint32_t, std::uint64_t>>;
 
 template <class T>
 KERNELS_DEVICE BitsOf<T> bits_in(T value) {

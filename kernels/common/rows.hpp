@@ -66,7 +66,8 @@ class RowWalk {
   template <int Packs, int Width, class Visit>
   KERNELS_DEVICE void sweep(int64_t origin, const Divider& per_segment, const Visit& visit) const {
     const int64_t count = shape_.segments * per_segment.divisor();
-    const int64_t steps = ceil_div((count + (1 << shape_.lanes_log2) - 1) >> shape_.lanes_log2, Packs);
+    const int64_t steps =
+        ceil_div((count + (1 << shape_.lanes_log2) - 1) >> shape_.lanes_log2, Packs);
     KERNELS_NO_UNROLL
     for (int64_t step = share_.split; step < steps; step += shape_.partition.splits) {
       const int64_t first = shape_.partition.in_order(step, steps) * Packs;

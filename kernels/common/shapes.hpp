@@ -1,5 +1,6 @@
 // How a grid covers a tensor that has kept axes (one output each) and reduced axes (the depth).
-// The host fills these in; rows.hpp, columns.hpp and partials.hpp walk them. Offsets count elements.
+// The host fills these in; rows.hpp, columns.hpp and partials.hpp walk them. Offsets count
+// elements.
 #pragma once
 
 #include "kernels/common/indexer.hpp"

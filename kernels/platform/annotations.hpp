@@ -1,15 +1,19 @@
 // Hints to the GPU compilers. A host compiler can read this file too, and gets none of them.
 #pragma once
 
-#if defined(__CUDACC__) || defined(__HIP__)
 // Arrays stay in registers only when every loop over them is unrolled and every call inlined.
+#if defined(__CUDA_ARCH__) || defined(__HIP__)
 #define KERNELS_UNROLL _Pragma("unroll")
 #define KERNELS_NO_UNROLL _Pragma("unroll 1")
-#define KERNELS_DEVICE __device__ __forceinline__
-#define KERNELS_INLINE_LAMBDA __attribute__((always_inline))
 #else
 #define KERNELS_UNROLL
 #define KERNELS_NO_UNROLL
+#endif
+
+#if defined(__CUDACC__) || defined(__HIP__)
+#define KERNELS_DEVICE __device__ __forceinline__
+#define KERNELS_INLINE_LAMBDA __attribute__((always_inline))
+#else
 #define KERNELS_DEVICE inline
 #define KERNELS_INLINE_LAMBDA
 #endif

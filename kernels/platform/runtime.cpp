@@ -47,8 +47,8 @@ DeviceFacts facts_of(int device) {
 
 void check_runtime(int error, const char* doing) {
   if (error == hipSuccess) return;
-  throw Error({StatusCode::device_error,
-               std::string(doing) + " failed: " + hipGetErrorString(static_cast<hipError_t>(error))});
+  throw Error({StatusCode::device_error, std::string(doing) + " failed: " +
+                                             hipGetErrorString(static_cast<hipError_t>(error))});
 }
 
 }  // namespace kernels::platform

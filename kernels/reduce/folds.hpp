@@ -189,7 +189,8 @@ class Product {
   static KERNELS_DEVICE Partial normalized(const Partial& product) {
     const auto field = static_cast<int>(bits_in(product.fraction) >> 52 & 0x7FF);
     const int64_t shift = field == 0 || field == 0x7FF ? 0 : field - 1023;
-    const std::uint64_t bits = bits_in(product.fraction) - (static_cast<std::uint64_t>(shift) << 52);
+    const std::uint64_t bits =
+        bits_in(product.fraction) - (static_cast<std::uint64_t>(shift) << 52);
     return {std::bit_cast<double>(bits), product.exponent + shift};
   }
 

@@ -24,7 +24,8 @@ KERNELS_DEVICE void write(const Results& results, int64_t output, const Outcome<
     if (results.indices_are_i64) {
       static_cast<int64_t*>(results.indices)[offset] = outcome.index;
     } else {
-      static_cast<std::int32_t*>(results.indices)[offset] = static_cast<std::int32_t>(outcome.index);
+      static_cast<std::int32_t*>(results.indices)[offset] =
+          static_cast<std::int32_t>(outcome.index);
     }
   }
   if (results.y == nullptr) return;

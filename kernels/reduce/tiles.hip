@@ -47,8 +47,8 @@ KERNELS_DEVICE const T* stage(const Tiles& shape, const T* x, const Box& box) {
 
   const int shift = static_cast<int>((shape.misalignment + box.offset) & (width - 1));
   const int segments = shape.segmented ? box.depth : 1;
-  const int run = shape.inner_span + (shape.segmented
-                                          ? (box.kept - 1) * static_cast<int>(shape.kept.stride)
+  const int run =
+      shape.inner_span + (shape.segmented ? (box.kept - 1) * static_cast<int>(shape.kept.stride)
                                           : (box.depth - 1) * shape.pitch);
   Packed packs[batch_packs];
   int places[batch_packs];
@@ -132,7 +132,8 @@ __global__ void __launch_bounds__(block_threads)
   const Division<int64_t> tile = shape.kept.chunks.divide(share.tile);
   const Chunk kept = chunk_of(shape.kept, tile.remainder);
   const int64_t offset = shape.tile_offset(tile.quotient) + kept.first * shape.kept.stride;
-  const int64_t first_output = (tile.quotient * shape.kept.extent + kept.first) * shape.inner_outputs;
+  const int64_t first_output =
+      (tile.quotient * shape.kept.extent + kept.first) * shape.inner_outputs;
   const int outputs = kept.count * shape.inner_outputs;
   const int parts = shape.along_parts.divisor() * shape.line_parts;
 

@@ -52,7 +52,8 @@ struct Fields<BatchnormTrainingDescriptor> {
       Operand{"running_mean", &D::running_mean, &A::running_mean, Access::update},
       Operand{"running_variance", &D::running_variance, &A::running_variance, Access::update},
       Operand{"next_running_mean", &D::next_running_mean, &A::next_running_mean, Access::write},
-      Operand{"next_running_variance", &D::next_running_variance, &A::next_running_variance, Access::write});
+      Operand{"next_running_variance", &D::next_running_variance, &A::next_running_variance,
+              Access::write});
 };
 
 template <>
@@ -73,14 +74,16 @@ KERNELS_DECLARE_DESCRIPTOR(BatchnormInferenceDescriptor);
 KERNELS_DECLARE_DESCRIPTOR(BatchnormTrainingDescriptor);
 KERNELS_DECLARE_DESCRIPTOR(BatchnormBackwardDescriptor);
 template <>
-void check_scalars(const BatchnormTrainingDescriptor& descriptor, const BatchnormTrainingArguments& arguments);
+void check_scalars(const BatchnormTrainingDescriptor& descriptor,
+                   const BatchnormTrainingArguments& arguments);
 
 enum class BatchnormRole : std::uint8_t { data, parameter, statistic };
 
 /// What a tensor of any phase is, by its name.
 inline BatchnormRole role_of(std::string_view name) {
   if (name.ends_with("scale") || name.ends_with("bias")) return BatchnormRole::parameter;
-  const bool statistic = name.ends_with("mean") || name.ends_with("variance") || name.ends_with("inv_std");
+  const bool statistic =
+      name.ends_with("mean") || name.ends_with("variance") || name.ends_with("inv_std");
   return statistic ? BatchnormRole::statistic : BatchnormRole::data;
 }
 
@@ -88,8 +91,9 @@ inline BatchnormRole role_of(std::string_view name) {
 template <class Descriptor>
 void require_computable(const Descriptor& d) {
   require_support(d.mode == BatchnormMode::spatial, "the mode ", d.mode, " is not supported");
-  require_support(d.activation.mode == ActivationMode::identity || d.activation.mode == ActivationMode::relu,
-                  "the activation ", d.activation.mode, " is not supported; identity and relu are");
+  require_support(
+      d.activation.mode == ActivationMode::identity || d.activation.mode == ActivationMode::relu,
+      "the activation ", d.activation.mode, " is not supported; identity and relu are");
   require_support(!d.residual, "a residual is not supported");
 }
 

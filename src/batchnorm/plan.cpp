@@ -27,8 +27,10 @@ void bind(Job& job, const BatchnormTrainingArguments& arguments) {
   job.saved_inv_std = static_cast<float*>(arguments.saved_inv_std);
   job.running_mean = static_cast<const float*>(arguments.running_mean);
   job.running_variance = static_cast<const float*>(arguments.running_variance);
-  job.next_mean = static_cast<float*>(in_place ? arguments.running_mean : arguments.next_running_mean);
-  job.next_variance = static_cast<float*>(in_place ? arguments.running_variance : arguments.next_running_variance);
+  job.next_mean =
+      static_cast<float*>(in_place ? arguments.running_mean : arguments.next_running_mean);
+  job.next_variance =
+      static_cast<float*>(in_place ? arguments.running_variance : arguments.next_running_variance);
   job.momentum = static_cast<float>(arguments.momentum);
 }
 
@@ -74,9 +76,11 @@ void launch_passes(const Schedule& schedule, const Shape& planned, const Job& jo
 std::string describe_pass(Pass pass, const Schedule& schedule) {
   constexpr std::array names = {"moments",        "normalize",      "gradient sums",
                                 "input gradient", "whole training", "whole backward"};
-  const std::string shape = std::visit(
-      [&](const auto& planned) { return describe(shape_for(pass, schedule, planned)); }, schedule.shape);
-  return text(names.at(static_cast<std::size_t>(pass)), " by ", shape, folds(pass) ? ", merge" : "");
+  const std::string shape =
+      std::visit([&](const auto& planned) { return describe(shape_for(pass, schedule, planned)); },
+                 schedule.shape);
+  return text(names.at(static_cast<std::size_t>(pass)), " by ", shape,
+              folds(pass) ? ", merge" : "");
 }
 
 template <class Descriptor>
@@ -96,7 +100,8 @@ struct BatchnormPlanner {
     job.bias.data = arguments.bias;
     bind(job, arguments);
     if (job.partials.splits > 1) bind_workspace(job, schedule, workspace);
-    std::visit([&](const auto& shape) { launch_passes(schedule, shape, job, stream); }, schedule.shape);
+    std::visit([&](const auto& shape) { launch_passes(schedule, shape, job, stream); },
+               schedule.shape);
   }
 
   static std::string describe(const Schedule& schedule) {

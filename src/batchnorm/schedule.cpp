@@ -20,10 +20,12 @@ void require_kernels(const Descriptor& d) {
     if (tensor == nullptr) return;
     if (role_of(operand.name) == BatchnormRole::data) {
       require_support(tensor->data_type() == d.x.data_type() && same_strides(*tensor, d.x),
-                      operand.name, " is ", *tensor, ", and only x's type and strides are supported: x is ", d.x);
+                      operand.name, " is ", *tensor,
+                      ", and only x's type and strides are supported: x is ", d.x);
     } else {
       require_support(d.x.dims()[1] <= 1 || tensor->strides()[tensor->rank() == 1 ? 0 : 1] == 1,
-                      operand.name, " is ", *tensor, ", and only a stride of 1 between channels is supported");
+                      operand.name, " is ", *tensor,
+                      ", and only a stride of 1 between channels is supported");
     }
   });
 }
@@ -53,7 +55,8 @@ Axes axes_of(const TensorDescriptor& x) {
 class Outline {
  public:
   template <class Descriptor>
-  Outline(const Descriptor& d, const DeviceFacts& device) : channels_(d.x.dims()[1]), device_(device) {
+  Outline(const Descriptor& d, const DeviceFacts& device)
+      : channels_(d.x.dims()[1]), device_(device) {
     require_kernels(d);
     schedule_.type = d.x.data_type();
     Job& job = schedule_.job;
@@ -91,8 +94,9 @@ class Outline {
 
     const std::size_t bytes_per_split =
         channels * (split.front() == Pass::moments ? sizeof(Moments) : sizeof(GradientSums));
-    const int64_t splits = splits_for(schedule_.folding.tiles.divisor(), steps_, bytes_per_split,
-                                      workspace.room_within(options.max_workspace_bytes), spread_, device_);
+    const int64_t splits =
+        splits_for(schedule_.folding.tiles.divisor(), steps_, bytes_per_split,
+                   workspace.room_within(options.max_workspace_bytes), spread_, device_);
     if (splits == 1) {
       schedule_.passes = {whole};
       schedule_.applying.splits = 1;
@@ -126,15 +130,19 @@ class Outline {
 
 }  // namespace
 
-Schedule schedule(const BatchnormInferenceDescriptor& d, const DeviceFacts& device, const PlanOptions& /*options*/) {
+Schedule schedule(const BatchnormInferenceDescriptor& d, const DeviceFacts& device,
+                  const PlanOptions& /*options*/) {
   return Outline(d, device).applying(Pass::normalize);
 }
 
-Schedule schedule(const BatchnormTrainingDescriptor& d, const DeviceFacts& device, const PlanOptions& options) {
-  return Outline(d, device).folding({Pass::moments, Pass::normalize}, Pass::whole_training, options);
+Schedule schedule(const BatchnormTrainingDescriptor& d, const DeviceFacts& device,
+                  const PlanOptions& options) {
+  return Outline(d, device).folding({Pass::moments, Pass::normalize}, Pass::whole_training,
+                                    options);
 }
 
-Schedule schedule(const BatchnormBackwardDescriptor& d, const DeviceFacts& device, const PlanOptions& options) {
+Schedule schedule(const BatchnormBackwardDescriptor& d, const DeviceFacts& device,
+                  const PlanOptions& options) {
   std::vector<Pass> passes = {Pass::gradient_sums, Pass::input_gradient};
   if (!d.saved_mean) passes.insert(passes.begin(), Pass::moments);
   Schedule schedule = Outline(d, device).folding(passes, Pass::whole_backward, options);

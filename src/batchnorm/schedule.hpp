@@ -1,4 +1,5 @@
-// Picks a batchnorm's kernels and grids. It is a pure function of the problem and the device's facts.
+// Picks a batchnorm's kernels and grids. It is a pure function of the problem and the device's
+// facts.
 #pragma once
 
 #include <kernels/batchnorm.hpp>
@@ -34,8 +35,11 @@ struct Schedule {
 constexpr bool folds(Pass pass) { return pass == Pass::moments || pass == Pass::gradient_sums; }
 
 /// The descriptors are complete.
-Schedule schedule(const BatchnormInferenceDescriptor& d, const DeviceFacts& device, const PlanOptions& options);
-Schedule schedule(const BatchnormTrainingDescriptor& d, const DeviceFacts& device, const PlanOptions& options);
-Schedule schedule(const BatchnormBackwardDescriptor& d, const DeviceFacts& device, const PlanOptions& options);
+Schedule schedule(const BatchnormInferenceDescriptor& d, const DeviceFacts& device,
+                  const PlanOptions& options);
+Schedule schedule(const BatchnormTrainingDescriptor& d, const DeviceFacts& device,
+                  const PlanOptions& options);
+Schedule schedule(const BatchnormBackwardDescriptor& d, const DeviceFacts& device,
+                  const PlanOptions& options);
 
 }  // namespace kernels::detail::batchnorm

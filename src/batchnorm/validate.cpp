@@ -11,19 +11,21 @@ using enum DataType;
 
 void check_activation(const Activation& a) {
   require_known("activation.mode", a.mode);
-  const auto check_parameter = [&](const char* name, const std::optional<float>& value, bool belongs) {
+  const auto check_parameter = [&](const char* name, const std::optional<float>& value,
+                                   bool belongs) {
     if (!value) return;
     require(belongs, "activation.", name, " is set, but ", a.mode, " has no such parameter");
     // An infinite upper bound is a common way to say that there is none.
-    require(std::isfinite(*value) || (&value == &a.upper && *value > 0), "activation.", name, " is ",
-            *value, ", but must be finite");
+    require(std::isfinite(*value) || (&value == &a.upper && *value > 0), "activation.", name,
+            " is ", *value, ", but must be finite");
   };
   const bool relu = a.mode == ActivationMode::relu;
   check_parameter("lower", a.lower, relu);
   check_parameter("upper", a.upper, relu);
   check_parameter("slope", a.slope, relu);
   check_parameter("alpha", a.alpha, a.mode == ActivationMode::elu);
-  check_parameter("beta", a.beta, a.mode == ActivationMode::softplus || a.mode == ActivationMode::swish);
+  check_parameter("beta", a.beta,
+                  a.mode == ActivationMode::softplus || a.mode == ActivationMode::swish);
   require(!a.upper || a.lower.value_or(0) <= *a.upper, "activation.lower is ", a.lower.value_or(0),
           ", above activation.upper, which is ", a.upper);
 }
@@ -105,7 +107,8 @@ template <>
 void check(const BatchnormInferenceDescriptor& descriptor) {
   check_common(descriptor);
   require_set(descriptor.variance || descriptor.inv_std, "variance or inv_std");
-  require(!descriptor.variance || !descriptor.inv_std, "variance and inv_std are both set, but one is needed");
+  require(!descriptor.variance || !descriptor.inv_std,
+          "variance and inv_std are both set, but one is needed");
 }
 
 template <>
@@ -115,7 +118,8 @@ void check(const BatchnormTrainingDescriptor& descriptor) {
   check_batch_size(d);
   check_pair("saved_mean", d.saved_mean, "saved_inv_std", d.saved_inv_std);
   check_pair("running_mean", d.running_mean, "running_variance", d.running_variance);
-  check_pair("next_running_mean", d.next_running_mean, "next_running_variance", d.next_running_variance);
+  check_pair("next_running_mean", d.next_running_mean, "next_running_variance",
+             d.next_running_variance);
   require_set(d.running_mean || !d.next_running_mean, "next_running_mean is set, but running_mean");
 }
 
@@ -144,7 +148,8 @@ void complete(BatchnormBackwardDescriptor& descriptor) {
 }
 
 template <>
-void check_scalars(const BatchnormTrainingDescriptor& /*descriptor*/, const BatchnormTrainingArguments& arguments) {
+void check_scalars(const BatchnormTrainingDescriptor& /*descriptor*/,
+                   const BatchnormTrainingArguments& arguments) {
   require(arguments.momentum >= 0 && arguments.momentum <= 1, "momentum is ", arguments.momentum,
           ", but must be from 0 to 1");
 }

@@ -24,7 +24,8 @@ std::vector<int> fastest_first(const Dims& dims, const Dims& strides) {
     if (dims[d] != 1) order.push_back(d);
   }
   std::sort(order.begin(), order.end(), [&](int a, int b) {
-    return std::tuple(strides[a] == 0, strides[a], -a) < std::tuple(strides[b] == 0, strides[b], -b);
+    return std::tuple(strides[a] == 0, strides[a], -a) <
+           std::tuple(strides[b] == 0, strides[b], -b);
   });
   return order;
 }

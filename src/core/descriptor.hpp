@@ -25,7 +25,8 @@ void complete(Descriptor& descriptor);
 
 /// Checks the arguments that point to no tensor. Most operations have none that can be wrong.
 template <class Descriptor>
-void check_scalars(const Descriptor& /*descriptor*/, const typename Descriptor::Arguments& /*arguments*/) {}
+void check_scalars(const Descriptor& /*descriptor*/,
+                   const typename Descriptor::Arguments& /*arguments*/) {}
 
 template <class Descriptor>
 void check_all(const Descriptor& descriptor) {
@@ -52,7 +53,8 @@ Descriptor inferred(const Descriptor& given) {
 }
 
 template <class Descriptor>
-void check_arguments(const Descriptor& descriptor, const typename Descriptor::Arguments& arguments) {
+void check_arguments(const Descriptor& descriptor,
+                     const typename Descriptor::Arguments& arguments) {
   for_each_operand(descriptor, [&](const auto& operand, const auto* tensor) {
     const void* pointer = arguments.*operand.pointer;
     if (tensor == nullptr) {

@@ -39,7 +39,9 @@ constexpr auto names_of(BlockFormat /*tag*/) {
   return in_order("unset", "mxfp8_e4m3", "mxfp8_e5m2", "mxfp6_e2m3", "mxfp6_e3m2", "mxfp4",
                   "mxint8", "nvfp4", "fp8_1x128", "fp8_128x128");
 }
-constexpr auto names_of(ScaleRounding /*tag*/) { return in_order("rceil", "floor", "ceil", "even"); }
+constexpr auto names_of(ScaleRounding /*tag*/) {
+  return in_order("rceil", "floor", "ceil", "even");
+}
 constexpr auto names_of(ScaleLayout /*tag*/) { return in_order("linear", "tile128x4", "tile32x8"); }
 
 /// A cast can put any number in an enum.

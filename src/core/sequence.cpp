@@ -11,7 +11,8 @@
 
 namespace kernels {
 
-void detail::check_tensor(std::string_view field, const SeqTensorDescriptor& tensor, Access access) {
+void detail::check_tensor(std::string_view field, const SeqTensorDescriptor& tensor,
+                          Access access) {
   const Dims& lens = tensor.lens();
   check_tensor(field, TensorDescriptor(tensor.data_type()).set_dim(lens), access);
   require(is_known(tensor.memory()), field, " has the memory ", tensor.memory());
@@ -31,15 +32,16 @@ void detail::check_tensor(std::string_view field, const SeqTensorDescriptor& ten
 
   const std::vector<std::int32_t>& lengths = tensor.lengths();
   if (lengths.empty()) return;
-  require(std::ssize(lengths) == lens[0], field, " has ", lengths.size(), " lengths for a batch of ",
-          lens[0]);
+  require(std::ssize(lengths) == lens[0], field, " has ", lengths.size(),
+          " lengths for a batch of ", lens[0]);
   for (const std::int32_t length : lengths) {
     require(length >= 0 && length <= lens[1], field, " has the length ", length,
             ", which is not from 0 to ", lens[1]);
   }
   const auto rise = std::is_sorted_until(lengths.begin(), lengths.end(), std::greater{});
-  require(!packed || layout[0] == 0 || rise == lengths.end(), field, " has lengths that rise at sample ",
-          rise - lengths.begin(), ", which packed time-major memory does not allow");
+  require(!packed || layout[0] == 0 || rise == lengths.end(), field,
+          " has lengths that rise at sample ", rise - lengths.begin(),
+          ", which packed time-major memory does not allow");
 }
 
 SeqTensorDescriptor::SeqTensorDescriptor(DataType type, Dims lens, std::vector<int> layout,
@@ -86,7 +88,8 @@ Result<std::vector<std::int32_t>> SeqTensorDescriptor::device_table() const {
     detail::require_set(!lens_.empty(), "lens");
     detail::check_tensor("the sequence tensor", *this, detail::Access::read);
     std::vector<std::int32_t> lengths = lengths_;
-    lengths.resize(static_cast<std::size_t>(sequence_count()), static_cast<std::int32_t>(max_length()));
+    lengths.resize(static_cast<std::size_t>(sequence_count()),
+                   static_cast<std::int32_t>(max_length()));
     if (memory_ == SeqMemory::padded) return lengths;
 
     std::vector<std::int32_t> offsets = {0};

@@ -87,7 +87,8 @@ std::size_t TensorDescriptor::size_bytes() const {
   std::int64_t span = 1;
   for (std::size_t d = 0; d < dims_.size(); ++d) {
     std::int64_t reach = 0;
-    if (dims_[d] < 0 || strides_[d] < 0 || __builtin_mul_overflow(dims_[d] - 1, strides_[d], &reach) ||
+    if (dims_[d] < 0 || strides_[d] < 0 ||
+        __builtin_mul_overflow(dims_[d] - 1, strides_[d], &reach) ||
         __builtin_add_overflow(span, reach, &span)) {
       return too_large;
     }

@@ -87,7 +87,8 @@ Dims strides_in_order(DataType type, const Dims& dims, const Order& order) {
   return strides;
 }
 
-void complete_tensor(TensorDescriptor& tensor, DataType type, const Dims& dims, const Order& order) {
+void complete_tensor(TensorDescriptor& tensor, DataType type, const Dims& dims,
+                     const Order& order) {
   if (tensor.data_type() == DataType::unset) tensor.set_data_type(type);
   if (tensor.dims().empty()) tensor.set_dim(dims);
   if (!tensor.strides().empty()) return;

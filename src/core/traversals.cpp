@@ -11,7 +11,8 @@ namespace {
 
 /// The power of two at or below n, from 1 to a block's threads.
 int threads_within(int64_t n) {
-  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp<int64_t>(n, 1, block_threads))));
+  return static_cast<int>(
+      std::bit_floor(static_cast<unsigned>(std::clamp<int64_t>(n, 1, block_threads))));
 }
 
 /// Likewise, at or above n.
@@ -32,13 +33,15 @@ int row_lanes(const Rows& rows, int element_bytes, const DeviceFacts& device) {
 
   // Several batches per lane pay for the merge, and a wave reading short segments does better to
   // take those of neighbouring outputs than its own far-apart ones.
-  int lanes = std::max(threads_within(loads / batch_packs / tuning::row_batches), tuning::row_least_lanes);
+  int lanes =
+      std::max(threads_within(loads / batch_packs / tuning::row_batches), tuning::row_least_lanes);
   const int64_t segment_bytes = rows.length * element_bytes;
   if (segment_bytes < tuning::long_row_bytes && rows.segments > 1) {
     lanes = std::min(lanes, threads_for(per_segment));
     lanes = std::max(lanes, block_threads / threads_for(rows.outputs));
   } else {
-    const int64_t threads = int64_t{device.compute_units} * tuning::reduce_rows.blocks * block_threads;
+    const int64_t threads =
+        int64_t{device.compute_units} * tuning::reduce_rows.blocks * block_threads;
     lanes = std::max(lanes, threads_for(threads / std::max<int64_t>(rows.outputs, 1)));
   }
   return std::min(lanes, one_batch_each);
@@ -73,7 +76,8 @@ Rows rows_over(const Axes& axes, int element_bytes, const DeviceFacts& device) {
   return rows;
 }
 
-Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& device, int most_lanes) {
+Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& device,
+                     int most_lanes) {
   Axes outer = kept_of(axes);
   const Axis across = take_first(outer);
   // In the order of the index, a position in the depth is its own index.
@@ -95,11 +99,14 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
   // A deep problem takes a wave's worth of lanes, or a whole narrow line, and many rows. A shallow
   // one takes few rows, unless its tiles would then leave the device idle.
   const int64_t packs = columns.lines * per_line;
-  const auto narrowest = static_cast<int>(ceil_div(per_line, ceil_div(per_line, std::min(most_lanes, tuning::column_lanes))));
-  const int64_t busy = int64_t{device.compute_units} * tuning::reduce_columns.blocks * block_threads;
-  const int wanted_rows = std::min(
-      std::max(threads_within(columns.depth / batch_packs / tuning::column_batches), threads_for(busy / packs)),
-      threads_for(ceil_div(columns.depth, batch_packs)));
+  const auto narrowest = static_cast<int>(
+      ceil_div(per_line, ceil_div(per_line, std::min(most_lanes, tuning::column_lanes))));
+  const int64_t busy =
+      int64_t{device.compute_units} * tuning::reduce_columns.blocks * block_threads;
+  const int wanted_rows =
+      std::min(std::max(threads_within(columns.depth / batch_packs / tuning::column_batches),
+                        threads_for(busy / packs)),
+               threads_for(ceil_div(columns.depth, batch_packs)));
   const auto lanes = static_cast<int>(std::min<int64_t>(
       std::min(std::max(narrowest, block_threads / wanted_rows), most_lanes), packs));
   columns.lanes = SmallDivider(lanes);
@@ -109,7 +116,8 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
 }
 
 int64_t steps_of(const Rows& rows, int element_bytes) {
-  return ceil_div(rows.segments * loads_per_segment(rows, element_bytes), int64_t{batch_packs} << rows.lanes_log2);
+  return ceil_div(rows.segments * loads_per_segment(rows, element_bytes),
+                  int64_t{batch_packs} << rows.lanes_log2);
 }
 
 int64_t steps_of(const Columns& columns, int /*element_bytes*/) {
@@ -118,10 +126,12 @@ int64_t steps_of(const Columns& columns, int /*element_bytes*/) {
 
 int64_t splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::size_t room,
                    const tuning::Spread& spread, const DeviceFacts& device) {
-  if (steps <= tuning::single_launch_steps || tiles >= int64_t{device.compute_units} * spread.enough_tiles) {
+  if (steps <= tuning::single_launch_steps ||
+      tiles >= int64_t{device.compute_units} * spread.enough_tiles) {
     return 1;
   }
-  const auto affordable = static_cast<int64_t>(std::min<std::size_t>(room, tuning::most_partial_bytes) / bytes_per_split);
+  const auto affordable = static_cast<int64_t>(
+      std::min<std::size_t>(room, tuning::most_partial_bytes) / bytes_per_split);
   const int64_t wanted = int64_t{device.compute_units} * spread.blocks / tiles;
   const int64_t most = std::clamp<int64_t>(std::min(wanted, affordable), 1, steps);
   // The fewest splits that finish in as few steps.
@@ -135,16 +145,18 @@ Partials partials_of(int64_t outputs, int64_t splits) {
 }
 
 int misalignment_of(const void* pointer, int element_bytes) {
-  const auto elements = reinterpret_cast<std::uintptr_t>(pointer) / static_cast<unsigned>(element_bytes);
+  const auto elements =
+      reinterpret_cast<std::uintptr_t>(pointer) / static_cast<unsigned>(element_bytes);
   return static_cast<int>(elements % static_cast<unsigned>(pack_width(element_bytes)));
 }
 
 Rows fitted(Rows rows, int element_bytes, std::initializer_list<const void*> pointers) {
   const int width = pack_width(element_bytes);
   rows.misalignment = misalignment_of(*pointers.begin(), element_bytes);
-  const bool aligned_alike = std::all_of(pointers.begin(), pointers.end(), [&](const void* pointer) {
-    return pointer == nullptr || misalignment_of(pointer, element_bytes) == rows.misalignment;
-  });
+  const bool aligned_alike =
+      std::all_of(pointers.begin(), pointers.end(), [&](const void* pointer) {
+        return pointer == nullptr || misalignment_of(pointer, element_bytes) == rows.misalignment;
+      });
 
   const int64_t packs = rows.stride == 1 && aligned_alike ? rows.length / width : 0;
   int64_t loose = rows.length;
@@ -169,7 +181,8 @@ std::string describe(const Partition& partition) {
 }
 
 std::string describe(const Rows& rows) {
-  return text("rows (lanes per output: ", 1 << rows.lanes_log2, "; ", describe(rows.partition), ")");
+  return text("rows (lanes per output: ", 1 << rows.lanes_log2, "; ", describe(rows.partition),
+              ")");
 }
 
 std::string describe(const Columns& columns) {

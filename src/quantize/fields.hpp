@@ -69,8 +69,14 @@ struct BlockScaled {
   template <class Descriptor>
   BlockScaled(const Descriptor& d, const TensorDescriptor& wide, const char* wide_name,
               const TensorDescriptor& narrow, const char* narrow_name)
-      : values(wide), codes(narrow), scales(d.scale), values_name(wide_name), codes_name(narrow_name),
-        format(d.format), block(d.block), scale_layout(d.scale_layout) {}
+      : values(wide),
+        codes(narrow),
+        scales(d.scale),
+        values_name(wide_name),
+        codes_name(narrow_name),
+        format(d.format),
+        block(d.block),
+        scale_layout(d.scale_layout) {}
 };
 
 }  // namespace kernels::detail

@@ -8,7 +8,8 @@
 namespace kernels::detail {
 namespace {
 
-quantize::BlockRows fitted(const quantize::Schedule& schedule, const void* values, const void* codes) {
+quantize::BlockRows fitted(const quantize::Schedule& schedule, const void* values,
+                           const void* codes) {
   const auto piece_bytes = static_cast<std::uintptr_t>(bits_of(schedule.variant.element));
   quantize::BlockRows shape = schedule.shape;
   shape.values_aligned &= reinterpret_cast<std::uintptr_t>(values) % 16 == 0;
@@ -22,7 +23,8 @@ struct BlockScalePlanner {
   static std::string describe(const Schedule& schedule) {
     const quantize::BlockRows& shape = schedule.shape;
     if (shape.rows == 0) return "no launch";
-    return text("block rows (lanes per stretch: ", 1 << shape.lanes_log2, "; grid ", shape.blocks(), ")");
+    return text("block rows (lanes per stretch: ", 1 << shape.lanes_log2, "; grid ", shape.blocks(),
+                ")");
   }
 };
 
@@ -30,14 +32,16 @@ struct BlockScalePlanner {
 
 template <>
 struct Planner<QuantizeDescriptor> : BlockScalePlanner {
-  static Schedule schedule(const QuantizeDescriptor& descriptor, const platform::DeviceFacts& /*device*/,
+  static Schedule schedule(const QuantizeDescriptor& descriptor,
+                           const platform::DeviceFacts& /*device*/,
                            const PlanOptions& /*options*/) {
     Schedule schedule = quantize::schedule(descriptor);
     schedule.rounding = descriptor.rounding;
     return schedule;
   }
 
-  static void enqueue(const Schedule& schedule, const QuantizeArguments& arguments, void* /*workspace*/, Stream stream) {
+  static void enqueue(const Schedule& schedule, const QuantizeArguments& arguments,
+                      void* /*workspace*/, Stream stream) {
     launch(schedule.variant,
            quantize::EncodeArgs{.shape = fitted(schedule, arguments.x, arguments.y),
                                 .values = arguments.x,
@@ -50,12 +54,14 @@ struct Planner<QuantizeDescriptor> : BlockScalePlanner {
 
 template <>
 struct Planner<DequantizeDescriptor> : BlockScalePlanner {
-  static Schedule schedule(const DequantizeDescriptor& descriptor, const platform::DeviceFacts& /*device*/,
+  static Schedule schedule(const DequantizeDescriptor& descriptor,
+                           const platform::DeviceFacts& /*device*/,
                            const PlanOptions& /*options*/) {
     return quantize::schedule(descriptor);
   }
 
-  static void enqueue(const Schedule& schedule, const DequantizeArguments& arguments, void* /*workspace*/, Stream stream) {
+  static void enqueue(const Schedule& schedule, const DequantizeArguments& arguments,
+                      void* /*workspace*/, Stream stream) {
     launch(schedule.variant,
            quantize::DecodeArgs{.shape = fitted(schedule, arguments.y, arguments.x),
                                 .values = arguments.y,

@@ -18,7 +18,8 @@ Axes row_axes(const TensorDescriptor& tensor, int dims, int bits = 8) {
 }
 
 bool strides_divide(const Axes& axes, int64_t unit) {
-  return std::all_of(axes.begin(), axes.end(), [&](const Axis& axis) { return axis.stride % unit == 0; });
+  return std::all_of(axes.begin(), axes.end(),
+                     [&](const Axis& axis) { return axis.stride % unit == 0; });
 }
 
 /// The widest group of lanes that wastes little at the end of a row.
@@ -70,8 +71,8 @@ Schedule schedule(const BlockScaled& problem) {
       shape.value_stride == 1 && strides_divide(value_rows, 16 / element_bytes(values.data_type()));
   shape.codes_aligned = strides_divide(code_rows, bits);
   shape.lanes_log2 = lanes_log2_for(shape.length);
-  shape.stretches_per_row =
-      Divider(ceil_div(shape.length, int64_t{piece_elements} * pieces_per_lane << shape.lanes_log2));
+  shape.stretches_per_row = Divider(
+      ceil_div(shape.length, int64_t{piece_elements} * pieces_per_lane << shape.lanes_log2));
   return schedule;
 }
 

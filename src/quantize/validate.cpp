@@ -64,7 +64,8 @@ Dims scale_dims(const BlockScaled& p, const TensorDescriptor& x) {
   return dims;
 }
 
-void check_block_scaled(const BlockScaled& p, const TensorDescriptor& x, const TensorDescriptor& y) {
+void check_block_scaled(const BlockScaled& p, const TensorDescriptor& x,
+                        const TensorDescriptor& y) {
   check_types(p);
   check_block(p);
   if (x.dims().empty()) return;
@@ -77,7 +78,8 @@ void check_block_scaled(const BlockScaled& p, const TensorDescriptor& x, const T
 Dims BlockScaled::block_extents(int rank) const {
   Dims extents(static_cast<std::size_t>(rank), 1);
   if (!block.extents.empty()) {
-    require(std::ssize(block.extents) <= rank, "block.extents are ", block.extents, ", but x has rank ", rank);
+    require(std::ssize(block.extents) <= rank, "block.extents are ", block.extents,
+            ", but x has rank ", rank);
     std::copy_backward(block.extents.begin(), block.extents.end(), extents.end());
     return extents;
   }
@@ -94,23 +96,26 @@ void BlockScaled::require_computable() const {
   const DataType element = codes.data_type();
   require_support(is_float(values.data_type()), values_name, " has the type ", values.data_type(),
                   ", and only f16, bf16 and f32 are supported");
-  require_support((element == e4m3 || element == e5m2 || element == e2m1) && scales.data_type() == e8m0,
-                  codes_name, " is ", element, " with ", scales.data_type(),
-                  " scales, and only the formats mxfp8_e4m3, mxfp8_e5m2 and mxfp4 are supported");
-  require_support(scale_layout == ScaleLayout::linear, "the scale_layout ", scale_layout, " is not supported");
+  require_support(
+      (element == e4m3 || element == e5m2 || element == e2m1) && scales.data_type() == e8m0,
+      codes_name, " is ", element, " with ", scales.data_type(),
+      " scales, and only the formats mxfp8_e4m3, mxfp8_e5m2 and mxfp4 are supported");
+  require_support(scale_layout == ScaleLayout::linear, "the scale_layout ", scale_layout,
+                  " is not supported");
 
   Dims supported(static_cast<std::size_t>(codes.rank()), 1);
   supported.back() = 32;
   const Dims extents = block_extents(codes.rank());
-  require_support(extents == supported, "the block is ", extents, ", and only 32 along the last axis is supported");
+  require_support(extents == supported, "the block is ", extents,
+                  ", and only 32 along the last axis is supported");
 
   // Rows of one element can have that stride and still share bytes.
   bool rows_are_runs = codes.strides().back() == 1;
   for (int d = 0; d < codes.rank() - 1; ++d) {
     rows_are_runs &= codes.dims()[d] <= 1 || codes.strides()[d] * bits_of(element) % 8 == 0;
   }
-  require_support(rows_are_runs || codes.element_count() == 0, codes_name, " has strides ", codes.strides(),
-                  ", and only elements packed along the last axis are supported");
+  require_support(rows_are_runs || codes.element_count() == 0, codes_name, " has strides ",
+                  codes.strides(), ", and only elements packed along the last axis are supported");
 }
 
 template <>

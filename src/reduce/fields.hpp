@@ -24,8 +24,9 @@ constexpr auto reduction_fields() {
 
 template <>
 struct Fields<ReductionDescriptor> {
-  static constexpr auto all = std::tuple_cat(reduction_fields<ReductionDescriptor>(),
-                                             std::tuple{Setting{"axes", &ReductionDescriptor::axes}});
+  static constexpr auto all =
+      std::tuple_cat(reduction_fields<ReductionDescriptor>(),
+                     std::tuple{Setting{"axes", &ReductionDescriptor::axes}});
 };
 
 template <>
@@ -36,7 +37,8 @@ struct Fields<SeqReductionDescriptor> {
 KERNELS_DECLARE_DESCRIPTOR(ReductionDescriptor);
 KERNELS_DECLARE_DESCRIPTOR(SeqReductionDescriptor);
 template <>
-void check_scalars(const SeqReductionDescriptor& descriptor, const SeqReductionArguments& arguments);
+void check_scalars(const SeqReductionDescriptor& descriptor,
+                   const SeqReductionArguments& arguments);
 
 /// The same reduction of a batch in which every sample has the maximum length.
 ReductionDescriptor at_full_length(const SeqReductionDescriptor& descriptor);

@@ -13,8 +13,8 @@ using reduce::Schedule;
 using reduce::Tiles;
 
 template <class Arguments>
-void enqueue_reduction(const Schedule& schedule, const Arguments& arguments, const std::int32_t* table,
-                       void* workspace, Stream stream) {
+void enqueue_reduction(const Schedule& schedule, const Arguments& arguments,
+                       const std::int32_t* table, void* workspace, Stream stream) {
   reduce::Job job = schedule.job;
   job.x = arguments.x;
   job.results.y = arguments.y;
@@ -46,8 +46,8 @@ std::string describe_reduction(const Schedule& schedule) {
   } else if (const auto* columns = std::get_if<Columns>(&schedule.shape)) {
     words = describe(*columns);
   } else if (const auto* tiles = std::get_if<Tiles>(&schedule.shape)) {
-    words = text("tiles (outputs per box: ", tiles->kept.chunk * tiles->inner_outputs, "; steps: ",
-                 tiles->steps, "; ", describe(tiles->partition), ")");
+    words = text("tiles (outputs per box: ", tiles->kept.chunk * tiles->inner_outputs,
+                 "; steps: ", tiles->steps, "; ", describe(tiles->partition), ")");
   }
   const Partials& partials = schedule.job.partials;
   return partials.splits > 1 ? text(words, ", merge (grid ", partials.blocks(), ")") : words;

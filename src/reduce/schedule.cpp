@@ -91,15 +91,17 @@ struct Context {
 template <class Shape>
 void adopt(Schedule& schedule, Shape shape, int64_t steps, const tuning::Spread& spread,
            const Context& context) {
-  const std::size_t bytes_per_split = static_cast<std::size_t>(context.outputs) * schedule.variant.partial_bytes();
-  const int64_t splits = splits_for(shape.partition.tiles.divisor(), steps, bytes_per_split,
-                                    schedule.workspace.room_within(context.options.max_workspace_bytes),
-                                    spread, context.device);
+  const std::size_t bytes_per_split =
+      static_cast<std::size_t>(context.outputs) * schedule.variant.partial_bytes();
+  const int64_t splits = splits_for(
+      shape.partition.tiles.divisor(), steps, bytes_per_split,
+      schedule.workspace.room_within(context.options.max_workspace_bytes), spread, context.device);
   shape.partition.splits = splits;
   schedule.shape = shape;
   schedule.job.partials = partials_of(context.outputs, splits);
   if (splits > 1) {
-    schedule.partials = schedule.workspace.reserve(static_cast<std::size_t>(splits) * bytes_per_split);
+    schedule.partials =
+        schedule.workspace.reserve(static_cast<std::size_t>(splits) * bytes_per_split);
   }
 }
 
@@ -112,7 +114,8 @@ bool suits_packs(const Axes& axes, int bytes) {
 
 }  // namespace
 
-Schedule schedule(const ReductionDescriptor& d, const DeviceFacts& device, const PlanOptions& options) {
+Schedule schedule(const ReductionDescriptor& d, const DeviceFacts& device,
+                  const PlanOptions& options) {
   const Context context{d.y.element_count(), device, options};
   if (context.outputs == 0) return {};
   const Order order = fastest_first(d.x.dims(), d.x.strides());
@@ -139,7 +142,8 @@ Schedule schedule(const ReductionDescriptor& d, const DeviceFacts& device, const
   return schedule;
 }
 
-Schedule schedule(const SeqReductionDescriptor& d, const DeviceFacts& device, const PlanOptions& options) {
+Schedule schedule(const SeqReductionDescriptor& d, const DeviceFacts& device,
+                  const PlanOptions& options) {
   const Context context{d.y.element_count(), device, options};
   if (context.outputs == 0) return {};
   const ReductionDescriptor full = at_full_length(d);
@@ -166,8 +170,10 @@ Schedule schedule(const SeqReductionDescriptor& d, const DeviceFacts& device, co
   schedule.job.results.sequences = sequences;
   schedule.job.results.outputs_per_sample = Divider(sequences.vector);
   const int bytes = element_bytes(d.x.data_type());
-  const bool deep = sequences.max_length * tuning::sequence_lanes >= int64_t{batch_packs} * block_threads;
-  Columns columns = columns_over(axes, bytes, device, deep ? tuning::sequence_lanes : block_threads);
+  const bool deep =
+      sequences.max_length * tuning::sequence_lanes >= int64_t{batch_packs} * block_threads;
+  Columns columns =
+      columns_over(axes, bytes, device, deep ? tuning::sequence_lanes : block_threads);
   columns.sequences = sequences;
   columns.lines_per_sample = Divider(columns.lines / sequences.batch);
   adopt(schedule, columns, steps_of(columns, bytes), tuning::reduce_columns, context);

@@ -1,4 +1,5 @@
-// Picks a reduction's kernels and grids. It is a pure function of the problem and the device's facts.
+// Picks a reduction's kernels and grids. It is a pure function of the problem and the device's
+// facts.
 #pragma once
 
 #include <kernels/reduction.hpp>
@@ -22,7 +23,9 @@ struct Schedule {
 };
 
 /// The descriptors are complete.
-Schedule schedule(const ReductionDescriptor& d, const DeviceFacts& device, const PlanOptions& options);
-Schedule schedule(const SeqReductionDescriptor& d, const DeviceFacts& device, const PlanOptions& options);
+Schedule schedule(const ReductionDescriptor& d, const DeviceFacts& device,
+                  const PlanOptions& options);
+Schedule schedule(const SeqReductionDescriptor& d, const DeviceFacts& device,
+                  const PlanOptions& options);
 
 }  // namespace kernels::detail::reduce

@@ -120,12 +120,14 @@ void assign_lanes(Tiles& tiles, const Box& box) {
   const auto line_count = static_cast<int>(count_of(lines));
   tiles.lanes = SmallDivider(lanes);
   tiles.line_parts = ceil_div(line_count, ceil_div(line_count, parts));
-  tiles.along_parts = SmallDivider(std::min(parts / tiles.line_parts, ceil_div(tiles.line_length, 4)));
+  tiles.along_parts =
+      SmallDivider(std::min(parts / tiles.line_parts, ceil_div(tiles.line_length, 4)));
 }
 
 }  // namespace
 
-std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes, const DeviceFacts& /*device*/) {
+std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes,
+                                const DeviceFacts& /*device*/) {
   const int width = pack_width(element_bytes);
   const int64_t capacity = int64_t{tile_packs} * width - (width - 1);
   const int64_t depth = count_of(reduced_of(axes));
@@ -134,16 +136,19 @@ std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes, const Devic
   // second try leaves room for.
   Box box;
   Tiles tiles;
-  for (const int64_t outputs : {capacity / depth, capacity / depth - 2 * int64_t{width}, int64_t{0}}) {
+  for (const int64_t outputs :
+       {capacity / depth, capacity / depth - 2 * int64_t{width}, int64_t{0}}) {
     box = grow_box(axes, element_bytes, capacity, std::max<int64_t>(outputs, block_threads));
     tiles = cut_box(box, width);
     if (tiles.steps == 1 || tiles.kept.chunk * tiles.inner_outputs <= block_threads) break;
   }
 
   const int64_t elements = count_of(box.inner) * tiles.kept.chunk * tiles.depth.chunk;
-  const int64_t packs = int64_t{tiles.packs_per_segment.divisor()} * (tiles.segmented ? tiles.depth.chunk : 1);
+  const int64_t packs =
+      int64_t{tiles.packs_per_segment.divisor()} * (tiles.segmented ? tiles.depth.chunk : 1);
   const bool all_of_x = elements == count_of(axes);
-  if (!all_of_x && (std::min(elements * 2, packs * width) * element_bytes < tuning::tile_least_bytes)) {
+  if (!all_of_x &&
+      (std::min(elements * 2, packs * width) * element_bytes < tuning::tile_least_bytes)) {
     return std::nullopt;
   }
 

@@ -52,7 +52,8 @@ Dims output_dims(const ReductionDescriptor& d) {
   return d.axes.empty() ? dims_from_output(d) : dims_from_axes(d);
 }
 
-void check_indices(const ReductionDescriptor& d, const TensorDescriptor& indices, const Dims& dims) {
+void check_indices(const ReductionDescriptor& d, const TensorDescriptor& indices,
+                   const Dims& dims) {
   require(selects(d.mode), "indices are asked for, but the mode ", d.mode, " has none");
   require_type("indices", indices.data_type(), {i32, i64});
   require_dims("indices", indices, dims, "for the reduced axes");
@@ -73,7 +74,8 @@ void check(const ReductionDescriptor& descriptor) {
   const ReductionDescriptor& d = descriptor;
   require_set(d.mode != ReduceMode::unset, "mode");
   require_set(d.x.data_type() != unset, "x.data_type");
-  require_set(!d.axes.empty() || shaped_output(d).rank() > 0 || d.y != TensorDescriptor(), "y or axes");
+  require_set(!d.axes.empty() || shaped_output(d).rank() > 0 || d.y != TensorDescriptor(),
+              "y or axes");
   require_set(d.indices || !d.indices_only, "indices_only is true, but indices");
   require_type("x", d.x.data_type(), {f16, bf16, f32, f64, i8, i32});
   require_type("y", d.y.data_type(), {f16, bf16, f32, f64, i8, i32, i64});
@@ -128,7 +130,8 @@ void complete(SeqReductionDescriptor& descriptor) {
 }
 
 template <>
-void check_scalars(const SeqReductionDescriptor& descriptor, const SeqReductionArguments& arguments) {
+void check_scalars(const SeqReductionDescriptor& descriptor,
+                   const SeqReductionArguments& arguments) {
   if (descriptor.y.element_count() == 0) return;
   require(arguments.table != nullptr, "the pointer table is null");
   require(reinterpret_cast<std::uintptr_t>(arguments.table) % sizeof(std::int32_t) == 0,

@@ -21,7 +21,8 @@ double load_channel(const TensorDescriptor& tensor, const void* data, std::size_
   return load(tensor.data_type(), data, channel_offset(tensor, channel));
 }
 
-double load_channel(const OptionalTensor& tensor, const void* data, std::size_t channel, double absent) {
+double load_channel(const OptionalTensor& tensor, const void* data, std::size_t channel,
+                    double absent) {
   return tensor ? load_channel(*tensor, data, channel) : absent;
 }
 
@@ -55,9 +56,14 @@ class Normalizer {
   };
 
   template <class Descriptor>
-  Normalizer(const Descriptor& d, const typename Descriptor::Arguments& arguments, const ChannelLoop& loop)
-      : channels(loop.channels()), loop_(loop), type_(d.x.data_type()), x_(arguments.x),
-        epsilon_(d.epsilon), activation_(d.activation) {
+  Normalizer(const Descriptor& d, const typename Descriptor::Arguments& arguments,
+             const ChannelLoop& loop)
+      : channels(loop.channels()),
+        loop_(loop),
+        type_(d.x.data_type()),
+        x_(arguments.x),
+        epsilon_(d.epsilon),
+        activation_(d.activation) {
     detail::require_computable(d);
     for (std::size_t c = 0; c < channels.size(); ++c) {
       channels[c].scale = load_channel(d.scale, arguments.scale, c, 1);
@@ -74,7 +80,8 @@ class Normalizer {
     const double count = std::max(loop_.count(), 1.0);
     const auto sums = loop_.sums([&](const Element& e) { return std::array{deviation(e)}; });
     for (std::size_t c = 0; c < channels.size(); ++c) channels[c].mean = sums[c][0] / count;
-    const auto squares = loop_.sums([&](const Element& e) { return std::array{deviation(e) * deviation(e)}; });
+    const auto squares =
+        loop_.sums([&](const Element& e) { return std::array{deviation(e) * deviation(e)}; });
     for (std::size_t c = 0; c < channels.size(); ++c) set_variance(c, squares[c][0] / count);
   }
 
@@ -91,7 +98,9 @@ class Normalizer {
   std::vector<Channel> channels;
 
  private:
-  double deviation(const Element& e) const { return load(type_, x_, e.x) - channels[e.channel].mean; }
+  double deviation(const Element& e) const {
+    return load(type_, x_, e.x) - channels[e.channel].mean;
+  }
 
   const ChannelLoop& loop_;
   DataType type_;
@@ -133,7 +142,8 @@ void compute(const BatchnormTrainingDescriptor& d, const BatchnormTrainingArgume
       const double value = (1 - momentum) * load_channel(running, data, c, 0) + momentum * batch;
       store_channel(next ? next : running, next ? next_data : data, c, value);
     };
-    update(d.running_mean, arguments.running_mean, d.next_running_mean, arguments.next_running_mean, channel.mean);
+    update(d.running_mean, arguments.running_mean, d.next_running_mean, arguments.next_running_mean,
+           channel.mean);
     update(d.running_variance, arguments.running_variance, d.next_running_variance,
            arguments.next_running_variance, channel.variance * m / (m - 1));
   }

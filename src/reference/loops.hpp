@@ -23,7 +23,8 @@ using std::int64_t;
 inline constexpr int64_t grain = 1 << 16;
 
 /// Calls `body(begin, end)` for ranges of `step` that cover 0 to `count`, on several threads.
-inline void in_parallel(int64_t count, int64_t step, const std::function<void(int64_t, int64_t)>& body) {
+inline void in_parallel(int64_t count, int64_t step,
+                        const std::function<void(int64_t, int64_t)>& body) {
   step = std::max<int64_t>(step, 1);
   std::atomic<int64_t> next = 0;
   const auto work = [&] {
@@ -31,7 +32,8 @@ inline void in_parallel(int64_t count, int64_t step, const std::function<void(in
       body(begin, std::min(begin + step, count));
     }
   };
-  const int64_t threads = count <= step ? 1 : std::min<int64_t>(std::thread::hardware_concurrency(), count / step);
+  const int64_t threads =
+      count <= step ? 1 : std::min<int64_t>(std::thread::hardware_concurrency(), count / step);
   std::vector<std::thread> helpers;
   for (int64_t i = 1; i < threads; ++i) {
     try {
@@ -69,7 +71,8 @@ class Space {
       for (std::size_t n = 0; n < N; ++n) offsets[n] += steps * dims_[d].strides[n];
     };
     int64_t rest = begin;
-    for (std::size_t d = dims_.size(); d-- > 0; rest /= dims_[d].extent) move(d, rest % dims_[d].extent);
+    for (std::size_t d = dims_.size(); d-- > 0; rest /= dims_[d].extent)
+      move(d, rest % dims_[d].extent);
 
     for (int64_t position = begin; position < end; ++position) {
       visit(position, offsets);
@@ -114,7 +117,8 @@ class ChannelLoop {
       : channels_(static_cast<std::size_t>(x.dims()[1])) {
     std::vector<int> order(x.dims().size());
     std::iota(order.begin(), order.end(), 0);
-    std::sort(order.begin(), order.end(), [&](int a, int b) { return x.strides()[a] > x.strides()[b]; });
+    std::sort(order.begin(), order.end(),
+              [&](int a, int b) { return x.strides()[a] > x.strides()[b]; });
     for (const int d : order) {
       space_.add(x.dims()[d], {d == 1 ? 1 : 0, x.strides()[d], dy.strides()[d], out.strides()[d]});
     }
@@ -122,11 +126,14 @@ class ChannelLoop {
 
   std::size_t channels() const { return channels_; }
   /// Elements per channel.
-  double count() const { return static_cast<double>(space_.size()) / static_cast<double>(channels_); }
+  double count() const {
+    return static_cast<double>(space_.size()) / static_cast<double>(channels_);
+  }
 
   template <class Visit>
   void for_all(const Visit& visit) const {
-    space_.for_all([&](int64_t /*position*/, const auto& at) { visit(Element{at[0], at[1], at[2], at[3]}); });
+    space_.for_all(
+        [&](int64_t /*position*/, const auto& at) { visit(Element{at[0], at[1], at[2], at[3]}); });
   }
 
   /// Each channel's sums of the array that `terms(element)` gives.
@@ -136,7 +143,8 @@ class ChannelLoop {
     const auto add = [](auto& sums, const auto& more) {
       std::transform(sums.begin(), sums.end(), more.begin(), sums.begin(), std::plus{});
     };
-    const int64_t step = std::max({grain, space_.size() / 64, 16 * static_cast<int64_t>(channels_)});
+    const int64_t step =
+        std::max({grain, space_.size() / 64, 16 * static_cast<int64_t>(channels_)});
     std::vector<Sums> parts(static_cast<std::size_t>(space_.size() / step + 1), Sums(channels_));
     in_parallel(space_.size(), step, [&](int64_t begin, int64_t end) {
       Sums& part = parts[begin / step];

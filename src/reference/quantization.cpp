@@ -32,12 +32,15 @@ void for_all_blocks(const detail::BlockScaled& p, const Visit& visit) {
   const Dims extents = p.block_extents(p.values.rank());
   Space<4> blocks;
   for (int d = 0; d <= last; ++d) {
-    blocks.add(p.scales.dims()[d], {p.values.strides()[d] * extents[d], p.codes.strides()[d] * extents[d],
-                                    p.scales.strides()[d], d == last ? extents[d] : 0});
+    blocks.add(p.scales.dims()[d],
+               {p.values.strides()[d] * extents[d], p.codes.strides()[d] * extents[d],
+                p.scales.strides()[d], d == last ? extents[d] : 0});
   }
-  blocks.for_all([&](int64_t /*position*/, const auto& at) {
+  blocks.for_all(
+      [&](int64_t /*position*/, const auto& at) {
         visit(Block{at[0], at[1], at[2], std::min(extents[last], p.values.dims()[last] - at[3])});
-      }, extents[last]);
+      },
+      extents[last]);
 }
 
 int scale_exponent(double peak, const SmallFloat& element, ScaleRounding rounding) {
@@ -47,7 +50,8 @@ int scale_exponent(double peak, const SmallFloat& element, ScaleRounding roundin
   int exponent = binade - std::ilogb(element.top());
   if ((rounding == ScaleRounding::rceil && peak > std::ldexp(element.top(), exponent)) ||
       (rounding == ScaleRounding::ceil && significand > 1) ||
-      (rounding == ScaleRounding::even && significand >= 2 - std::ldexp(1, -element.mantissa_bits() - 1))) {
+      (rounding == ScaleRounding::even &&
+       significand >= 2 - std::ldexp(1, -element.mantissa_bits() - 1))) {
     ++exponent;
   }
   return std::clamp(exponent, -scale_bias, scale_bias);
@@ -61,7 +65,8 @@ void write_code(void* codes, int bits, int64_t offset, unsigned code) {
 }
 
 unsigned read_code(const void* codes, int bits, int64_t offset) {
-  return unsigned{read<uint8_t>(codes, offset * bits / 8)} >> offset * bits % 8 & ((1U << bits) - 1);
+  return unsigned{read<uint8_t>(codes, offset * bits / 8)} >> offset * bits % 8 &
+         ((1U << bits) - 1);
 }
 
 }  // namespace
@@ -72,7 +77,8 @@ void compute(const QuantizeDescriptor& d, const QuantizeArguments& arguments) {
   const int bits = bits_of(d.y.data_type());
   for_all_blocks(d, [&](const Block& block) {
     const auto value = [&](int64_t i) {
-      return static_cast<float>(load(d.x.data_type(), arguments.x, block.value + i * d.x.strides().back()));
+      return static_cast<float>(
+          load(d.x.data_type(), arguments.x, block.value + i * d.x.strides().back()));
     };
     bool finite = true;
     float peak = 0;
@@ -82,11 +88,13 @@ void compute(const QuantizeDescriptor& d, const QuantizeArguments& arguments) {
     }
 
     const int exponent = finite ? scale_exponent(peak, element, d.rounding) : 0;
-    write(arguments.scale, block.scale, finite ? static_cast<uint8_t>(exponent + scale_bias) : nan_scale);
+    write(arguments.scale, block.scale,
+          finite ? static_cast<uint8_t>(exponent + scale_bias) : nan_scale);
     const float factor = std::ldexp(1.0F, -exponent);
     for (int64_t i = 0; i < block.count; ++i) {
       const double scaled = std::clamp<double>(value(i) * factor, -element.top(), element.top());
-      write_code(arguments.y, bits, block.code + i, finite ? element.encode(scaled) : element.nan_code());
+      write_code(arguments.y, bits, block.code + i,
+                 finite ? element.encode(scaled) : element.nan_code());
     }
   });
 }
@@ -96,12 +104,14 @@ void compute(const DequantizeDescriptor& d, const DequantizeArguments& arguments
   const SmallFloat& element = small_float(d.x.data_type());
   const int bits = bits_of(d.x.data_type());
   const DataType type = d.y.data_type();
-  const double limit = type == DataType::f32 ? std::numeric_limits<float>::max() : small_float(type).top();
+  const double limit =
+      type == DataType::f32 ? std::numeric_limits<float>::max() : small_float(type).top();
   for_all_blocks(d, [&](const Block& block) {
     const auto byte = read<uint8_t>(arguments.scale, block.scale);
     const float scale = byte == nan_scale ? std::nanf("") : std::ldexp(1.0F, byte - scale_bias);
     for (int64_t i = 0; i < block.count; ++i) {
-      const auto code = static_cast<float>(element.decode(read_code(arguments.x, bits, block.code + i)));
+      const auto code =
+          static_cast<float>(element.decode(read_code(arguments.x, bits, block.code + i)));
       const double value = code * scale;
       store(type, arguments.y, block.value + i * d.y.strides().back(),
             std::isinf(code) ? value : std::clamp(value, -limit, limit));

@@ -42,7 +42,8 @@ class Accumulator {
       case ReduceMode::amax: return index_ < 0 ? 0 : best_;
       case ReduceMode::mul:
       case ReduceMode::mul_no_zeros:
-        return std::ldexp(fraction_, static_cast<int>(std::clamp<int64_t>(exponent_, -10000, 10000)));
+        return std::ldexp(fraction_,
+                          static_cast<int>(std::clamp<int64_t>(exponent_, -10000, 10000)));
       case ReduceMode::norm2: return std::sqrt(sum_);
       case ReduceMode::avg: return sum_ / static_cast<long double>(count);
       default: return sum_;
@@ -83,11 +84,14 @@ template <class Descriptor>
 void finish(const Descriptor& d, const typename Descriptor::Arguments& arguments,
             const Accumulator& accumulator, int64_t count, int64_t y_offset, int64_t index_offset) {
   if (d.indices) {
-    store(d.indices->data_type(), arguments.indices, index_offset, static_cast<double>(accumulator.index()));
+    store(d.indices->data_type(), arguments.indices, index_offset,
+          static_cast<double>(accumulator.index()));
   }
   if (d.indices_only) return;
   long double value = arguments.alpha * accumulator.result(count);
-  if (arguments.beta != 0) value += arguments.beta * static_cast<long double>(load(d.y.data_type(), arguments.y, y_offset));
+  if (arguments.beta != 0)
+    value +=
+        arguments.beta * static_cast<long double>(load(d.y.data_type(), arguments.y, y_offset));
   store(d.y.data_type(), arguments.y, y_offset, static_cast<double>(value));
 }
 
@@ -126,7 +130,8 @@ void compute(const ReductionDescriptor& d, const ReductionArguments& arguments) 
     if (d.y.dims()[dim] == 1) {
       reduced.add(d.x.dims()[dim], {d.x.strides()[dim]});
     } else {
-      kept.add(d.x.dims()[dim], {d.x.strides()[dim], d.y.strides()[dim], d.indices ? d.indices->strides()[dim] : 0});
+      kept.add(d.x.dims()[dim],
+               {d.x.strides()[dim], d.y.strides()[dim], d.indices ? d.indices->strides()[dim] : 0});
     }
   }
   const Accumulator empty(d.mode, d.nan);
@@ -141,14 +146,18 @@ void compute(const ReductionDescriptor& d, const ReductionArguments& arguments) 
   // Threads share the outputs, or where each is large, its depth.
   const int64_t depth = reduced.size();
   if (depth <= 16 * grain) {
-    kept.for_all([&](int64_t /*output*/, const auto& at) {
+    kept.for_all(
+        [&](int64_t /*output*/, const auto& at) {
           finish(d, arguments, accumulate(at[0], 0, depth), depth, at[1], at[2]);
-        }, depth / 16);
+        },
+        depth / 16);
     return;
   }
   kept.for_each(0, kept.size(), [&](int64_t /*output*/, const auto& at) {
     std::vector<Accumulator> parts(static_cast<std::size_t>(depth / grain + 1), empty);
-    in_parallel(depth, grain, [&](int64_t begin, int64_t end) { parts[begin / grain] = accumulate(at[0], begin, end); });
+    in_parallel(depth, grain, [&](int64_t begin, int64_t end) {
+      parts[begin / grain] = accumulate(at[0], begin, end);
+    });
     Accumulator whole = empty;
     for (const Accumulator& part : parts) whole.append(part);
     finish(d, arguments, whole, depth, at[1], at[2]);
@@ -176,9 +185,10 @@ void compute(const SeqReductionDescriptor& d, const SeqReductionArguments& argum
              sample * index_strides[0] + at[2]);
     });
   };
-  in_parallel(d.x.sequence_count(), grain / (vector.size() * d.x.max_length() + 1), [&](int64_t begin, int64_t end) {
-    for (int64_t sample = begin; sample < end; ++sample) reduce_sample(sample);
-  });
+  in_parallel(d.x.sequence_count(), grain / (vector.size() * d.x.max_length() + 1),
+              [&](int64_t begin, int64_t end) {
+                for (int64_t sample = begin; sample < end; ++sample) reduce_sample(sample);
+              });
 }
 
 template Status run(const ReductionDescriptor&, const ReductionArguments&);

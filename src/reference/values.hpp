@@ -28,7 +28,8 @@ class SmallFloat {
     for (int code = 0; code < static_cast<int>(sign_); ++code) {
       const int field = code / steps;
       const int significand = code % steps + (field > 0 ? steps : 0);
-      double value = std::ldexp(significand, std::max(field, 1) - 1 + least_exponent_ - mantissa_bits);
+      double value =
+          std::ldexp(significand, std::max(field, 1) - 1 + least_exponent_ - mantissa_bits);
       if (value <= top) {
         top_code_ = static_cast<unsigned>(code);
       } else {
@@ -50,9 +51,12 @@ class SmallFloat {
     if (std::isnan(value)) return nan_code();
     const unsigned sign = std::signbit(value) ? sign_ : 0;
     const double magnitude = std::min(std::fabs(value), 2 * top_);
-    const int exponent = magnitude == 0 ? least_exponent_ : std::max(std::ilogb(magnitude), least_exponent_);
-    const auto steps = static_cast<unsigned>(std::lrint(std::ldexp(magnitude, mantissa_bits_ - exponent)));
-    const unsigned code = static_cast<unsigned>(exponent - least_exponent_) * (1U << mantissa_bits_) + steps;
+    const int exponent =
+        magnitude == 0 ? least_exponent_ : std::max(std::ilogb(magnitude), least_exponent_);
+    const auto steps =
+        static_cast<unsigned>(std::lrint(std::ldexp(magnitude, mantissa_bits_ - exponent)));
+    const unsigned code =
+        static_cast<unsigned>(exponent - least_exponent_) * (1U << mantissa_bits_) + steps;
     return sign + std::min(code, top_code_ + 1);
   }
 
@@ -121,7 +125,8 @@ inline void store(DataType type, void* data, int64_t offset, double value) {
     case DataType::i8: return write(data, offset, saturated<std::int8_t>(value));
     case DataType::i32: return write(data, offset, saturated<std::int32_t>(value));
     case DataType::i64: return write(data, offset, saturated<int64_t>(value));
-    default: return write(data, offset, static_cast<std::uint16_t>(small_float(type).encode(value)));
+    default:
+      return write(data, offset, static_cast<std::uint16_t>(small_float(type).encode(value)));
   }
 }
 

@@ -14,8 +14,8 @@
 
 namespace kernels::platform {
 
-// The compiler folds this to a constant. HIP's own wave-size macros differ from release to release.
-KERNELS_DEVICE int wave_size() { return static_cast<int>(__builtin_amdgcn_wavefrontsize()); }
+// The compiler folds this to a constant, although it is no constant expression from ROCm 7 on.
+KERNELS_DEVICE int wave_size() { return warpSize; }
 
 KERNELS_DEVICE std::uint32_t lane_xor(std::uint32_t word, int mask) {
   return rocprim::warp_shuffle_xor(word, mask);

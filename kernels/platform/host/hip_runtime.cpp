@@ -71,7 +71,9 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int /*device*/) {
   switch (attribute) {
     case hipDeviceAttributeL2CacheSize: *value = 64 << 10; return hipSuccess;
-    case hipDeviceAttributeMultiprocessorCount: *value = settings().compute_units; return hipSuccess;
+    case hipDeviceAttributeMultiprocessorCount:
+      *value = settings().compute_units;
+      return hipSuccess;
     case hipDeviceAttributeWarpSize: *value = settings().wave_size; return hipSuccess;
   }
   return hipErrorInvalidValue;

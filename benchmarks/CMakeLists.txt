@@ -1,0 +1,7 @@
+find_package(benchmark CONFIG REQUIRED)
+
+add_library(kernels_workloads STATIC sweep.cpp workloads.cpp)
+target_link_libraries(kernels_workloads PUBLIC kernels_harness kernels_unoptimized)
+
+add_executable(kernels-benchmarks main.cpp)
+target_link_libraries(kernels-benchmarks PRIVATE kernels_workloads kernels_peers benchmark::benchmark)

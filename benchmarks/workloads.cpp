@@ -1,0 +1,146 @@
+#include "benchmarks/workloads.hpp"
+
+#include "tools/harness/random.hpp"
+#include "tools/harness/timing.hpp"
+
+#include <algorithm>
+
+namespace kernels::benchmarks {
+namespace {
+
+using enum DataType;
+using tools::Problem;
+
+TensorDescriptor packed(DataType type, const Dims& dims) {
+  return {type, sized_for_platform(dims)};
+}
+
+TensorDescriptor channels_last(DataType type, const Dims& dims) {
+  return {type, sized_for_platform(dims), Layout::channels_last};
+}
+
+template <class Descriptor>
+Workload workload(const std::string& name, const Descriptor& descriptor) {
+  return {name, [descriptor] { return Problem(descriptor); }};
+}
+
+std::vector<Workload> reductions() {
+  using enum ReduceMode;
+  const auto reduce = [](const char* name, ReduceMode mode, const TensorDescriptor& x,
+                         const std::vector<int>& axes, const OptionalTensor& indices = {}) {
+    return workload(name,
+                    ReductionDescriptor{.mode = mode, .x = x, .axes = axes, .indices = indices});
+  };
+  const TensorDescriptor indices(i32);
+  return {
+      reduce("sum_all_1g", add, packed(f32, {268435456}), {0}),
+      reduce("amax_all_bf16", amax, packed(bf16, {16384, 8192}), {0, 1}),
+      reduce("norm2_all_4m", norm2, packed(f32, {1048576}), {0}),
+      reduce("sum_rows_4k", add, packed(f32, {32768, 4096}), {1}),
+      reduce("norm2_rows_32k", norm2, packed(f16, {8192, 32768}), {1}),
+      reduce("sum_rows_odd", add, packed(f16, {30001, 4099}), {1}),
+      reduce("max_rows_32", max, packed(f32, {4194304, 32}), {1}),
+      reduce("sum_rows_3", add, packed(f32, {16777216, 3}), {1}),
+      reduce("argmax_vocab", max, packed(bf16, {256, 151936}), {1}, indices),
+      reduce("argmax_vocab_few", max, packed(f32, {8, 151936}), {1}, indices),
+      reduce("bias_grad", add, packed(bf16, {65536, 4096}), {0}),
+      reduce("sum_cols_16", add, packed(f32, {4194304, 16}), {0}),
+      reduce("sum_cols_short", add, packed(f16, {8, 16777216}), {0}),
+      reduce("argmin_cols", min, packed(f32, {16384, 4096}), {0}, indices),
+      reduce("channel_sum_nchw", add, packed(f16, {128, 256, 56, 56}), {0, 2, 3}),
+      reduce("pool_nchw", avg, packed(f16, {256, 2048, 7, 7}), {2, 3}),
+      reduce("pool_nhwc", avg, channels_last(f16, {256, 2048, 7, 7}), {2, 3}),
+      reduce("middle_axis", norm1, packed(f32, {64, 3, 280, 81}), {2}),
+      reduce("outer_and_middle", amax, packed(f32, {64, 96, 80, 81}), {0, 2}),
+  };
+}
+
+Workload sequence_pooling(const std::string& name, ReduceMode mode, SeqMemory memory) {
+  const Dims lens = sized_for_platform({512, 512, 1024});
+  tools::Random random(1);
+  std::vector<std::int32_t> lengths(static_cast<std::size_t>(lens[0]));
+  for (std::int32_t& length : lengths)
+    length = static_cast<std::int32_t>(random.between(1, lens[1]));
+  return workload(name, SeqReductionDescriptor{
+                            .mode = mode,
+                            .x = SeqTensorDescriptor(bf16, lens, {}, memory).set_lengths(lengths)});
+}
+
+std::vector<Workload> sequence_poolings() {
+  return {sequence_pooling("sequence_mean_padded", ReduceMode::avg, SeqMemory::padded),
+          sequence_pooling("sequence_max_padded", ReduceMode::max, SeqMemory::padded),
+          sequence_pooling("sequence_mean_packed", ReduceMode::avg, SeqMemory::packed)};
+}
+
+/// `settings` has the phase's own tensors.
+template <class Descriptor>
+std::vector<Workload> batchnorms(const std::string& phase, const Descriptor& settings) {
+  const auto batchnorm = [&](const char* shape, const TensorDescriptor& x) {
+    Descriptor d = settings;
+    d.x = x;
+    d.scale = d.bias = TensorDescriptor(f32);
+    d.activation.mode = ActivationMode::relu;
+    return workload("bn_" + phase + "_" + shape, d);
+  };
+  return {
+      batchnorm("stem_nhwc", channels_last(f16, {128, 64, 112, 112})),
+      batchnorm("s1_nhwc", channels_last(f16, {128, 256, 56, 56})),
+      batchnorm("s2_nhwc", channels_last(f16, {128, 128, 28, 28})),
+      batchnorm("s3_nhwc", channels_last(f16, {128, 1024, 14, 14})),
+      batchnorm("s4_nhwc", channels_last(f16, {128, 512, 7, 7})),
+      batchnorm("s1_nchw", packed(f32, {128, 256, 56, 56})),
+      batchnorm("s3_nchw", packed(f32, {128, 1024, 14, 14})),
+      batchnorm("s4_nchw", packed(f32, {128, 512, 7, 7})),
+      batchnorm("s2_nchw_bf16", packed(bf16, {128, 128, 28, 28})),
+      batchnorm("volume", channels_last(bf16, {2, 32, 96, 96, 96})),
+  };
+}
+
+std::vector<Workload> quantizations() {
+  const auto quantize = [](const char* name, BlockFormat format, const TensorDescriptor& x,
+                           int axis) {
+    return workload(name, QuantizeDescriptor{.format = format, .x = x, .block = {.axis = axis}});
+  };
+  const TensorDescriptor activations = packed(bf16, {16384, 7168});
+  return {
+      quantize("mxfp8_rows", BlockFormat::mxfp8, activations, 1),
+      quantize("mxfp4_rows", BlockFormat::mxfp4, activations, 1),
+      quantize("nvfp4_rows", BlockFormat::nvfp4, activations, 1),
+      quantize("fp8_1x128_rows", BlockFormat::fp8_1x128, activations, 1),
+      quantize("mxfp8_cols", BlockFormat::mxfp8, activations, 0),
+      quantize("mxfp8_rows_f32", BlockFormat::mxfp8, packed(f32, {8192, 4096}), 1),
+      quantize("mxfp8_decode", BlockFormat::mxfp8, packed(bf16, {128, 7168}), 1),
+  };
+}
+
+}  // namespace
+
+std::vector<Workload> named_workloads() {
+  const TensorDescriptor wanted(f32);
+  std::vector<Workload> all;
+  for (const std::vector<Workload>& group :
+       {reductions(), sequence_poolings(),
+        batchnorms("inference", BatchnormInferenceDescriptor{.variance = wanted}),
+        batchnorms("training", BatchnormTrainingDescriptor{.saved_mean = wanted,
+                                                           .saved_inv_std = wanted,
+                                                           .running_mean = wanted,
+                                                           .running_variance = wanted}),
+        batchnorms(
+            "backward",
+            BatchnormBackwardDescriptor{
+                .saved_mean = wanted, .saved_inv_std = wanted, .dscale = wanted, .dbias = wanted}),
+        quantizations()}) {
+    all.insert(all.end(), group.begin(), group.end());
+  }
+  return all;
+}
+
+Dims sized_for_platform(Dims dims) {
+  constexpr std::int64_t most_emulated_elements = 1 << 18;
+  while (tools::emulated && TensorDescriptor(f32, dims).element_count() > most_emulated_elements) {
+    *std::max_element(dims.begin(), dims.end()) /= 2;
+  }
+  return dims;
+}
+
+}  // namespace kernels::benchmarks

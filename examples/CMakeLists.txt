@@ -1,0 +1,26 @@
+# A project of its own. It uses an installed package, or with KERNELS_GIT_URL builds one.
+cmake_minimum_required(VERSION 3.25)
+project(kernels_examples LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 20)
+
+set(KERNELS_GIT_TAG main CACHE STRING "The commit to fetch")
+if(KERNELS_GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(kernels GIT_REPOSITORY ${KERNELS_GIT_URL} GIT_TAG ${KERNELS_GIT_TAG})
+  FetchContent_MakeAvailable(kernels)
+else()
+  find_package(kernels REQUIRED)
+endif()
+
+enable_testing()
+function(add_example name expected_output)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE kernels::kernels kernels::hip)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected_output}")
+endfunction()
+
+add_example(batchnorm "y: 0 0 1 1\nmean: 2 20\n")
+add_example(quantization "scale: 127\nrestored: 6 -3 0.5 1 0 4\n")
+add_example(reduction "greatest: 7 9\nat: 1 2\n")
+add_example(sequence_pooling "mean: 3 30 7 70\nmean: 1 10 8 80\n")

@@ -1,0 +1,48 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+set(kernel_tests batchnorm_test.cpp quantization_test.cpp reduction_property_test.cpp
+  reduction_test.cpp sequence_test.cpp)
+set(other_tests check_test.cpp descriptor_test.cpp driver_test.cpp)
+if(KERNELS_PLATFORM STREQUAL host)
+  list(APPEND kernel_tests executor_test.cpp)
+endif()
+
+add_executable(kernels-tests ${kernel_tests} ${other_tests} gpu_test.cpp)
+target_link_libraries(kernels-tests PRIVATE kernels_driver kernels_peers GTest::gtest_main)
+set_source_files_properties(driver_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS KERNELS_DRIVER="$<TARGET_FILE:kernels-driver>")
+add_dependencies(kernels-tests kernels-driver)
+
+function(add_tests sources suffix label environment)
+  gtest_add_tests(TARGET kernels-tests SOURCES ${sources} TEST_SUFFIX "${suffix}" TEST_LIST names)
+  set_tests_properties(${names} PROPERTIES LABELS ${label} ENVIRONMENT "${environment}"
+    SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+endfunction()
+
+# Each emulated device gets other schedules, and other random problems.
+function(add_emulated_tests wave order units seed)
+  set(environment KERNELS_HOST_WAVE_SIZE=${wave} KERNELS_HOST_ORDER=${order}
+    KERNELS_HOST_COMPUTE_UNITS=${units} KERNELS_TEST_SEED=${seed})
+  add_tests("${kernel_tests}" .wave${wave}.${order} wave${wave}.${order} "${environment}")
+endfunction()
+
+add_tests("${other_tests}" "" api "")
+add_tests(gpu_test.cpp "" gpu "")
+if(KERNELS_PLATFORM STREQUAL host)
+  add_emulated_tests(64 ascending 304 0)
+  add_emulated_tests(32 descending 2 1000)
+  if(NOT KERNELS_SANITIZE)
+    add_emulated_tests(64 descending 1 2000)
+    add_emulated_tests(32 ascending 132 3000)
+  endif()
+else()
+  add_tests("${kernel_tests}" "" kernels "")
+endif()
+
+add_test(NAME Benchmarks.CheckAndTimeEachOperation COMMAND kernels-benchmarks
+  "--benchmark_filter=^(pool_|sequence_mean|bn_.*_s4_|mxfp8_decode|reduce_sweep/00)")
+if(NOT KERNELS_SANITIZE)
+  add_test(NAME Package.InstalledAndMoved
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package.sh installed ${PROJECT_BINARY_DIR})
+endif()

@@ -1,0 +1,229 @@
+// Batchnorms whose results are known, and seeded random ones against the reference.
+#include "tests/support.hpp"
+#include "tools/harness/graph.hpp"
+
+#include <numeric>
+
+namespace kernels::tests {
+namespace {
+
+const TensorDescriptor one_channel(f32, {1});
+
+BatchnormTrainingDescriptor training(const TensorDescriptor& x) {
+  const TensorDescriptor channels(f32, {x.dims()[1]});
+  return {.x = x,
+          .saved_mean = channels,
+          .saved_inv_std = channels,
+          .running_mean = channels,
+          .running_variance = channels};
+}
+
+Tensors fresh_inputs(const Tensor& x) {
+  const TensorDescriptor channels(f32, {x.descriptor.dims()[1]});
+  return {
+      {"x", x}, {"running_mean", filled(channels, 0)}, {"running_variance", filled(channels, 1)}};
+}
+
+// CTest gives each test a process of its own, so this is that process's first call.
+TEST(Batchnorm, CapturedAsTheFirstCallAndReplayed) {
+  const Tensor x({f32, {2, 1}}, {1, 3});
+  const tools::DeviceTensors tensors(training(x.descriptor), fresh_inputs(x));
+  const tools::Graph graph([&](hipStream_t stream) { tensors.execute(stream); });
+  EXPECT_TRUE(holds(tensors.outputs().at("running_mean"), {0}));
+  graph.replay();
+  graph.replay();
+  EXPECT_TRUE(holds(tensors.outputs().at("running_mean"), {0.38}, 1e-6));
+}
+
+TEST(Batchnorm, VarianceDoesNotCancelAtALargeMean) {
+  for (const Dims& dims : {Dims{4, 1}, Dims{1, 1, 128, 128, 128}}) {
+    Tensor x(TensorDescriptor(f32, dims));
+    Values y;
+    for (int64_t i = 0; i < x.descriptor.element_count(); ++i) {
+      x.set(i, i % 2 == 0 ? 9999 : 10001);
+      y.push_back(i % 2 == 0 ? -0.999995 : 0.999995);
+    }
+    for (const Tensors& out : both(training(x.descriptor), fresh_inputs(x))) {
+      EXPECT_TRUE(holds(out.at("saved_inv_std"), {0.999995}, 1e-6));
+      EXPECT_TRUE(holds(out.at("y"), y, 1e-6));
+    }
+  }
+}
+
+TEST(Batchnorm, RunningStatisticsMoveByTheMomentum) {
+  const Tensor x({f32, {2, 1}}, {1, 3});
+  const Problem problem(training(x.descriptor));
+  for (const Tensors& out : both(problem, fresh_inputs(x))) {
+    EXPECT_TRUE(holds(out.at("running_mean"), {0.2}, 1e-6));
+    EXPECT_TRUE(holds(out.at("running_variance"), {1.1}, 1e-6));
+    const Tensors next = {{"x", x},
+                          {"running_mean", out.at("running_mean")},
+                          {"running_variance", out.at("running_variance")}};
+    for (const Tensors& again : both(problem, next))
+      EXPECT_TRUE(holds(again.at("running_mean"), {0.38}, 1e-6));
+  }
+}
+
+TEST(Batchnorm, StatisticsOfOneWave) {
+  Values ramp(64);
+  std::iota(ramp.begin(), ramp.end(), 0);
+  const Tensor x({f32, {1, 1, 1, 64}}, ramp);
+  for (const Tensors& out : both(training(x.descriptor), fresh_inputs(x))) {
+    EXPECT_TRUE(holds(out.at("saved_mean"), {31.5}));
+    EXPECT_TRUE(holds(out.at("saved_inv_std"), {1 / std::sqrt(341.25 + 1e-5)}, 1e-6));
+  }
+}
+
+TEST(Batchnorm, BackwardReachesTheLastElement) {
+  Tensor x = filled({f32, {1, 1, 1, 4099}}, 0);
+  x.set(4098, 1);
+  for (const bool saved : {false, true}) {
+    BatchnormBackwardDescriptor d{.x = x.descriptor, .dscale = one_channel, .dbias = one_channel};
+    Tensors inputs = {{"x", x}, {"dy", x}};
+    if (saved) {
+      d.saved_mean = d.saved_inv_std = one_channel;
+      inputs.merge(tools::batch_statistics(x, d.epsilon));
+    }
+    for (const Tensors& out : both(d, inputs)) {
+      EXPECT_TRUE(holds(out.at("dbias"), {1}));
+      EXPECT_TRUE(holds(out.at("dscale"), {62.7423}, 1e-5));
+    }
+  }
+}
+
+TEST(Batchnorm, BackwardThroughAClippedLeakyRelu) {
+  // h = -1, -1, 1, 1 and z = -1, -1, 3, 3, so g = 0.5, 1, 0, 0.
+  const Tensor x({f32, {4, 1}}, {0, 0, 2, 2});
+  const BatchnormBackwardDescriptor d{
+      .x = x.descriptor,
+      .scale = one_channel,
+      .bias = one_channel,
+      .dscale = one_channel,
+      .dbias = one_channel,
+      .epsilon = 0,
+      .activation = {.mode = ActivationMode::relu, .upper = 2, .slope = 0.5}};
+  const Tensors inputs = {{"x", x},
+                          {"dy", Tensor(x.descriptor, {1, 2, 3, 4})},
+                          {"scale", filled(one_channel, 2)},
+                          {"bias", filled(one_channel, 1)}};
+  for (const Tensors& out : both(d, inputs)) {
+    EXPECT_TRUE(holds(out.at("dbias"), {1.5}));
+    EXPECT_TRUE(holds(out.at("dscale"), {-1.5}));
+    EXPECT_TRUE(holds(out.at("dx"), {-0.5, 0.5, 0, 0}));
+  }
+}
+
+TEST(Batchnorm, GradientInAnotherLayoutIsNeverMisread) {
+  const Tensor x({f32, {1, 2, 1, 2}}, {0, 1, 0, 1});
+  const Tensor dy({f32, {1, 2, 1, 2}, Layout::channels_last}, {1, 2, 3, 4});
+  const BatchnormBackwardDescriptor d{
+      .x = x.descriptor, .dy = dy.descriptor, .dbias = TensorDescriptor()};
+  EXPECT_TRUE(refused(make_plan(d).status(), StatusCode::not_supported, "dy"));
+
+  Tensor dx(x.descriptor);
+  Tensor dbias(TensorDescriptor(f32, {2}));
+  ASSERT_TRUE(reference::run(d, {.x = x.bytes.data(),
+                                 .dy = dy.bytes.data(),
+                                 .dx = dx.bytes.data(),
+                                 .dbias = dbias.bytes.data()}));
+  EXPECT_TRUE(holds(dbias, {3, 7}));
+}
+
+TEST(Batchnorm, TheReluFamilyOnSpecialValues) {
+  const Tensor x({f32, {5, 1}}, {nan, -1, 2, -inf, 9});
+  const auto expect = [&](const Activation& activation, const Values& y) {
+    const BatchnormInferenceDescriptor d{
+        .x = x.descriptor, .mean = one_channel, .variance = one_channel, .activation = activation};
+    for (const Tensors& out :
+         both(d,
+              {{"x", x}, {"mean", filled(one_channel, 0)}, {"variance", filled(one_channel, 1)}})) {
+      EXPECT_TRUE(holds(out.at("y"), y, 1e-6)) << activation;
+    }
+  };
+  constexpr ActivationMode relu = ActivationMode::relu;
+  expect({}, {nan, -0.999995, 1.99999, -inf, 8.999955});
+  expect({.mode = relu}, {nan, 0, 1.99999, 0, 8.999955});
+  expect({.mode = relu, .upper = 6}, {nan, 0, 1.99999, 0, 6});
+  expect({.mode = relu, .lower = -0.5, .upper = 1}, {nan, -0.5, 1, -0.5, 1});
+  expect({.mode = relu, .slope = 0.25}, {nan, -0.24999875, 1.99999, -inf, 8.999955});
+}
+
+TEST(Batchnorm, EmptyBatch) {
+  const Tensor x(TensorDescriptor(f32, {0, 3, 4, 4}));
+  for (const Tensors& out : both(training(x.descriptor), fresh_inputs(x))) {
+    EXPECT_TRUE(holds(out.at("running_mean"), {0, 0, 0}));
+    EXPECT_TRUE(holds(out.at("running_variance"), {1, 1, 1}));
+  }
+  const BatchnormBackwardDescriptor d{
+      .x = x.descriptor, .dscale = TensorDescriptor(), .dbias = TensorDescriptor()};
+  for (const Tensors& out : both(d, {{"x", x}, {"dy", x}})) {
+    EXPECT_TRUE(holds(out.at("dscale"), {0, 0, 0}));
+    EXPECT_TRUE(holds(out.at("dbias"), {0, 0, 0}));
+  }
+}
+
+/// Draws what all phases share. `output` may take the memory of `input`.
+template <class Descriptor>
+void try_random(Random& random, Descriptor d, const char* output, const char* input) {
+  const auto rank = static_cast<int>(random.between(2, 5));
+  Dims dims = random_dims(random, rank, random.pick({300, 10'000, 80'000}));
+  if (TensorDescriptor(f32, dims).element_count() == dims[1]) dims[0] = 2;
+  const DataType type = random.pick({f16, bf16, f32});
+  d.x = random.one_in(3) ? TensorDescriptor(type, dims, Layout::channels_last)
+                         : TensorDescriptor(type, dims, random_strides(random, dims));
+  if constexpr (requires { d.dy; }) {
+    d.dy = d.dx = d.x;
+    if (!random.one_in(4)) d.dscale = d.dbias = TensorDescriptor(random.pick({f32, type}));
+  } else {
+    d.y = d.x;
+  }
+  if (!random.one_in(4)) d.scale = TensorDescriptor(random.pick({f32, type}));
+  if (!random.one_in(4)) d.bias = TensorDescriptor(random.pick({f32, type}));
+  constexpr ActivationMode relu = ActivationMode::relu;
+  d.activation = random.pick<Activation>({{},
+                                          {.mode = relu},
+                                          {.mode = relu, .upper = 1.5},
+                                          {.mode = relu, .slope = 0.1F},
+                                          {.mode = relu, .lower = -1, .upper = 1},
+                                          {.mode = relu, .lower = 0.5, .slope = -2}});
+  d.epsilon = random.pick({1e-5, 0.1});
+
+  const PlanOptions options = random_options(random);
+  const Problem problem(d, {}, options);
+  EXPECT_LE(problem.workspace_bytes(), options.max_workspace_bytes);
+  const Tensors inputs = tools::random_inputs(problem, random.bits());
+  Placement placement = random_placement(random, problem);
+  const bool dense = d.x.size_bytes() == TensorDescriptor(type, dims).size_bytes();
+  if (dense && random.one_in(3)) placement.in_place[output] = input;
+  run_checked(problem, inputs, placement);
+}
+
+TEST(BatchnormProperty, Inference) {
+  for_seeds(120, [](Random& random) {
+    BatchnormInferenceDescriptor d;
+    (random.one_in(2) ? d.variance : d.inv_std) = TensorDescriptor();
+    try_random(random, d, "y", "x");
+  });
+}
+
+TEST(BatchnormProperty, Training) {
+  for_seeds(160, [](Random& random) {
+    BatchnormTrainingDescriptor d;
+    if (random.one_in(2)) d.saved_mean = d.saved_inv_std = TensorDescriptor();
+    if (random.one_in(2)) d.running_mean = d.running_variance = TensorDescriptor();
+    if (d.running_mean && random.one_in(2))
+      d.next_running_mean = d.next_running_variance = TensorDescriptor();
+    try_random(random, d, "y", "x");
+  });
+}
+
+TEST(BatchnormProperty, Backward) {
+  for_seeds(160, [](Random& random) {
+    BatchnormBackwardDescriptor d;
+    if (random.one_in(2)) d.saved_mean = d.saved_inv_std = TensorDescriptor();
+    try_random(random, d, "dx", "dy");
+  });
+}
+
+}  // namespace
+}  // namespace kernels::tests

@@ -1,0 +1,255 @@
+// Validation, inference, printing and the refusals of execute.
+#include "tests/support.hpp"
+
+namespace kernels::tests {
+namespace {
+
+constexpr StatusCode not_set = StatusCode::attribute_not_set;
+constexpr StatusCode invalid = StatusCode::invalid_value;
+constexpr StatusCode unsupported = StatusCode::not_supported;
+constexpr ReduceMode add = ReduceMode::add;
+constexpr ReduceMode max = ReduceMode::max;
+
+const TensorDescriptor image(f32, {2, 8, 16, 64});
+const TensorDescriptor wanted;
+
+/// Every entry point gives the same refusal.
+template <class Descriptor>
+testing::AssertionResult refuses(const Descriptor& d, StatusCode code, const std::string& field) {
+  for (const Status& status :
+       {validate(d), infer(d).status(), make_plan(d).status(), reference::run(d, {})}) {
+    if (testing::AssertionResult result = refused(status, code, field); !result) return result;
+  }
+  return testing::AssertionSuccess();
+}
+
+template <class Descriptor>
+testing::AssertionResult lacks_kernels(const Descriptor& d, const std::string& field) {
+  if (const Status status = validate(d); !status) return testing::AssertionFailure() << status;
+  return refused(make_plan(d).status(), unsupported, field);
+}
+
+TEST(Descriptor, TensorsHaveStridesAndSizes) {
+  EXPECT_EQ(TensorDescriptor(f16, {2, 3, 4, 5}).strides(), (Dims{60, 20, 5, 1}));
+  EXPECT_EQ(TensorDescriptor(f16, {2, 3, 4, 5}, Layout::channels_last).strides(),
+            (Dims{60, 1, 15, 3}));
+  EXPECT_EQ(TensorDescriptor(f32, {2, 3}, {10, 2}).size_bytes(), 60U);
+  EXPECT_EQ(TensorDescriptor(f32, {2, 0}).size_bytes(), 0U);
+  EXPECT_EQ(TensorDescriptor(e2m1, {2, 3}).size_bytes(), 4U);
+  EXPECT_EQ(TensorDescriptor().set_data_type(f32).set_dim({2, 3}).set_stride({3, 1}),
+            TensorDescriptor(f32, {2, 3}));
+  EXPECT_NE(TensorDescriptor(image).set_uid(7), image);
+  EXPECT_NE(TensorDescriptor(image).set_name("x"), image);
+}
+
+TEST(Descriptor, BadTensorsAreRefused) {
+  const auto sum = [](const TensorDescriptor& x, const TensorDescriptor& y = {}) {
+    return ReductionDescriptor{.mode = add, .x = x, .y = y, .axes = {0}};
+  };
+  constexpr int64_t huge = int64_t{1} << 40;
+  EXPECT_TRUE(refuses(sum({f32, Dims(9, 1)}), invalid, "x has rank 9"));
+  EXPECT_TRUE(refuses(sum({f32, {2, -3}}), invalid, "x "));
+  EXPECT_TRUE(refuses(sum({f32, {2, 3}, {3, -1}}), invalid, "x "));
+  EXPECT_TRUE(refuses(sum({f32, {2, 3}, Dims{1}}), invalid, "x "));
+  EXPECT_TRUE(refuses(sum({f32, {huge, huge}}), invalid, "x "));
+  EXPECT_TRUE(refuses(sum({f32, {huge, 2}, {huge, 1}}), invalid, "x "));
+  EXPECT_TRUE(refuses(sum({static_cast<DataType>(99), {2}}), invalid, "x"));
+  EXPECT_TRUE(refuses(sum({f32, {2, 3, 4}}, {f32, {1, 3, 4}, {12, 2, 1}}), invalid, "overlap"));
+  EXPECT_TRUE(refuses(sum({f32, {2, 3}}, {f32, {1, 3}, {0, 0}}), invalid, "overlap"));
+}
+
+TEST(Descriptor, BadReductionsAreRefused) {
+  using D = ReductionDescriptor;
+  EXPECT_TRUE(refuses(D{.x = image, .axes = {0}}, not_set, "mode"));
+  EXPECT_TRUE(refuses(D{.mode = add, .axes = {0}}, not_set, "x"));
+  EXPECT_TRUE(refuses(D{.mode = add, .x = image}, not_set, "y or axes"));
+  EXPECT_TRUE(
+      refuses(D{.mode = max, .x = image, .axes = {0}, .indices_only = true}, not_set, "indices"));
+  EXPECT_TRUE(refuses(D{.mode = static_cast<ReduceMode>(42), .x = image, .axes = {0}}, invalid,
+                      "mode has the unknown value 42"));
+  EXPECT_TRUE(refuses(D{.mode = add, .x = image, .y = {f32, {2, 8, 1}}}, invalid, "y has rank 3"));
+  EXPECT_TRUE(refuses(D{.mode = add, .x = image, .y = {f32, {2, 4, 1, 1}}}, invalid,
+                      "y has dims [2, 4, 1, 1]"));
+  EXPECT_TRUE(refuses(D{.mode = add, .x = image, .y = image}, invalid, "nothing is reduced"));
+  EXPECT_TRUE(refuses(D{.mode = add, .x = image, .y = {f32, {2, 8, 1, 1}}, .axes = {2}}, invalid,
+                      "y has dims"));
+  EXPECT_TRUE(refuses(D{.mode = add, .x = image, .axes = {4}}, invalid, "axes"));
+  EXPECT_TRUE(refuses(D{.mode = add, .x = image, .axes = {-5}}, invalid, "axes"));
+  EXPECT_TRUE(refuses(D{.mode = add, .x = image, .axes = {3, -1}}, invalid, "twice"));
+  EXPECT_TRUE(refuses(D{.mode = add, .x = {e4m3, {4}}, .axes = {0}}, invalid, "x"));
+  EXPECT_TRUE(refuses(D{.mode = add, .x = image, .axes = {0}, .compute_type = i8}, invalid,
+                      "compute_type"));
+  EXPECT_TRUE(
+      refuses(D{.mode = add, .x = image, .axes = {0}, .indices = wanted}, invalid, "indices"));
+  EXPECT_TRUE(refuses(D{.mode = max, .x = image, .axes = {0}, .indices = TensorDescriptor(f32)},
+                      invalid, "indices"));
+  const TensorDescriptor long_row(f16, {(int64_t{1} << 31) + 8});
+  EXPECT_TRUE(refuses(D{.mode = max, .x = long_row, .axes = {0}, .indices = TensorDescriptor(i32)},
+                      invalid, "indices has the type i32"));
+  EXPECT_TRUE(refuses(SeqReductionDescriptor{.mode = add}, not_set, "x"));
+  EXPECT_TRUE(
+      refuses(SeqReductionDescriptor{.mode = add, .x = {f32, {2, 3, 4}}, .y = {f32, {1, 3, 4}}},
+              invalid, "y"));
+}
+
+TEST(Descriptor, PartlyFilledOnesValidate) {
+  const ReductionDescriptor d{.mode = add, .x = TensorDescriptor(f32), .y = {f32, {5, 1}}};
+  EXPECT_TRUE(validate(d));
+  EXPECT_TRUE(refused(infer(d).status(), not_set, "x.dims"));
+  EXPECT_TRUE(validate(BatchnormTrainingDescriptor{.x = TensorDescriptor(f16)}));
+  EXPECT_TRUE(
+      validate(QuantizeDescriptor{.format = BlockFormat::mxfp4, .x = TensorDescriptor(f16)}));
+}
+
+TEST(Descriptor, InferenceKeepsTheStrideOrder) {
+  const TensorDescriptor x(f16, {2, 8, 4, 6}, Layout::channels_last);
+  const ReductionDescriptor d = *infer(ReductionDescriptor{
+      .mode = max, .x = x, .axes = {-1}, .indices = wanted, .compute_type = f16});
+  EXPECT_EQ(d.y, TensorDescriptor(f16, {2, 8, 4, 1}, Layout::channels_last));
+  EXPECT_EQ(d.indices, TensorDescriptor(i64, {2, 8, 4, 1}, Layout::channels_last));
+  EXPECT_EQ(d.compute_type, f32);
+  EXPECT_EQ(*infer(d), d);
+  EXPECT_EQ(infer(BatchnormTrainingDescriptor{.x = x})->y, x);
+
+  const QuantizeDescriptor q =
+      *infer(QuantizeDescriptor{.format = BlockFormat::mxfp4, .x = {bf16, {3, 70}}});
+  EXPECT_EQ(q.y, TensorDescriptor(e2m1, {3, 70}));
+  EXPECT_EQ(q.scale, TensorDescriptor(e8m0, {3, 3}));
+}
+
+TEST(Descriptor, BadBatchnormsAreRefused) {
+  using D = BatchnormTrainingDescriptor;
+  constexpr ActivationMode relu = ActivationMode::relu;
+  EXPECT_TRUE(refuses(D{}, not_set, "x"));
+  EXPECT_TRUE(refuses(D{.x = {f32, {1, 2, 1, 1}}}, invalid, "one element per statistic"));
+  EXPECT_TRUE(refuses(D{.x = {f32, {8}}}, invalid, "x has rank 1"));
+  EXPECT_TRUE(refuses(D{.x = {f32, Dims(6, 2)}}, invalid, "x has rank 6"));
+  EXPECT_TRUE(refuses(D{.x = {f64, {4, 4}}}, invalid, "x"));
+  EXPECT_TRUE(refuses(D{.x = image, .y = {f32, {2, 8}}}, invalid, "y has dims"));
+  EXPECT_TRUE(
+      refuses(D{.x = image, .scale = TensorDescriptor(f32, {7})}, invalid, "scale has dims"));
+  EXPECT_TRUE(refuses(D{.x = image, .bias = TensorDescriptor(f16)}, invalid, "bias"));
+  EXPECT_TRUE(refuses(D{.x = image, .saved_mean = wanted}, not_set, "saved_inv_std"));
+  EXPECT_TRUE(refuses(D{.x = image, .epsilon = -1}, invalid, "epsilon is -1"));
+  EXPECT_TRUE(refuses(D{.x = image, .activation = {.mode = static_cast<ActivationMode>(77)}},
+                      invalid, "activation.mode"));
+  EXPECT_TRUE(refuses(D{.x = image, .activation = {.mode = relu, .lower = 2, .upper = 1}}, invalid,
+                      "activation.lower"));
+  EXPECT_TRUE(
+      refuses(D{.x = image, .activation = {.mode = relu, .beta = 1}}, invalid, "activation.beta"));
+  EXPECT_TRUE(refuses(BatchnormInferenceDescriptor{.x = image}, not_set, "variance or inv_std"));
+  EXPECT_TRUE(
+      refuses(BatchnormInferenceDescriptor{.x = image, .variance = wanted, .inv_std = wanted},
+              invalid, "inv_std"));
+  EXPECT_TRUE(refuses(BatchnormBackwardDescriptor{.x = image, .dy = {f32, {2, 8}}}, invalid,
+                      "dy has dims"));
+}
+
+TEST(Descriptor, BadQuantizationsAreRefused) {
+  using D = QuantizeDescriptor;
+  constexpr BlockFormat mxfp8 = BlockFormat::mxfp8;
+  EXPECT_TRUE(refuses(D{.format = mxfp8}, not_set, "x"));
+  EXPECT_TRUE(refuses(D{.x = image}, not_set, "format"));
+  EXPECT_TRUE(refuses(D{.x = image, .y = TensorDescriptor(e4m3), .scale = TensorDescriptor(e8m0)},
+                      not_set, "block.size"));
+  EXPECT_TRUE(
+      refuses(D{.format = mxfp8, .x = image, .block = {.size = 0}}, invalid, "block.size is 0"));
+  EXPECT_TRUE(refuses(D{.format = mxfp8, .x = image, .block = {.axis = 4}}, invalid, "block.axis"));
+  EXPECT_TRUE(refuses(D{.format = mxfp8, .x = image, .y = TensorDescriptor(e2m1)}, invalid, "y"));
+  EXPECT_TRUE(refuses(D{.format = mxfp8, .x = image, .scale = {e8m0, {2, 8, 16, 1}}}, invalid,
+                      "scale has dims"));
+  EXPECT_TRUE(
+      refuses(D{.format = BlockFormat::mxfp4, .x = {f32, {2, 3}}, .y = {e2m1, {2, 3}, {3, 1}}},
+              invalid, "y has"));
+  EXPECT_TRUE(
+      refuses(D{.format = BlockFormat::mxfp4, .x = {f32, {2, 4}}, .y = {e2m1, {2, 4}, {8, 2}}},
+              invalid, "y has"));
+  EXPECT_TRUE(refuses(DequantizeDescriptor{.format = mxfp8}, not_set, "x"));
+}
+
+TEST(Descriptor, WhatHasNoKernelIsNotSupported) {
+  using B = BatchnormTrainingDescriptor;
+  EXPECT_TRUE(
+      lacks_kernels(B{.mode = BatchnormMode::per_activation, .x = image}, "per_activation"));
+  EXPECT_TRUE(lacks_kernels(B{.x = image, .activation = {.mode = ActivationMode::swish}}, "swish"));
+  EXPECT_TRUE(lacks_kernels(B{.x = image, .residual = image}, "residual"));
+  EXPECT_TRUE(lacks_kernels(B{.x = image, .y = TensorDescriptor(f16)}, "y"));
+  using Q = QuantizeDescriptor;
+  EXPECT_TRUE(lacks_kernels(Q{.format = BlockFormat::nvfp4, .x = image}, "e4m3 scales"));
+  EXPECT_TRUE(
+      lacks_kernels(Q{.format = BlockFormat::mxfp8, .x = image, .block = {.axis = 0}}, "block"));
+  EXPECT_TRUE(lacks_kernels(
+      Q{.format = BlockFormat::mxfp8, .x = image, .scale_layout = ScaleLayout::tile128x4},
+      "scale_layout"));
+  EXPECT_TRUE(lacks_kernels(Q{.x = image,
+                              .y = TensorDescriptor(f32),
+                              .scale = TensorDescriptor(e8m0),
+                              .block = {.size = 32}},
+                            "y is f32"));
+}
+
+TEST(Descriptor, ARefusedCallWritesNothing) {
+  const Problem training(BatchnormTrainingDescriptor{
+      .x = {f32, {20'000, 2}}, .scale = wanted, .saved_mean = wanted, .saved_inv_std = wanted});
+  for (const Problem& problem :
+       {Problem(ReductionDescriptor{
+            .mode = max, .x = {f32, {100'000}}, .axes = {0}, .indices = wanted}),
+        Problem(SeqReductionDescriptor{.mode = add, .x = {f32, {2, 3, 4}}}), training,
+        Problem(BatchnormBackwardDescriptor{.x = image, .dscale = wanted}),
+        Problem(QuantizeDescriptor{.format = BlockFormat::mxfp4, .x = image})}) {
+    const tools::DeviceTensors tensors(problem, tools::random_inputs(problem));
+    const Workspace workspace = tensors.workspace();
+    const auto with = [&](const std::string& name, void* pointer) {
+      tools::Pointers pointers = tensors.pointers();
+      pointers[name] = pointer;
+      return problem.execute(pointers, workspace, nullptr);
+    };
+    for (const auto& [name, pointer] : tensors.pointers())
+      EXPECT_TRUE(refused(with(name, nullptr), invalid, name + " is null"));
+    EXPECT_TRUE(refused(with("x", static_cast<char*>(tensors.pointers().at("x")) + 1), invalid,
+                        "not aligned"));
+    if (problem.as<BatchnormTrainingDescriptor>() != nullptr) {
+      EXPECT_TRUE(refused(with("bias", tensors.pointers().at("scale")), invalid, "bias is given"));
+      EXPECT_GT(workspace.bytes, 0U);
+    }
+    if (workspace.bytes > 0) {
+      EXPECT_TRUE(refused(
+          problem.execute(tensors.pointers(), {workspace.data, workspace.bytes - 1}, nullptr),
+          invalid, "workspace.bytes"));
+      EXPECT_TRUE(refused(problem.execute(tensors.pointers(), {nullptr, workspace.bytes}, nullptr),
+                          invalid, "workspace.data"));
+    }
+    for (const auto& [name, output] : tensors.outputs())
+      EXPECT_EQ(output.bytes, Bytes(output.bytes.size(), tools::poison)) << name;
+  }
+}
+
+TEST(Descriptor, TheWorkspaceOfAReductionIsAtMostFourMebibytes) {
+  for_seeds(2000, [](Random& random) {
+    const Dims dims = random_dims(random, 3, int64_t{1} << random.between(10, 36));
+    const auto plan = make_plan(
+        ReductionDescriptor{.mode = random.pick({add, max, ReduceMode::mul}),
+                            .x = {random.pick({f16, f64}), dims, random_strides(random, dims)},
+                            .axes = {static_cast<int>(random.between(0, 2))}});
+    EXPECT_LE(plan->workspace_bytes(), std::size_t{4} << 20);
+  });
+}
+
+TEST(Descriptor, NamesPrintAndParse) {
+  EXPECT_EQ(to_string(ReduceMode::mul_no_zeros), "mul_no_zeros");
+  EXPECT_EQ(*parse<DataType>("BF16"), bf16);
+  EXPECT_EQ(*parse<BlockFormat>("mxfp8"), BlockFormat::mxfp8_e4m3);
+  EXPECT_TRUE(refused(parse<ReduceMode>("median").status(), invalid, "norm2"));
+  const std::string text = to_string(ReductionDescriptor{.mode = add, .x = image, .axes = {2, 3}});
+  for (const char* part : {"mode: add", "f32", "[2, 8, 16, 64]", "axes: [2, 3]"})
+    EXPECT_NE(text.find(part), std::string::npos) << text;
+}
+
+TEST(Descriptor, ValueThrowsTheStatus) {
+  const auto plan = make_plan(ReductionDescriptor{});
+  EXPECT_FALSE(plan);
+  EXPECT_THROW(static_cast<void>(plan.value()), Error);
+}
+
+}  // namespace
+}  // namespace kernels::tests

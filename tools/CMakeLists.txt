@@ -1,0 +1,54 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+
+# Checking and timing, for the driver, the benchmarks and the tests alike.
+add_library(kernels_harness STATIC
+  harness/check.cpp
+  harness/device.cpp
+  harness/graph.cpp
+  harness/judge.cpp
+  harness/problem.cpp
+  harness/random.cpp
+  harness/tensor.cpp
+  harness/timing.cpp
+  ${PROJECT_SOURCE_DIR}/kernels/platform/runtime.cpp)
+kernels_device_sources(kernels_harness harness/copy.hip)
+target_compile_definitions(kernels_harness PUBLIC KERNELS_PLATFORM_NAME="${KERNELS_PLATFORM}")
+target_link_libraries(kernels_harness PUBLIC kernels kernels_options kernels::hip fmt::fmt Threads::Threads)
+
+# The driver and the tests spend their time in the harness, so they are built for a quick build.
+add_library(kernels_unoptimized INTERFACE)
+target_compile_options(kernels_unoptimized INTERFACE -O0)
+
+add_library(kernels_driver STATIC
+  driver/batchnorm.cpp
+  driver/quantize.cpp
+  driver/reduce.cpp
+  driver/run.cpp
+  driver/safetensors.cpp
+  driver/staged_file.cpp)
+target_link_libraries(kernels_driver PUBLIC kernels_harness nlohmann_json::nlohmann_json kernels_unoptimized)
+
+add_executable(kernels-driver driver/main.cpp driver/options.cpp)
+target_link_libraries(kernels-driver PRIVATE kernels_driver CLI11::CLI11)
+
+# Peers register themselves, which an archive would drop, so they are linked whole.
+add_library(kernels_peers INTERFACE)
+if(NOT KERNELS_PLATFORM STREQUAL host)
+  add_library(kernels_found_peers STATIC peers/row_sums.cpp)
+  target_link_libraries(kernels_found_peers PRIVATE kernels_harness)
+  target_link_libraries(kernels_peers INTERFACE $<LINK_LIBRARY:WHOLE_ARCHIVE,kernels_found_peers>)
+endif()
+if(KERNELS_PLATFORM STREQUAL amd)
+  kernels_device_sources(kernels_found_peers peers/rocprim.hip)
+elseif(KERNELS_PLATFORM STREQUAL nvidia)
+  kernels_device_sources(kernels_found_peers peers/cub.hip)
+  find_path(KERNELS_CUDNN_INCLUDE cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(KERNELS_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
+  if(KERNELS_CUDNN_INCLUDE AND KERNELS_CUDNN_LIBRARY)
+    target_sources(kernels_found_peers PRIVATE peers/cudnn_batchnorm.cpp peers/cudnn_reduction.cpp)
+    target_include_directories(kernels_found_peers SYSTEM PRIVATE ${KERNELS_CUDNN_INCLUDE})
+    target_link_libraries(kernels_found_peers PRIVATE ${KERNELS_CUDNN_LIBRARY})
+  endif()
+endif()

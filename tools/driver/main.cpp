@@ -1,0 +1,120 @@
+#include "tools/driver/commands.hpp"
+#include "tools/harness/timing.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cstdio>
+#include <iterator>
+#include <sstream>
+
+namespace kernels::driver {
+namespace {
+
+enum Exit : std::uint8_t { success, wrong_result, bad_input, device_error };
+
+void introduce_device() {
+  fmt::print("Device: {}\n", tools::device_name());
+  if (tools::emulated) fmt::print("{}\n", tools::emulated_warning);
+}
+
+/// `Source` is the tensor of random data, or the file.
+template <class Source>
+auto prepare(const Options& options, const Source& source) {
+  switch (options.command) {
+    case Command::reduce: return reduce(options, source);
+    case Command::batchnorm: return batchnorm(options, source);
+    case Command::quantize: return quantize(options, source);
+    default: return dequantize(options, source);
+  }
+}
+
+Problem random_problem(const Options& options) {
+  return prepare(options, TensorDescriptor(options.type, options.dims, options.layout));
+}
+
+bool run(const Options& options) {
+  if (options.input.empty()) {
+    const Problem problem = random_problem(options);
+    introduce_device();
+    return run_on_random_data(problem);
+  }
+  Reader input(options.input);
+  const Conversion conversion = prepare(options, input);
+  introduce_device();
+  return run_on_file(input, conversion, options.output);
+}
+
+struct Stop {
+  const char* title;
+  /// With a place for the batch size.
+  const char* command;
+  int gpu_batch;
+  int emulated_batch;
+};
+
+constexpr auto stops = std::to_array<Stop>({
+    {"ResNet-50: global average pooling",
+     "reduce --mode avg --axes 2,3 --dims {}x2048x7x7 --type f16", 256, 8},
+    {"Qwen2: greedy decoding", "reduce --mode max --axes 1 --indices --dims {}x151936 --type bf16",
+     256, 8},
+    {"Llama: a bias gradient", "reduce --mode add --axes 0 --dims {}x4096 --type bf16", 16384, 256},
+    {"ResNet-50: inference",
+     "batchnorm --phase inference --activation relu --dims {}x256x56x56 --type f16 --layout "
+     "channels_last",
+     64, 1},
+    {"ResNet-50: training",
+     "batchnorm --phase training --activation relu --dims {}x256x56x56 --type f16 --layout "
+     "channels_last",
+     64, 1},
+    {"MobileNetV2: backward through ReLU6",
+     "batchnorm --phase backward --activation relu --upper 6 --dims {}x144x56x56 --type bf16", 64,
+     2},
+    {"DeepSeek-V3: activations to MXFP8", "quantize --format mxfp8 --dims {}x7168 --type bf16",
+     8192, 128},
+    {"gpt-oss: expert weights to MXFP4", "quantize --format mxfp4 --dims {}x2880 --type bf16",
+     23040, 360},
+});
+
+bool tour() {
+  introduce_device();
+  bool all_right = true;
+  for (const Stop& stop : stops) {
+    const std::string command = fmt::format(fmt::runtime(stop.command),
+                                            tools::emulated ? stop.emulated_batch : stop.gpu_batch);
+    fmt::print("\n{}\n  $ kernels-driver {}\n", stop.title, command);
+    std::istringstream words(command);
+    const std::optional<Options> options =
+        parse_options({std::istream_iterator<std::string>(words), {}});
+    all_right = options && run_on_random_data(random_problem(*options)) && all_right;
+  }
+  return all_right;
+}
+
+Exit fail(Exit code, const char* cause) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "kernels-driver: %s\n", cause);
+  return code;
+}
+
+Exit drive(int count, char** arguments) {
+  try {
+    if (count <= 1) return tour() ? success : wrong_result;
+    const std::optional<Options> options = parse_options({arguments + 1, arguments + count});
+    return !options || run(*options) ? success : wrong_result;
+  } catch (const BadInput& error) {
+    return fail(bad_input, error.what());
+  } catch (const Error& error) {
+    return fail(error.status().code() == StatusCode::device_error ? device_error : bad_input,
+                error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(bad_input, "the problem does not fit in this machine's memory");
+  } catch (const std::exception& error) {
+    return fail(wrong_result, error.what());
+  }
+}
+
+}  // namespace
+}  // namespace kernels::driver
+
+int main(int argc, char** argv) { return kernels::driver::drive(argc, argv); }

@@ -1,0 +1,156 @@
+#include "tools/driver/options.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <charconv>
+
+namespace kernels::driver {
+namespace {
+
+/// Whole numbers between commas or x's.
+template <class Int>
+std::vector<Int> parse_list(const std::string& flag, const std::string& text) {
+  std::vector<Int> numbers;
+  const char* end = text.data() + text.size();
+  for (const char* at = text.data();;) {
+    const auto [next, error] = std::from_chars(at, end, numbers.emplace_back());
+    if (error != std::errc() || (next != end && *next != ',' && *next != 'x' && *next != 'X')) {
+      throw BadInput(flag + " is '" + text + "', but must be whole numbers between commas or x's");
+    }
+    if (next == end) return numbers;
+    at = next + 1;
+  }
+}
+
+template <class Int>
+CLI::Option* add_list(CLI::App& app, const std::string& flag, std::vector<Int>& list,
+                      const std::string& help) {
+  const auto take = [flag, &list](const std::string& text) { list = parse_list<Int>(flag, text); };
+  return app.add_option_function<std::string>(flag, take, help)->type_name("LIST");
+}
+
+template <class Enum>
+CLI::Option* add_enum(CLI::App& app, const std::string& flag, Enum& value,
+                      const std::string& help) {
+  const auto take = [flag, &value](const std::string& name) {
+    const Result<Enum> parsed = parse<Enum>(name);
+    if (!parsed) throw BadInput(flag + ": " + parsed.status().message());
+    value = *parsed;
+  };
+  return app.add_option_function<std::string>(flag, take, help)->type_name("NAME");
+}
+
+CLI::App& add_command(CLI::App& app, Options& options, Command command, const std::string& name,
+                      const std::string& help) {
+  CLI::App& sub = *app.add_subcommand(name, help);
+  sub.callback([&options, command] { options.command = command; });
+  CLI::Option* dims =
+      add_list(sub, "--dims", options.dims, "Random data of these dims, such as 128x256x56x56");
+  add_enum(sub, "--type", options.type, "The random data's type: f16, bf16, f32 (default), ...")
+      ->needs(dims);
+  add_enum(sub, "--layout", options.layout, "On the device: packed (default) or channels_last");
+  CLI::Option* input =
+      sub.add_option("--input", options.input, "A safetensors file")->excludes(dims);
+  sub.add_option("--output", options.output, "The safetensors file to write")->needs(input);
+  return sub;
+}
+
+void add_reduce(CLI::App& app, Options& options) {
+  CLI::App& sub =
+      add_command(app, options, Command::reduce, "reduce", "y = alpha * reduce(x) + beta * y");
+  ReductionDescriptor& d = options.reduction;
+  add_enum(sub, "--mode", d.mode, "add, avg, mul, mul_no_zeros, min, max, amax, norm1 or norm2")
+      ->required();
+  add_list(sub, "--axes", d.axes, "The axes to reduce, such as 0,2 or -1; all by default");
+  sub.add_flag_callback(
+      "--indices", [&d] { d.indices = TensorDescriptor(DataType::i64); },
+      "Also the positions, for min, max and amax");
+  add_enum(sub, "--nan", d.nan, "propagate (default) or ignore");
+  sub.add_option("--alpha", options.blend.alpha, "1 by default");
+  sub.add_option("--beta", options.blend.beta, "0 by default; y starts as random data");
+  add_enum(sub, "--out-type", options.out_type, "y's type; x's by default");
+}
+
+void add_batchnorm(CLI::App& app, Options& options) {
+  CLI::App& sub = add_command(app, options, Command::batchnorm, "batchnorm",
+                              "Batch normalization and an activation");
+  const std::vector<std::string> phases = {"inference", "training", "backward"};
+  const auto take_phase = [phases, &options](const std::string& name) {
+    options.phase =
+        static_cast<Phase>(std::find(phases.begin(), phases.end(), name) - phases.begin());
+  };
+  sub.add_option_function<std::string>("--phase", take_phase)
+      ->transform(CLI::IsMember(phases, CLI::ignore_case))
+      ->required();
+  sub.add_option("--epsilon", options.epsilon, "1e-5 by default");
+  sub.add_option("--momentum", options.momentum, "0.1 by default");
+  add_enum(sub, "--activation", options.activation.mode, "identity (default) or relu");
+  sub.add_option("--lower", options.activation.lower, "relu's lower kink; 0 by default");
+  sub.add_option("--upper", options.activation.upper, "relu's upper clip; none by default");
+  sub.add_option("--slope", options.activation.slope, "relu's slope below --lower; 0 by default");
+}
+
+void add_quantize(CLI::App& app, Options& options) {
+  CLI::App& sub = add_command(app, options, Command::quantize, "quantize",
+                              "To small elements with a scale per block");
+  QuantizeDescriptor& d = options.quantization;
+  add_enum(sub, "--format", d.format, "mxfp8, mxfp8_e5m2 or mxfp4")->required();
+  add_enum(sub, "--rounding", d.rounding, "Of the scales: rceil (default), floor, ceil or even");
+  sub.add_option("--axis", d.block.axis, "The axis along the blocks; -1 by default");
+  sub.add_option("--block", d.block.size, "Elements per block; the format's by default");
+  sub.add_flag("--transpose", d.transpose, "Lay the outputs out with --axis fastest");
+  add_enum(sub, "--scale-layout", d.scale_layout, "linear (default), tile128x4 or tile32x8");
+  add_enum(sub, "--element", options.out_type,
+           "The element type, where the format leaves a choice");
+  sub.add_option_function<std::string>(
+      "--tensor-scale",
+      [](const std::string&) {
+        throw BadInput("--tensor-scale is for nvfp4, which is not supported");
+      },
+      "For nvfp4, which is not supported");
+}
+
+void add_dequantize(CLI::App& app, Options& options) {
+  CLI::App& sub =
+      add_command(app, options, Command::dequantize, "dequantize", "Back from what quantize wrote");
+  add_enum(sub, "--out-type", options.out_type, "f16, bf16 or f32; the original type by default");
+  options.quantization.format = BlockFormat::mxfp8;
+  add_enum(sub, "--format", options.quantization.format,
+           "Of random data: mxfp8 (default), mxfp8_e5m2 or mxfp4")
+      ->needs("--dims");
+}
+
+}  // namespace
+
+std::optional<Options> parse_options(std::vector<std::string> arguments) {
+  Options options;
+  CLI::App app(
+      "Runs an operation, checks it against the CPU reference and times it. With no arguments, "
+      "tours all three.",
+      "kernels-driver");
+  app.footer("Exits 1 on a wrong result, 2 on bad input and 3 on a device error.");
+  app.require_subcommand(0, 1);
+  add_reduce(app, options);
+  add_batchnorm(app, options);
+  add_quantize(app, options);
+  add_dequantize(app, options);
+
+  try {
+    std::reverse(arguments.begin(), arguments.end());
+    app.parse(arguments);
+  } catch (const CLI::Success& help) {
+    app.exit(help);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw BadInput(std::string(error.what()) + " (see --help)");
+  }
+  if (app.get_subcommands().empty()) throw BadInput("name an operation (see --help)");
+  if (options.dims.empty() && options.input.empty())
+    throw BadInput("give --dims for random data, or --input with a file");
+  if (app.get_subcommands().front()->count("--output") > 0 && options.output.empty())
+    throw BadInput("--output is empty");
+  return options;
+}
+
+}  // namespace kernels::driver

@@ -1,0 +1,49 @@
+// A command line, parsed.
+#pragma once
+
+#include <kernels/kernels.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace kernels::driver {
+
+/// A flag or a file that the driver cannot use. The message names the cause.
+class BadInput : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+enum class Command : std::uint8_t { reduce, batchnorm, quantize, dequantize };
+enum class Phase : std::uint8_t { inference, training, backward };
+
+struct Options {
+  Command command = Command::reduce;
+
+  /// Either dims and a type for random data, or files.
+  Dims dims;
+  DataType type = DataType::f32;
+  Layout layout = Layout::packed;
+  std::string input;
+  std::string output;
+  DataType out_type = DataType::unset;
+
+  /// Each operation's settings, without its tensors.
+  ReductionDescriptor reduction;
+  ReductionArguments blend;
+
+  Phase phase = Phase::inference;
+  double epsilon = 1e-5;
+  double momentum = 0.1;
+  Activation activation;
+
+  QuantizeDescriptor quantization;
+};
+
+/// Nothing, if the arguments asked for help, which is printed. Throws BadInput.
+std::optional<Options> parse_options(std::vector<std::string> arguments);
+
+}  // namespace kernels::driver

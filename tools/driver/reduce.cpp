@@ -1,0 +1,63 @@
+#include "tools/driver/commands.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace kernels::driver {
+namespace {
+
+bool takes(const Options& options, const Entry& entry) {
+  const auto rank = static_cast<int>(entry.shape.size());
+  const std::vector<int>& axes = options.reduction.axes;
+  return entry.type() != DataType::unset && entry.type() != DataType::i64 && rank >= 1 &&
+         rank <= max_rank && std::all_of(axes.begin(), axes.end(), [&](int axis) {
+           return axis >= -rank && axis < rank;
+         });
+}
+
+/// With both signs, a list can name one axis twice at some ranks alone.
+std::vector<int> axes_at_rank(const std::vector<int>& listed, int rank) {
+  std::vector<int> axes;
+  for (const int axis : listed) {
+    const int from_other_end = axis < 0 ? axis + rank : axis - rank;
+    if (std::find(axes.begin(), axes.end(), from_other_end) == axes.end()) axes.push_back(axis);
+  }
+  if (listed.empty()) {
+    axes.resize(static_cast<std::size_t>(rank));
+    std::iota(axes.begin(), axes.end(), 0);
+  }
+  return axes;
+}
+
+}  // namespace
+
+Problem reduce(const Options& options, const TensorDescriptor& x) {
+  ReductionDescriptor d = options.reduction;
+  d.x = x;
+  d.y.set_data_type(options.out_type);
+  d.axes = axes_at_rank(d.axes, x.rank());
+  return {d, options.blend};
+}
+
+Conversion reduce(const Options& options, const Reader& input) {
+  require_unquantized(options, input);
+  if (options.blend.beta != 0)
+    throw BadInput("--beta needs an earlier y, which a file does not give");
+  Conversion conversion{.jobs = {}, .metadata = input.header().metadata};
+  for (const auto& item : input.header().entries) {
+    const std::string& name = item.first;
+    if (!takes(options, item.second)) continue;
+    Job job{.title = in_quotes(name),
+            .problem = planned_for(
+                name, [&] { return reduce(options, on_device(item.second, options.layout)); }),
+            .inputs = {{"x", name}},
+            .outputs = {{"y", name}}};
+    if (options.reduction.indices) job.outputs["indices"] = name + ".indices";
+    conversion.jobs.push_back(job);
+  }
+  if (conversion.jobs.empty())
+    throw BadInput(options.input + " has no tensor with those axes and a type that can be reduced");
+  return conversion;
+}
+
+}  // namespace kernels::driver

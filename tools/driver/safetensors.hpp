@@ -1,0 +1,73 @@
+// Safetensors files, one tensor at a time: 8 bytes that give a header's length, the header in JSON,
+// and the tensors' bytes, row-major and without gaps. Errors throw BadInput.
+#pragma once
+
+#include "tools/driver/staged_file.hpp"
+#include "tools/harness/tensor.hpp"
+
+#include <cstdint>
+#include <fstream>
+#include <map>
+#include <string>
+
+namespace kernels::driver {
+
+using tools::Bytes;
+
+struct Entry {
+  /// The format's own name, such as "BF16". It may be one that we do not know.
+  std::string dtype;
+  Dims shape;
+  std::uint64_t bytes = 0;
+  /// From the end of the header.
+  std::uint64_t offset = 0;
+
+  /// `unset` for a type that no operation takes.
+  DataType type() const;
+};
+
+/// How a tensor with these dims is stored. Elements and scales of quantization become U8, and
+/// where elements are narrower than that, the last dim counts bytes.
+Entry entry_for(const TensorDescriptor& tensor);
+
+struct Header {
+  std::map<std::string, Entry> entries;
+  std::map<std::string, std::string> metadata;
+};
+
+class Reader {
+ public:
+  /// Checks the whole header against the file.
+  explicit Reader(const std::string& path);
+
+  const Header& header() const { return header_; }
+  const Entry& entry(const std::string& name) const;
+  Bytes read(const std::string& name);
+
+ private:
+  void read_at(std::uint64_t offset, void* to, std::uint64_t bytes);
+
+  std::string path_;
+  std::ifstream file_;
+  Header header_;
+  std::uint64_t data_start_ = 0;
+};
+
+class Writer {
+ public:
+  /// Gives the entries their offsets. Nothing appears at `path` before `commit`.
+  Writer(const std::string& path, Header header);
+
+  void write(const std::string& name, const Bytes& bytes);
+  void commit() { file_.commit(); }
+
+ private:
+  StagedFile file_;
+  Header header_;
+  std::uint64_t data_start_ = 0;
+};
+
+/// A name from a file, in quotes, with control characters escaped.
+std::string in_quotes(const std::string& name);
+
+}  // namespace kernels::driver

@@ -1,0 +1,148 @@
+#include "tools/harness/device.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace kernels::tools {
+namespace {
+
+constexpr std::size_t guard_bytes = 256;
+
+Bytes fetch(const std::uint8_t* from, std::size_t size) {
+  Bytes bytes(size);
+  if (size > 0)
+    require_success(hipMemcpy(bytes.data(), from, size, hipMemcpyDeviceToHost), "a download");
+  return bytes;
+}
+
+}  // namespace
+
+void require_success(hipError_t error, const std::string& doing) {
+  if (error == hipSuccess) return;
+  throw Error({StatusCode::device_error, doing + " failed: " + hipGetErrorString(error)});
+}
+
+DeviceBuffer::DeviceBuffer(std::size_t bytes, std::size_t shift)
+    : bytes_(bytes), front_(guard_bytes + shift) {
+  const std::size_t total = front_ + bytes + guard_bytes;
+  std::uint8_t* pointer = nullptr;
+  require_success(hipMalloc(&pointer, total),
+                  fmt::format("allocating {} bytes on the device", total));
+  allocation_.reset(pointer);
+  require_success(hipMemset(pointer, poison, total), "poisoning device memory");
+}
+
+void DeviceBuffer::upload(const Bytes& bytes) const {
+  if (bytes.size() != bytes_) throw std::logic_error("an upload must fill its buffer");
+  if (bytes_ > 0)
+    require_success(hipMemcpy(data(), bytes.data(), bytes_, hipMemcpyHostToDevice), "an upload");
+}
+
+void DeviceBuffer::copy_from(const DeviceBuffer& other) const {
+  require_success(hipMemcpy(data(), other.data(), bytes_, hipMemcpyDeviceToDevice),
+                  "a device copy");
+}
+
+Bytes DeviceBuffer::download() const { return fetch(data(), bytes_); }
+
+bool DeviceBuffer::guards_intact() const {
+  return fetch(allocation_.get(), front_) == Bytes(front_, poison) &&
+         fetch(data() + bytes_, guard_bytes) == Bytes(guard_bytes, poison);
+}
+
+DeviceTensors::DeviceTensors(const Problem& problem, const Tensors& inputs,
+                             const Placement& placement)
+    : problem_(problem), placement_(placement) {
+  const auto allocate = [&](const std::string& name, std::size_t bytes, int unit) {
+    const int shift = placement.shifts.contains(name) ? placement.shifts.at(name) * unit : 0;
+    buffers_.try_emplace(name, bytes, static_cast<std::size_t>(shift));
+  };
+  const std::vector<Operand> operands = problem.operands();
+  for (const Operand& operand : operands) {
+    if (placement.in_place.contains(operand.name)) continue;
+    allocate(operand.name, operand.tensor.size_bytes(),
+             (bits_of(operand.tensor.data_type()) + 7) / 8);
+  }
+  allocate("workspace", problem.workspace_bytes(), 1);
+  for (const Operand& operand : operands) {
+    const DeviceBuffer& memory = buffer(operand.name);
+    pointers_[operand.name] = memory.size() == 0 ? nullptr : memory.data();
+  }
+  for (const auto& [name, tensor] : inputs) buffer(name).upload(tensor.bytes);
+}
+
+DeviceTensors DeviceTensors::clone() const {
+  DeviceTensors twin(problem_, {}, placement_);
+  for (const Operand& operand : problem_.operands()) {
+    if (operand.read) twin.buffer(operand.name).copy_from(buffer(operand.name));
+  }
+  return twin;
+}
+
+const DeviceBuffer& DeviceTensors::buffer(const std::string& name) const {
+  return buffers_.at(placement_.in_place.contains(name) ? placement_.in_place.at(name) : name);
+}
+
+Workspace DeviceTensors::workspace() const {
+  const DeviceBuffer& memory = buffer("workspace");
+  return {memory.data(), memory.size()};
+}
+
+void DeviceTensors::execute(hipStream_t stream) const {
+  problem_.execute(pointers_, workspace(), stream).throw_if_error();
+}
+
+Tensors DeviceTensors::outputs() const {
+  require_success(hipDeviceSynchronize(), "running the kernels");
+  for (const auto& [name, memory] : buffers_) {
+    if (!memory.guards_intact()) throw std::logic_error("a kernel wrote outside " + name);
+  }
+  Tensors outputs;
+  for (const Operand& operand : problem_.operands()) {
+    if (!operand.written) continue;
+    Tensor& output = outputs[operand.name];
+    output.descriptor = operand.tensor;
+    output.bytes = buffer(operand.name).download();
+  }
+  return outputs;
+}
+
+Tensors run(const Problem& problem, const Tensors& inputs, const Placement& placement) {
+  const DeviceTensors tensors(problem, inputs, placement);
+  tensors.execute();
+  return tensors.outputs();
+}
+
+std::string device_name() {
+  check_device().throw_if_error();
+  int device = 0;
+  hipDeviceProp_t properties{};
+  require_success(hipGetDevice(&device), "asking for the current device");
+  require_success(hipGetDeviceProperties(&properties, device), "querying the device");
+  return properties.name;
+}
+
+void require_memory_for(const Problem& problem) {
+  // The host holds the inputs, the outputs, and the reference's wider ones.
+  constexpr double host_copies = 3;
+  double needed = 0;
+  for (const Operand& operand : problem.operands())
+    needed += static_cast<double>(operand.tensor.size_bytes());
+
+  std::size_t free = 0;
+  std::size_t total = 0;
+  require_success(hipMemGetInfo(&free, &total), "asking for free memory");
+  const double host =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  const double room = std::min(static_cast<double>(free), host / host_copies);
+  if (needed <= room) return;
+  throw Error(
+      {StatusCode::invalid_value,
+       fmt::format("the tensors take {:.1f} GB, and this machine has room to check {:.1f} GB",
+                   needed / 1e9, room / 1e9)});
+}
+
+}  // namespace kernels::tools

@@ -1,0 +1,153 @@
+#include "tools/harness/problem.hpp"
+
+#include "src/batchnorm/fields.hpp"
+#include "src/quantize/fields.hpp"
+#include "src/reduce/fields.hpp"
+
+#include <algorithm>
+#include <type_traits>
+
+namespace kernels::tools {
+namespace {
+
+using detail::Access;
+
+const TensorDescriptor& memory_of(const TensorDescriptor& tensor) { return tensor; }
+
+TensorDescriptor memory_of(const SeqTensorDescriptor& x) {
+  return {x.data_type(), {static_cast<int64_t>(x.size_bytes()) * 8 / bits_of(x.data_type())}};
+}
+
+template <class Descriptor>
+std::vector<Operand> operands_of(const Descriptor& d,
+                                 const typename Descriptor::Arguments& scalars) {
+  bool updates = true;
+  bool writes_in_place = true;
+  if constexpr (requires { scalars.beta; }) updates = scalars.beta != 0;
+  if constexpr (requires { d.next_running_mean; }) writes_in_place = !d.next_running_mean;
+
+  std::vector<Operand> operands;
+  detail::for_each_operand(d, [&](const auto& field, const auto* tensor) {
+    if (tensor == nullptr) return;
+    const bool update = field.access == Access::update;
+    operands.push_back({.name = std::string(field.name),
+                        .tensor = memory_of(*tensor),
+                        .read = update ? updates : field.access == Access::read,
+                        .written = update ? writes_in_place : field.access == Access::write});
+  });
+  if constexpr (requires { scalars.table; }) {
+    const int64_t entries = std::ssize(d.x.device_table().value());
+    operands.push_back({.name = "table", .tensor = {DataType::i32, {entries}}, .read = true});
+  }
+  return operands;
+}
+
+template <class Descriptor>
+auto arguments_for(typename Descriptor::Arguments arguments, const Pointers& pointers) {
+  const auto find = [&](std::string_view name) {
+    const auto found = pointers.find(std::string(name));
+    return found == pointers.end() ? nullptr : found->second;
+  };
+  detail::for_each_field<Descriptor>([&](const auto& field) {
+    if constexpr (requires { field.pointer; }) arguments.*field.pointer = find(field.name);
+  });
+  if constexpr (requires { arguments.table; }) {
+    arguments.table = static_cast<const std::int32_t*>(find("table"));
+  }
+  return arguments;
+}
+
+template <class Descriptor>
+Tensors run_reference(const Descriptor& d, const typename Descriptor::Arguments& scalars,
+                      const Tensors& before) {
+  Tensors outputs;
+  Pointers pointers;
+  for (const Operand& operand : operands_of(d, scalars)) {
+    if (operand.written) {
+      Tensor& output = outputs[operand.name];
+      output =
+          operand.read ? before.at(operand.name).converted(operand.tensor) : Tensor(operand.tensor);
+      pointers[operand.name] = output.bytes.data();
+    } else {
+      pointers[operand.name] = const_cast<std::uint8_t*>(before.at(operand.name).bytes.data());
+    }
+  }
+  reference::run(d, arguments_for<Descriptor>(scalars, pointers)).throw_if_error();
+  return outputs;
+}
+
+/// Quantization is defined in its own types, and stays as it is.
+template <class Descriptor>
+Descriptor widened(Descriptor d) {
+  if constexpr (requires { d.indices; }) {
+    d.y.set_data_type(DataType::f64);
+  } else if constexpr (requires { d.activation; }) {
+    detail::for_each_operand(d, [&](const auto& field, const TensorDescriptor* tensor) {
+      if (tensor == nullptr || field.access == Access::read) return;
+      d.*field.member = TensorDescriptor(*tensor).set_data_type(DataType::f32);
+    });
+  }
+  return d;
+}
+
+}  // namespace
+
+std::vector<Operand> Problem::operands() const {
+  return visit([](const auto& call) { return operands_of(call.descriptor(), call.scalars); });
+}
+
+std::size_t Problem::least_bytes() const {
+  std::size_t total = 0;
+  for (const Operand& operand : operands()) {
+    int64_t elements = operand.tensor.element_count();
+    if (const auto* call = as<SeqReductionDescriptor>(); call != nullptr && operand.name == "x") {
+      const SeqReductionDescriptor& d = call->descriptor();
+      elements =
+          d.x.total_length() * (d.y.element_count() / std::max<int64_t>(d.x.sequence_count(), 1));
+    }
+    const auto bytes = static_cast<std::size_t>(elements * bits_of(operand.tensor.data_type()) / 8);
+    total +=
+        std::min(bytes, operand.tensor.size_bytes()) * (operand.read && operand.written ? 2 : 1);
+  }
+  return total;
+}
+
+std::size_t Problem::workspace_bytes() const {
+  return visit([](const auto& call) { return call.plan.workspace_bytes(); });
+}
+
+std::string Problem::statement() const {
+  return visit([](const auto& call) { return to_string(call.descriptor()); });
+}
+
+std::string Problem::schedule() const {
+  return visit([](const auto& call) { return call.plan.describe(); });
+}
+
+Status Problem::execute(const Pointers& pointers, Workspace workspace, Stream stream) const {
+  return visit([&]<class Descriptor>(const Call<Descriptor>& call) {
+    return call.plan.execute(arguments_for<Descriptor>(call.scalars, pointers), workspace, stream);
+  });
+}
+
+Tensors Problem::reference(const Tensors& before) const {
+  return visit(
+      [&](const auto& call) { return run_reference(call.descriptor(), call.scalars, before); });
+}
+
+Tensors Problem::precise_reference(const Tensors& before) const {
+  return visit([&](const auto& call) {
+    return run_reference(widened(call.descriptor()), call.scalars, before);
+  });
+}
+
+int64_t depth_behind(const ReductionDescriptor& d, int64_t /*output*/) {
+  return d.x.element_count() / std::max<int64_t>(d.y.element_count(), 1);
+}
+
+int64_t depth_behind(const SeqReductionDescriptor& d, int64_t output) {
+  if (d.x.lengths().empty() || d.y.element_count() == 0) return d.x.max_length();
+  return d.x.lengths()[output / (d.y.element_count() / d.x.sequence_count())];
+}
+
+}  // namespace kernels::tools

@@ -1,0 +1,79 @@
+// A planned operation of any kind, with its tensors known by their fields' names.
+#pragma once
+
+#include <kernels/kernels.hpp>
+
+#include "tools/harness/tensor.hpp"
+
+#include <cstddef>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace kernels::tools {
+
+template <class Descriptor>
+struct Call {
+  Plan<Descriptor> plan;
+  /// Alpha, beta or momentum. The pointers are not used.
+  typename Descriptor::Arguments scalars;
+
+  const Descriptor& descriptor() const { return plan.descriptor(); }
+};
+
+struct Operand {
+  std::string name;
+  /// A sequence tensor is given as its flat memory, and its table as an operand "table".
+  TensorDescriptor tensor;
+  bool read = false;
+  bool written = false;
+};
+
+class Problem {
+ public:
+  /// Throws Error when planning fails.
+  template <class Descriptor, class Arguments = typename Descriptor::Arguments>
+  Problem(const Descriptor& descriptor, const Arguments& scalars = {},
+          const PlanOptions& options = {})
+      : call_(Call<Descriptor>{make_plan(descriptor, options).value(), scalars}) {}
+
+  /// Calls `visit(call)`.
+  template <class Visit>
+  auto visit(const Visit& visit) const {
+    return std::visit(visit, call_);
+  }
+
+  /// Null for another kind of problem.
+  template <class Descriptor>
+  const Call<Descriptor>* as() const {
+    return std::get_if<Call<Descriptor>>(&call_);
+  }
+
+  std::vector<Operand> operands() const;
+  /// Each input read once and each output written once.
+  std::size_t least_bytes() const;
+  std::size_t workspace_bytes() const;
+  /// The descriptor, and the kernels chosen.
+  std::string statement() const;
+  std::string schedule() const;
+
+  Status execute(const Pointers& pointers, Workspace workspace, Stream stream) const;
+
+  /// The outputs of the CPU reference.
+  Tensors reference(const Tensors& before) const;
+  /// Likewise with every real output in a type wide enough to measure errors against.
+  Tensors precise_reference(const Tensors& before) const;
+
+ private:
+  std::variant<Call<ReductionDescriptor>, Call<SeqReductionDescriptor>,
+               Call<BatchnormInferenceDescriptor>, Call<BatchnormTrainingDescriptor>,
+               Call<BatchnormBackwardDescriptor>, Call<QuantizeDescriptor>,
+               Call<DequantizeDescriptor>>
+      call_;
+};
+
+/// The elements behind one of a reduction's outputs, which are counted in row-major order.
+int64_t depth_behind(const ReductionDescriptor& d, int64_t output);
+int64_t depth_behind(const SeqReductionDescriptor& d, int64_t output);
+
+}  // namespace kernels::tools

@@ -1,0 +1,28 @@
+// A time is the median replay of one graph, which runs an operation on each of several sets of
+// tensors. Together their inputs are four times the last-level cache, so no run finds its own
+// there.
+#pragma once
+
+#include "tools/harness/device.hpp"
+
+#include <cstddef>
+#include <functional>
+#include <string_view>
+
+namespace kernels::tools {
+
+/// The host platform runs kernels on the CPU.
+inline constexpr bool emulated = std::string_view(KERNELS_PLATFORM_NAME) == "host";
+inline constexpr const char* emulated_warning =
+    "The kernels run on the CPU here. Sizes are small, and times mean nothing for a GPU.";
+
+using Enqueue = std::function<void(const DeviceTensors&, hipStream_t)>;
+
+/// The time of one call. By default that call is the library's.
+double seconds_for(const Problem& problem, const DeviceTensors& tensors,
+                   const Enqueue& enqueue = &DeviceTensors::execute);
+
+/// The time of a plain kernel that moves as many bytes, half read and half written.
+double seconds_to_copy(std::size_t bytes);
+
+}  // namespace kernels::tools
