@@ -31,12 +31,12 @@ TEST(Sequence, DeviceTables) {
 
   constexpr StatusCode invalid = StatusCode::invalid_value;
   EXPECT_TRUE(refused(table({1, 0, 2}, SeqMemory::packed, {1, 3, 0}).status(), invalid, "lengths"));
-  EXPECT_TRUE(refused(table({}, SeqMemory::padded, {1, 4, 0}).status(), invalid, "lengths"));
-  EXPECT_TRUE(refused(table({}, SeqMemory::padded, {1, -1, 0}).status(), invalid, "lengths"));
+  EXPECT_TRUE(refused(table({}, SeqMemory::padded, {1, 4, 0}).status(), invalid, "length 4"));
+  EXPECT_TRUE(refused(table({}, SeqMemory::padded, {1, -1, 0}).status(), invalid, "length -1"));
   EXPECT_TRUE(refused(table({}, SeqMemory::padded, {1}).status(), invalid, "lengths"));
   EXPECT_TRUE(refused(table({0, 0, 2}, SeqMemory::padded, {}).status(), invalid, "layout"));
   EXPECT_TRUE(refused(table({2, 0, 1}, SeqMemory::packed, {}).status(), invalid, "layout"));
-  EXPECT_TRUE(refused(SeqTensorDescriptor(f32, {3, 3}).device_table().status(), invalid, "rank"));
+  EXPECT_TRUE(refused(SeqTensorDescriptor(f32, {3, 3}).device_table().status(), invalid, "lens [3, 3]"));
 }
 
 TEST(Sequence, PaddingNeverReachesTheResult) {
