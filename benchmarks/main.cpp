@@ -89,7 +89,6 @@ void add(const Workload& workload, const Peer* peer, bool in_sweep, Findings& fi
   };
   const std::string name = peer != nullptr ? workload.name + "/" + peer->name : workload.name;
   // The one iteration is the median of many replays.
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it
   benchmark::RegisterBenchmark(name.c_str(), run)
       ->UseManualTime()
       ->Iterations(1)

@@ -226,7 +226,7 @@ TEST(Descriptor, ARefusedCallWritesNothing) {
 
 TEST(Descriptor, TheWorkspaceOfAReductionIsAtMostFourMebibytes) {
   for_seeds(2000, [](Random& random) {
-    const Dims dims = random_dims(random, 3, int64_t{1} << random.between(10, 36));
+    const Dims dims = random_dims(random, 3, int64_t{1} << random.between(10, 32));
     const auto plan = make_plan(
         ReductionDescriptor{.mode = random.pick({add, max, ReduceMode::mul}),
                             .x = {random.pick({f16, f64}), dims, random_strides(random, dims)},

@@ -111,7 +111,8 @@ TEST_F(Driver, RefusesBadFlags) {
   EXPECT_TRUE(ends("reduce --mode add --dims 4x", 2, "--dims"));
   EXPECT_TRUE(ends("reduce --mode add", 2, "--dims"));
   EXPECT_TRUE(ends("reduce --mode add --axes 2 --dims 4x4", 2, "axes"));
-  EXPECT_TRUE(ends("reduce --mode add --dims 1000000x1000000x1000", 2, "GB"));
+  EXPECT_TRUE(ends("reduce --mode add --dims 1000000x1000000", 2, "4000.0 GB"));
+  EXPECT_TRUE(ends("reduce --mode add --dims 1000000x1000000x1000", 2, "too large"));
   EXPECT_TRUE(ends("batchnorm --phase training --momentum 2 --dims 4x4", 2, "momentum"));
   EXPECT_TRUE(ends("quantize --format mxfp8 --dims 4 --frobnicate", 2, "--frobnicate"));
 }

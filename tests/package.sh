@@ -38,7 +38,7 @@ EOF
 "$scratch/program"
 
 symbols=$(nm --dynamic --defined-only --demangle "$libdir/libkernels.so")
-if grep -E 'kernels::(detail|platform)' <<<"$symbols" || grep -v 'kernels::' <<<"$symbols"; then
+if grep -E 'kernels::(detail|platform|reference::compute)' <<<"$symbols" || grep -v 'kernels::' <<<"$symbols"; then
   echo "libkernels.so exports the internal symbols above" >&2
   exit 1
 fi

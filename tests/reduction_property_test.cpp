@@ -78,7 +78,7 @@ TEST(ReductionProperty, AnySequences) {
     const SeqMemory memory = random.pick({SeqMemory::padded, SeqMemory::packed});
     std::vector<int> layout = random.permutation(rank);
     if (memory == SeqMemory::packed || random.one_in(2)) {
-      std::stable_partition(layout.begin(), layout.end(), [](int dim) { return dim < 2; });
+      std::partition(layout.begin(), layout.end(), [](int dim) { return dim < 2; });
     }
     std::vector<std::int32_t> lengths(random.one_in(8) ? 0 : static_cast<std::size_t>(lens[0]));
     for (std::int32_t& length : lengths)

@@ -36,7 +36,8 @@ TEST(Sequence, DeviceTables) {
   EXPECT_TRUE(refused(table({}, SeqMemory::padded, {1}).status(), invalid, "lengths"));
   EXPECT_TRUE(refused(table({0, 0, 2}, SeqMemory::padded, {}).status(), invalid, "layout"));
   EXPECT_TRUE(refused(table({2, 0, 1}, SeqMemory::packed, {}).status(), invalid, "layout"));
-  EXPECT_TRUE(refused(SeqTensorDescriptor(f32, {3, 3}).device_table().status(), invalid, "lens [3, 3]"));
+  EXPECT_TRUE(
+      refused(SeqTensorDescriptor(f32, {3, 3}).device_table().status(), invalid, "lens [3, 3]"));
 }
 
 TEST(Sequence, PaddingNeverReachesTheResult) {

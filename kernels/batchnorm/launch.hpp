@@ -19,6 +19,12 @@ enum class Pass : std::uint8_t {
   whole_backward,
 };
 
+/// The blocks that a compute unit holds at once: the most that leave a lane enough registers.
+constexpr int resident_blocks(Pass pass, int lane_channels) {
+  if (pass != Pass::moments && pass != Pass::normalize) return 2;
+  return lane_channels > 4 ? 3 : 4;
+}
+
 /// The mean is a double so that differences of means stay exact however large they are.
 struct alignas(16) Moments {
   double mean;
@@ -84,11 +90,8 @@ struct Job {
 /// A block keeps its channels' coefficients in shared memory, and has room for this many.
 inline constexpr int max_block_channels = block_threads;
 
-/// `follows`: another of these kernels comes just before it on the stream.
-void launch(Pass pass, DataType type, const Rows& shape, const Job& job, bool follows,
-            void* stream);
-void launch(Pass pass, DataType type, const Columns& shape, const Job& job, bool follows,
-            void* stream);
+void launch(Pass pass, DataType type, const Rows& shape, const Job& job, void* stream);
+void launch(Pass pass, DataType type, const Columns& shape, const Job& job, void* stream);
 /// Follows Pass::moments or Pass::gradient_sums.
 void launch_merge(Pass pass, const Job& job, void* stream);
 

@@ -7,7 +7,6 @@ namespace {
 
 __global__ void __launch_bounds__(block_threads)
     merge_statistics(KERNELS_PARAMETER Job job, platform::Grid grid) {
-  platform::release_next_kernel();
   merge_partials(
       job.partials, grid.block(), Moments{}, merge_moments,
       [&](int64_t channel, const Moments& moments) { finish_moments(job, channel, moments); });
@@ -15,7 +14,6 @@ __global__ void __launch_bounds__(block_threads)
 
 __global__ void __launch_bounds__(block_threads)
     merge_gradients(KERNELS_PARAMETER Job job, platform::Grid grid) {
-  platform::release_next_kernel();
   merge_partials(job.partials, grid.block(), GradientSums{}, merge_sums,
                  [&](int64_t channel, const GradientSums& sums) {
                    job.sums[channel] = sums;
@@ -27,7 +25,7 @@ __global__ void __launch_bounds__(block_threads)
 
 void launch_merge(Pass pass, const Job& job, void* stream) {
   platform::launch(pass == Pass::moments ? merge_statistics : merge_gradients,
-                   {.blocks = job.partials.blocks(), .stream = stream, .follows = true}, job);
+                   {.blocks = job.partials.blocks(), .stream = stream}, job);
 }
 
 }  // namespace kernels::detail::batchnorm

@@ -48,23 +48,21 @@ KERNELS_DEVICE void whole_backward(const Walk& walk, const Job& job) {
 }
 
 template <class Walk, Pass pass>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, resident_blocks(pass, Walk::outputs))
     batchnorm(KERNELS_PARAMETER Args<typename Walk::Shape> args, platform::Grid grid) {
   const Job& job = args.job;
   const Walk walk(args.shape, grid.block());
   const auto keep = [&](int /*slot*/, int64_t channel, const auto& partial) {
     keep_partial(job.partials, walk.split(), channel, partial);
   };
-  platform::await_previous_kernel();
+  platform::follow_previous_kernel();
 
   if constexpr (pass == Pass::moments) {
-    platform::release_next_kernel();
     sweep_moments(walk, job, keep);
   } else if constexpr (pass == Pass::normalize) {
     fill_affine(walk, job);
     sweep_normalize(walk, job);
   } else if constexpr (pass == Pass::gradient_sums) {
-    platform::release_next_kernel();
     fill_affine(walk, job);
     sweep_gradient_sums(walk, job, keep);
   } else if constexpr (pass == Pass::input_gradient) {
@@ -84,8 +82,7 @@ __global__ void __launch_bounds__(block_threads)
 }
 
 template <template <class> class WalkOf, class Shape>
-void launch_pass(Pass pass, DataType type, const Shape& shape, const Job& job, bool follows,
-                 void* stream) {
+void launch_pass(Pass pass, DataType type, const Shape& shape, const Job& job, void* stream) {
   with_float_type(type, [&](auto element) {
     using Walk = WalkOf<decltype(element)>;
     // In the order of Pass.
@@ -94,7 +91,7 @@ void launch_pass(Pass pass, DataType type, const Shape& shape, const Job& job, b
         batchnorm<Walk, Pass::gradient_sums>,  batchnorm<Walk, Pass::input_gradient>,
         batchnorm<Walk, Pass::whole_training>, batchnorm<Walk, Pass::whole_backward>};
     platform::launch(kernels[static_cast<std::size_t>(pass)],
-                     {.blocks = shape.partition.blocks(), .stream = stream, .follows = follows},
+                     {.blocks = shape.partition.blocks(), .stream = stream},
                      Args<Shape>{shape, job});
   });
 }

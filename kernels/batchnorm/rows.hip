@@ -5,9 +5,8 @@
 
 namespace kernels::detail::batchnorm {
 
-void launch(Pass pass, DataType type, const Rows& shape, const Job& job, bool follows,
-            void* stream) {
-  launch_pass<RowWalk>(pass, type, shape, job, follows, stream);
+void launch(Pass pass, DataType type, const Rows& shape, const Job& job, void* stream) {
+  launch_pass<RowWalk>(pass, type, shape, job, stream);
 }
 
 }  // namespace kernels::detail::batchnorm

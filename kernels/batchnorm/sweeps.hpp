@@ -32,6 +32,29 @@ struct PerLane {
 template <class Batch>
 inline constexpr int size_of = std::remove_cvref_t<Batch>::size;
 
+/// These two load a batch of x, or of x and dy. Absent elements read as 0.
+template <class T, Use use>
+KERNELS_DEVICE auto load_x(const Job& job) {
+  return [&job](const auto& batch) KERNELS_INLINE_LAMBDA {
+    return batch.template load<use>(static_cast<const T*>(job.x));
+  };
+}
+
+template <class Data>
+struct WithGradient {
+  Data x;
+  Data dy;
+};
+
+template <class T, Use use>
+KERNELS_DEVICE auto load_x_and_dy(const Job& job) {
+  return [&job](const auto& batch) KERNELS_INLINE_LAMBDA {
+    const auto x = load_x<T, use>(job)(batch);
+    return WithGradient<std::remove_const_t<decltype(x)>>{
+        x, batch.template load<use>(static_cast<const T*>(job.dy))};
+  };
+}
+
 /// Calls `take(slot, channel, moments)`. A lane sums deviations from its own first value, which
 /// keeps the variance from cancelling at a large mean.
 template <class Walk, class Take>
@@ -42,9 +65,9 @@ KERNELS_DEVICE void sweep_moments(const Walk& walk, const Job& job, const Take& 
   Total<float> sum[Walk::outputs];
   Total<float> squares[Walk::outputs];
 
-  walk.for_each_batch([&](const auto& batch) KERNELS_INLINE_LAMBDA {
+  walk.for_each_batch(load_x<T, Use::again>(job), [&](const auto& batch,
+                                                      const auto& x) KERNELS_INLINE_LAMBDA {
     constexpr int size = size_of<decltype(batch)>;
-    const auto x = batch.template load<Use::again>(static_cast<const T*>(job.x));
     if (count == 0) {
       KERNELS_UNROLL
       for (int i = 0; i < size; i += batch.per_pack) {
@@ -77,11 +100,11 @@ template <class Walk>
 KERNELS_DEVICE void sweep_normalize(const Walk& walk, const Job& job) {
   using T = typename Walk::Element;
   const PerLane<Affine, Walk> affine(walk);
-  walk.for_each_batch([&](const auto& batch) KERNELS_INLINE_LAMBDA {
-    const auto x = batch.template load<Use::last>(static_cast<const T*>(job.x));
-    batch.store(static_cast<T*>(job.out),
-                [&](int j, int i) { return activate(job.relu, affine.of[j](x.value(j, i))); });
-  });
+  walk.for_each_batch(
+      load_x<T, Use::last>(job), [&](const auto& batch, const auto& x) KERNELS_INLINE_LAMBDA {
+        batch.store(static_cast<T*>(job.out),
+                    [&](int j, int i) { return activate(job.relu, affine.of[j](x.value(j, i))); });
+      });
 }
 
 /// Calls `take(slot, channel, sums)`.
@@ -92,20 +115,22 @@ KERNELS_DEVICE void sweep_gradient_sums(const Walk& walk, const Job& job, const 
   Total<float> g_sum[Walk::outputs];
   Total<float> g_deviation_sum[Walk::outputs];
 
-  walk.for_each_batch([&](const auto& batch) KERNELS_INLINE_LAMBDA {
-    constexpr int size = size_of<decltype(batch)>;
-    const auto x = batch.template load<Use::again>(static_cast<const T*>(job.x));
-    // Absent elements have a dy of 0, and so add nothing.
-    const auto dy = batch.template load<Use::again>(static_cast<const T*>(job.dy));
-    KERNELS_UNROLL
-    for (int j = 0; j < Walk::outputs; ++j) {
-      const Affine& z = affine.of[j];
-      const auto g = [&](int i) { return dy.value(j, i) * derivative(job.relu, z(x.value(j, i))); };
-      g_sum[j].add(tree_sum<size>(g));
-      g_deviation_sum[j].add(
-          tree_sum<size>([&](int i) { return g(i) * (x.value(j, i) - z.mean); }));
-    }
-  });
+  walk.for_each_batch(load_x_and_dy<T, Use::again>(job),
+                      [&](const auto& batch, const auto& data) KERNELS_INLINE_LAMBDA {
+                        constexpr int size = size_of<decltype(batch)>;
+                        const auto& x = data.x;
+                        const auto& dy = data.dy;
+                        KERNELS_UNROLL
+                        for (int j = 0; j < Walk::outputs; ++j) {
+                          const Affine& z = affine.of[j];
+                          const auto g = [&](int i) {
+                            return dy.value(j, i) * derivative(job.relu, z(x.value(j, i)));
+                          };
+                          g_sum[j].add(tree_sum<size>(g));
+                          g_deviation_sum[j].add(tree_sum<size>(
+                              [&](int i) { return g(i) * (x.value(j, i) - z.mean); }));
+                        }
+                      });
 
   GradientSums sums[Walk::outputs];
   KERNELS_UNROLL
@@ -118,16 +143,17 @@ KERNELS_DEVICE void sweep_input_gradient(const Walk& walk, const Job& job) {
   using T = typename Walk::Element;
   const PerLane<Affine, Walk> affine(walk);
   const PerLane<Correction, Walk> correction(walk);
-  walk.for_each_batch([&](const auto& batch) KERNELS_INLINE_LAMBDA {
-    const auto x = batch.template load<Use::last>(static_cast<const T*>(job.x));
-    const auto dy = batch.template load<Use::last>(static_cast<const T*>(job.dy));
-    batch.store(static_cast<T*>(job.out), [&](int j, int i) {
-      const Affine& z = affine.of[j];
-      const float g = dy.value(j, i) * derivative(job.relu, z(x.value(j, i)));
-      return z.gain *
-             (g - correction.of[j].shift - correction.of[j].tilt * (x.value(j, i) - z.mean));
-    });
-  });
+  walk.for_each_batch(load_x_and_dy<T, Use::last>(job),
+                      [&](const auto& batch, const auto& data) KERNELS_INLINE_LAMBDA {
+                        const auto& x = data.x;
+                        const auto& dy = data.dy;
+                        batch.store(static_cast<T*>(job.out), [&](int j, int i) {
+                          const Affine& z = affine.of[j];
+                          const float g = dy.value(j, i) * derivative(job.relu, z(x.value(j, i)));
+                          return z.gain * (g - correction.of[j].shift -
+                                           correction.of[j].tilt * (x.value(j, i) - z.mean));
+                        });
+                      });
 }
 
 }  // namespace kernels::detail::batchnorm

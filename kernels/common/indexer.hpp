@@ -18,6 +18,11 @@ constexpr Int ceil_div(Int a, std::type_identity_t<Int> b) {
   return a / b + (a % b != 0 ? 1 : 0);
 }
 
+/// For a count that is not far below 0. From here on it takes 32-bit instructions.
+constexpr int at_most(int64_t count, int most) {
+  return count < most ? static_cast<int>(count) : most;
+}
+
 template <class Int>
 struct Division {
   Int quotient;
@@ -56,31 +61,64 @@ class BasicDivider {
   int shift_ = 0;
 };
 
-/// Maps a position among some axes, counted with the first axis fastest, to an offset.
-template <class Int>
-struct BasicIndexer {
-  /// The slowest axis needs no division, and most indexers have no other.
-  Int slowest_stride = 0;
-  int inner_rank = 0;
-  BasicDivider<Int> extent[max_rank - 1];
-  Int stride[max_rank - 1] = {};
+using SmallDivider = BasicDivider<int>;
 
-  constexpr Int operator()(Int position) const {
-    Int offset = 0;
+/// For any count. Nearly all are below 2^31, where a division takes a fifth of the instructions.
+class Divider {
+ public:
+  constexpr Divider() = default;
+  constexpr explicit Divider(int64_t divisor)
+      : large_(divisor), small_(divisor < limit ? static_cast<int>(divisor) : 0) {}
+
+  constexpr int64_t divisor() const { return large_.divisor(); }
+
+  constexpr Division<int64_t> divide(int64_t n) const {
+    if ((n | divisor()) >= limit) [[unlikely]]
+      return large_.divide(n);
+    const auto [quotient, remainder] = small_.divide(static_cast<int>(n));
+    return {static_cast<unsigned>(quotient), static_cast<unsigned>(remainder)};
+  }
+
+ private:
+  static constexpr int64_t limit = int64_t{1} << 31;
+
+  BasicDivider<int64_t> large_;
+  SmallDivider small_;
+};
+
+/// Maps a position among some axes, counted with the first axis fastest, to an offset.
+template <class PositionType, class OffsetType>
+struct BasicIndexer {
+  using Position = PositionType;
+  using Offset = OffsetType;
+  struct Axis {
+    std::conditional_t<sizeof(Position) == 4, SmallDivider, Divider> extent;
+    Offset stride = 0;
+  };
+
+  /// The slowest axis needs no division, and most indexers have no other.
+  Offset slowest_stride = 0;
+  int inner_rank = 0;
+  Axis inner[max_rank - 1];
+
+  constexpr Offset operator()(Position position) const {
+    if (inner_rank == 0) [[likely]]
+      return position * slowest_stride;
+    Offset offset = 0;
     KERNELS_NO_UNROLL
     for (int axis = 0; axis < inner_rank; ++axis) {
-      const Division<Int> parts = extent[axis].divide(position);
-      offset += parts.remainder * stride[axis];
+      const Division<Position> parts = inner[axis].extent.divide(position);
+      offset += parts.remainder * inner[axis].stride;
       position = parts.quotient;
     }
     return offset + position * slowest_stride;
   }
 };
 
-using Divider = BasicDivider<int64_t>;
-using Indexer = BasicIndexer<int64_t>;
-/// For positions within a block, where 32 bits take a third of the instructions.
-using SmallDivider = BasicDivider<int>;
-using SmallIndexer = BasicIndexer<int>;
+using Indexer = BasicIndexer<int64_t, int64_t>;
+/// For a block's tiles and steps, of which there are fewer than 2^31.
+using TileIndexer = BasicIndexer<int, int64_t>;
+/// For places in shared memory.
+using SmallIndexer = BasicIndexer<int, int>;
 
 }  // namespace kernels::detail

@@ -35,19 +35,20 @@ KERNELS_DEVICE T* shared_array() {
 template <class Partial, class Merge>
 KERNELS_DEVICE Partial merge_adjacent(Partial mine, int lanes, const Merge& merge) {
   const int wave = platform::wave_size();
-  for (int mask = 1; mask < lanes && mask < wave; mask *= 2) {
-    mine = merge(mine, lane_xor(mine, mask));
-  }
+  const auto merge_lanes = [&](int count) {
+    KERNELS_NO_UNROLL
+    for (int mask = 1; mask < count; mask *= 2) mine = merge(mine, lane_xor(mine, mask));
+  };
+  merge_lanes(lanes < wave ? lanes : wave);
   if (lanes <= wave) return mine;
 
   Partial* of_wave = shared_array<Partial, block_threads / 32>();
   const int thread = thread_index();
   if (thread % wave == 0) of_wave[thread / wave] = mine;
   __syncthreads();
-  if ((thread & (lanes - 1)) == 0) {
-    for (int other = 1; other < lanes / wave; ++other) {
-      mine = merge(mine, of_wave[thread / wave + other]);
-    }
+  if ((thread & (lanes - 1)) < wave) {
+    mine = of_wave[thread / wave + (thread & (lanes / wave - 1))];
+    merge_lanes(lanes / wave);
   }
   return mine;
 }
@@ -65,6 +66,13 @@ KERNELS_DEVICE void merge_down(const Partial (&mine)[Width], int rows, int lanes
   Partial* table = shared_array<Partial, round * pitch>();
   const int thread = thread_index();
 
+  // With fewer outputs than threads, adjacent threads share an output's rows.
+  const int outputs = lanes * round;
+  int sharing_log2 = 0;
+  while (outputs << sharing_log2 <= block_threads / 2 && 2 << sharing_log2 <= rows) ++sharing_log2;
+  const int sharing = 1 << sharing_log2;
+  const int first_row = thread & (sharing - 1);
+
   KERNELS_UNROLL
   for (int first = 0; first < Width; first += round) {
     if (first > 0) __syncthreads();
@@ -72,22 +80,19 @@ KERNELS_DEVICE void merge_down(const Partial (&mine)[Width], int rows, int lanes
     for (int j = 0; j < round; ++j) table[j * pitch + thread] = mine[first + j];
     __syncthreads();
 
-    for (int live = rows; live > 1;) {
-      const int half = (live + 1) / 2;
-      if (thread < (live - half) * lanes) {
-        KERNELS_UNROLL
-        for (int j = 0; j < round; ++j) {
-          Partial* at = table + (j * pitch + thread);
-          *at = merge(*at, at[static_cast<int64_t>(half * lanes)]);
-        }
-      }
-      __syncthreads();
-      live = half;
-    }
-
     KERNELS_NO_UNROLL
-    for (int i = thread; i < lanes * round; i += block_threads) {
-      take(i / round, first + i % round, table[i % round * pitch + i / round]);
+    for (int done = 0; done < outputs; done += block_threads) {
+      const int output = done + (thread >> sharing_log2);
+      const auto i = static_cast<unsigned>(output < outputs ? output : 0);
+      const int lane = static_cast<int>(i / round);
+      const int j = static_cast<int>(i % round);
+      Partial merged = table[j * pitch + first_row * lanes + lane];
+      KERNELS_NO_UNROLL
+      for (int row = first_row + sharing; row < rows; row += sharing) {
+        merged = merge(merged, table[j * pitch + row * lanes + lane]);
+      }
+      merged = merge_adjacent(merged, sharing, merge);
+      if (output < outputs && first_row == 0) take(lane, first + j, merged);
     }
   }
 }

@@ -3,11 +3,12 @@
 
 #include "kernels/common/merge.hpp"
 #include "kernels/common/shapes.hpp"
+#include "kernels/common/total.hpp"
 
 namespace kernels::detail {
 
 template <class Partial>
-KERNELS_DEVICE void keep_partial(const Partials& partials, int64_t split, int64_t output,
+KERNELS_DEVICE void keep_partial(const Partials& partials, int split, int64_t output,
                                  const Partial& partial) {
   static_cast<Partial*>(partials.data)[split * partials.outputs + output] = partial;
 }
@@ -20,28 +21,21 @@ KERNELS_DEVICE void merge_partials(const Partials& partials, int64_t block, cons
   const int lanes = 1 << partials.lanes_log2;
   const int rows = block_threads >> partials.lanes_log2;
   const int64_t output = block * lanes + (thread_index() & (lanes - 1));
-  const int64_t splits = output < partials.outputs ? partials.splits : 0;
+  const int splits = output < partials.outputs ? partials.splits : 0;
   const auto* data = static_cast<const Partial*>(partials.data);
 
-  platform::await_previous_kernel();
+  platform::follow_previous_kernel();
   Partial mine[1] = {empty};
-  for (int64_t first = thread_index() >> partials.lanes_log2; first < splits;
-       first += int64_t{loads} * rows) {
+  for (int first = thread_index() >> partials.lanes_log2; first < splits; first += loads * rows) {
     Partial loaded[loads];
     KERNELS_UNROLL
     for (int i = 0; i < loads; ++i) {
-      const int64_t split = first + int64_t{i} * rows;
+      const int split = first + i * rows;
       loaded[i] = split < splits ? data[split * partials.outputs + output] : empty;
     }
-    KERNELS_UNROLL
-    for (const Partial& partial : loaded) mine[0] = merge(mine[0], partial);
+    mine[0] = merge(mine[0], tree_merge<loads>([&](int i) { return loaded[i]; }, merge));
   }
 
-  if (lanes == 1) {
-    const Partial merged = merge_adjacent(mine[0], rows, merge);
-    if (thread_index() == 0) take(output, merged);
-    return;
-  }
   merge_down(mine, rows, lanes, merge, [&](int lane, int /*j*/, const Partial& merged) {
     if (block * lanes + lane < partials.outputs) take(block * lanes + lane, merged);
   });

@@ -18,23 +18,46 @@ class RowWalk {
   /// Outputs per lane.
   static constexpr int outputs = 1;
 
-  KERNELS_DEVICE RowWalk(const Rows& shape, int64_t block)
+  KERNELS_DEVICE RowWalk(const Rows& shape, int block)
       : shape_(shape),
         share_(shape.partition.share_of(block)),
-        lane_(thread_index() & ((1 << shape.lanes_log2) - 1)),
-        output_(share_.tile * (block_threads >> shape.lanes_log2) + slot(0)) {}
+        lane_(thread_index() & (lanes() - 1)),
+        output_(int64_t{share_.tile} * (block_threads >> shape.lanes_log2) + slot(0)),
+        origin_(output_ < shape.outputs ? shape.output_offset(output_) : 0) {}
 
-  KERNELS_DEVICE int64_t split() const { return share_.split; }
+  KERNELS_DEVICE int split() const { return share_.split; }
 
   /// A number for the lane's j-th output that no other output of the block has.
   KERNELS_DEVICE int slot(int /*j*/) const { return thread_index() >> shape_.lanes_log2; }
 
-  template <class Visit>
-  KERNELS_DEVICE void for_each_batch(const Visit& visit) const {
+  /// Calls `visit(batch, load(batch))` for all of the lane's batches.
+  template <class Load, class Visit>
+  KERNELS_DEVICE void for_each_batch(const Load& load, const Visit& visit) const {
     if (output_ >= shape_.outputs) return;
-    const int64_t origin = shape_.output_offset(output_);
-    sweep<batch_packs, width>(origin, shape_.packs, visit);
-    sweep<batch_packs, 1>(origin, shape_.loose, visit);
+
+    // The first loose element travels with the packs, rather than in a round trip of its own.
+    const int64_t loose_count = shape_.segments * shape_.loose.divisor();
+    int64_t n = int64_t{share_.split} * lanes() + lane_;
+    Loose loose = n < loose_count ? loose_element(n) : Loose{};
+    auto loose_data = load(loose);
+
+    KERNELS_NO_UNROLL
+    for (int step = share_.split; step < shape_.steps; step += shape_.partition.splits) {
+      const int64_t first =
+          int64_t{shape_.partition.in_order(step, shape_.steps)} * (batch_packs * lanes()) + lane_;
+      const Packs batch =
+          shape_.segments == 1 ? packs_of_one_segment(first) : packs_of_segments(first);
+      visit(batch, load(batch));
+    }
+
+    KERNELS_NO_UNROLL
+    while (n < loose_count) {
+      visit(loose, loose_data);
+      n += int64_t{shape_.partition.splits} * lanes();
+      if (n >= loose_count) break;
+      loose = loose_element(n);
+      loose_data = load(loose);
+    }
   }
 
   /// Calls `take(slot, output)` on one thread for each of the block's outputs.
@@ -47,57 +70,76 @@ class RowWalk {
   template <class Partial, class Merge, class Take>
   KERNELS_DEVICE void merge(const Partial (&mine)[outputs], const Merge& merge,
                             const Take& take) const {
-    const Partial merged = merge_adjacent(mine[0], 1 << shape_.lanes_log2, merge);
+    const Partial merged = merge_adjacent(mine[0], lanes(), merge);
     for_each_output([&](int slot, int64_t output) { take(slot, output, merged); });
   }
 
  private:
   static constexpr int width = pack_width(sizeof(T));
+  using Packs = Batch<T, batch_packs, width, Packing::along_depth>;
+  using Loose = Batch<T, 1, 1, Packing::along_depth>;
 
-  /// Where in its segment the n-th pack or loose element starts. It may lie past the end.
-  template <int Width>
-  KERNELS_DEVICE int64_t position(int64_t segment_offset, int64_t n) const {
-    const int64_t head = -(shape_.misalignment + segment_offset) & (width - 1);
-    if constexpr (Width > 1) return head + n * width;
-    if (shape_.packs.divisor() == 0 || n < head) return n;
-    return n + ((shape_.length - head) & -width);
+  KERNELS_DEVICE int lanes() const { return 1 << shape_.lanes_log2; }
+
+  /// The elements before a segment's first pack boundary.
+  KERNELS_DEVICE int head_of(int64_t segment_offset) const {
+    return static_cast<int>(-(shape_.misalignment + segment_offset) & (width - 1));
   }
 
-  template <int Packs, int Width, class Visit>
-  KERNELS_DEVICE void sweep(int64_t origin, const Divider& per_segment, const Visit& visit) const {
-    const int64_t count = shape_.segments * per_segment.divisor();
-    const int64_t steps =
-        ceil_div((count + (1 << shape_.lanes_log2) - 1) >> shape_.lanes_log2, Packs);
-    KERNELS_NO_UNROLL
-    for (int64_t step = share_.split; step < steps; step += shape_.partition.splits) {
-      const int64_t first = shape_.partition.in_order(step, steps) * Packs;
-      Batch<T, Packs, Width, Packing::along_depth> batch;
-      batch.stride = shape_.index_stride;
-      KERNELS_UNROLL
-      for (int p = 0; p < Packs; ++p) {
-        const int64_t n = ((first + p) << shape_.lanes_log2) + lane_;
-        int64_t within = n;
-        int64_t offset = origin;
-        int64_t index = 0;
-        if (shape_.segments > 1) {
-          const Division<int64_t> parts = per_segment.divide(n);
-          within = parts.remainder;
-          offset += shape_.segment_offset(parts.quotient);
-          index = shape_.segment_index(parts.quotient);
-        }
-        const int64_t at = position<Width>(offset, within);
-        batch.present[p] = n < count && at + Width <= shape_.length;
-        batch.offset[p] = offset + (Width > 1 ? at : at * shape_.stride);
-        batch.first_index[p] = index + at * shape_.index_stride;
-      }
-      visit(batch);
+  KERNELS_DEVICE Packs packs_of_one_segment(int64_t first) const {
+    const int64_t at = head_of(origin_) + first * width;
+    const int rest = at_most(shape_.length - at, batch_packs * block_threads * width);
+    Packs batch;
+    batch.stride = shape_.index_stride;
+    KERNELS_UNROLL
+    for (int p = 0; p < batch_packs; ++p) {
+      const int ahead = p * width * lanes();
+      batch.present[p] = ahead + width <= rest;
+      batch.offset[p] = origin_ + at + ahead;
+      batch.first_index[p] = (at + ahead) * shape_.index_stride;
     }
+    return batch;
+  }
+
+  KERNELS_DEVICE Packs packs_of_segments(int64_t first) const {
+    auto [segment, pack] = shape_.packs.divide(first);
+    Packs batch;
+    batch.stride = shape_.index_stride;
+    KERNELS_UNROLL
+    for (int p = 0; p < batch_packs; ++p) {
+      const int64_t start = origin_ + shape_.segment_offset(segment);
+      const int64_t at = head_of(start) + pack * width;
+      batch.present[p] = segment < shape_.segments && at + width <= shape_.length;
+      batch.offset[p] = start + at;
+      batch.first_index[p] = shape_.segment_index(segment) + at * shape_.index_stride;
+
+      segment += shape_.lanes_in_packs.quotient;
+      pack += shape_.lanes_in_packs.remainder;
+      if (pack >= shape_.packs.divisor()) {
+        pack -= shape_.packs.divisor();
+        ++segment;
+      }
+    }
+    return batch;
+  }
+
+  KERNELS_DEVICE Loose loose_element(int64_t n) const {
+    auto [segment, at] = shape_.loose.divide(n);
+    const int64_t start = origin_ + shape_.segment_offset(segment);
+    const int head = head_of(start);
+    if (shape_.packs.divisor() > 0 && at >= head) at += (shape_.length - head) & -width;
+    return {.present = {at < shape_.length},
+            .offset = {start + at * shape_.stride},
+            .first_index = {shape_.segment_index(segment) + at * shape_.index_stride},
+            .stride = 0,
+            .count = 0};
   }
 
   const Rows& shape_;
   Partition::Share share_;
   int lane_;
   int64_t output_;
+  int64_t origin_;
 };
 
 }  // namespace kernels::detail

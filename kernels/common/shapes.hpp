@@ -22,22 +22,23 @@ constexpr int pack_width(int element_bytes) { return element_bytes == 1 ? 8 : 16
 /// A tile is the outputs of one block. The depth is cut into steps, and `splits` blocks share a
 /// tile's steps in turn, so that the grid as a whole sweeps memory once.
 struct Partition {
-  Divider tiles;
-  int64_t splits = 1;
+  SmallDivider tiles;
+  int splits = 1;
   /// Sweeps from the end, which is what the cache still holds after an earlier pass.
   bool backwards = false;
 
   struct Share {
-    int64_t tile;
-    int64_t split;
+    int tile;
+    int split;
   };
 
-  constexpr int64_t blocks() const { return tiles.divisor() * splits; }
-  constexpr Share share_of(int64_t block) const {
-    const Division<int64_t> parts = tiles.divide(block);
-    return {backwards ? tiles.divisor() - 1 - parts.remainder : parts.remainder, parts.quotient};
+  constexpr int64_t blocks() const { return int64_t{tiles.divisor()} * splits; }
+  constexpr Share share_of(int block) const {
+    const auto [split, tile] = tiles.divide(block);
+    return {in_order(tile, tiles.divisor()), split};
   }
-  constexpr int64_t in_order(int64_t step, int64_t steps) const {
+  template <class Int>
+  constexpr Int in_order(Int step, Int steps) const {
     return backwards ? steps - 1 - step : step;
   }
 };
@@ -54,12 +55,15 @@ struct Rows {
   /// Whether every segment is whole packs, given an aligned pointer.
   bool whole_packs = false;
 
-  // These three depend on the call's pointers.
+  // The next five depend on the call's pointers.
   /// Elements from the last pack boundary to the tensor's start.
   int misalignment = 0;
   /// The most whole packs in a segment, and the most elements outside them.
   Divider packs;
   Divider loose;
+  /// The batches of packs in a lane's depth, and how far it is from one of its packs to the next.
+  int steps = 0;
+  Division<int64_t> lanes_in_packs{};
 
   int64_t index_stride = 0;
   Indexer output_offset;
@@ -78,6 +82,8 @@ struct Columns {
   int64_t stride = 0;
   int64_t depth = 0;
   Divider packs_per_line;
+  /// `lanes` again, to divide a position in a line by.
+  Divider gathering_lanes;
   /// Whether every pack is whole and aligned. Otherwise it is moved element by element.
   bool whole_packs = false;
   /// For sequences, which have a depth of their own each.
@@ -91,7 +97,7 @@ struct Columns {
 struct Partials {
   void* data = nullptr;
   int64_t outputs = 0;
-  int64_t splits = 1;
+  int splits = 1;
   /// Outputs per block, as a power of two.
   int lanes_log2 = 0;
 

@@ -5,40 +5,61 @@
 
 namespace kernels::detail {
 
-/// `term(First)` + ... + `term(First + Count - 1)`, added as a tree.
-template <int Count, int First = 0, class Term>
-KERNELS_DEVICE auto tree_sum(const Term& term) {
+/// Merges `term(First)` to `term(First + Count - 1)` as a tree.
+template <int Count, int First = 0, class Term, class Merge>
+KERNELS_DEVICE auto tree_merge(const Term& term, const Merge& merge) {
   if constexpr (Count == 1) {
     return term(First);
   } else {
-    return tree_sum<Count / 2, First>(term) + tree_sum<Count - Count / 2, First + Count / 2>(term);
+    return merge(tree_merge<Count / 2, First>(term, merge),
+                 tree_merge<Count - Count / 2, First + Count / 2>(term, merge));
   }
 }
 
-/// A running sum that carries its rounding error along (Kahan). It takes one term per batch, so
-/// the extra instructions are shared among many elements.
+template <int Count, class Term>
+KERNELS_DEVICE auto tree_sum(const Term& term) {
+  return tree_merge<Count>(term, [](auto a, auto b) { return a + b; });
+}
+
+/// A running sum with twice the precision of its terms. It takes one term per batch, so the extra
+/// instructions are shared among many elements.
 template <class Real>
-class Total {
+class Total;
+
+template <>
+class Total<float> {
  public:
-  KERNELS_DEVICE void add(Real term) {
-    const Real corrected = term - excess_;
-    const Real next = sum_ + corrected;
+  KERNELS_DEVICE void add(float term) { sum_ += term; }
+  KERNELS_DEVICE void scale(float factor) { sum_ *= factor; }
+  KERNELS_DEVICE float value() const { return static_cast<float>(sum_); }
+
+ private:
+  double sum_ = 0;
+};
+
+/// Carries its rounding error along (Kahan).
+template <>
+class Total<double> {
+ public:
+  KERNELS_DEVICE void add(double term) {
+    const double corrected = term - excess_;
+    const double next = sum_ + corrected;
     // Past an infinity the correction would be inf - inf.
     excess_ = is_finite(next) ? (next - sum_) - corrected : 0;
     sum_ = next;
   }
 
   /// Exact for a power of two.
-  KERNELS_DEVICE void scale(Real factor) {
+  KERNELS_DEVICE void scale(double factor) {
     sum_ *= factor;
     excess_ *= factor;
   }
 
-  KERNELS_DEVICE Real value() const { return sum_; }
+  KERNELS_DEVICE double value() const { return sum_; }
 
  private:
-  Real sum_ = 0;
-  Real excess_ = 0;
+  double sum_ = 0;
+  double excess_ = 0;
 };
 
 }  // namespace kernels::detail

@@ -9,11 +9,11 @@ namespace kernels::platform {
 inline constexpr int block_threads = 256;
 
 struct Launch {
+  /// Fewer than 2^31.
   std::int64_t blocks = 0;
   void* stream = nullptr;
-  /// The kernel calls await_previous_kernel() before it touches memory, so it may be set up while
-  /// the one before it still runs.
-  bool follows = false;
+  /// False for a plain launch, of a kernel that does not call follow_previous_kernel().
+  bool overlaps = true;
 };
 
 }  // namespace kernels::platform

@@ -11,9 +11,12 @@
 //   has_fp8_convert                 whether the next two exist in hardware
 //   to_e4m3_pair(a, b)              finite floats to OCP FP8, saturating
 //   to_e5m2_pair(a, b)
-//   await_previous_kernel()         see Launch::follows
-//   release_next_kernel()           lets a following kernel be set up from here on
+//   follow_previous_kernel()        waits for the stream's earlier work; see below
 //   max_launch_blocks, enqueue()    the runtime's launch, and the largest grid it takes
+//
+// Where the hardware can, a kernel is set up while the one before it still runs, which hides about
+// a microsecond per launch. So every kernel must call follow_previous_kernel() before it touches
+// device memory.
 #pragma once
 
 #include "kernels/platform/annotations.hpp"
@@ -34,9 +37,9 @@ namespace kernels::platform {
 
 /// A kernel's second parameter. Grids beyond the runtime's limit are launched in slices.
 struct Grid {
-  std::int64_t first_block;
+  int first_block;
 
-  KERNELS_DEVICE std::int64_t block() const { return first_block + blockIdx.x; }
+  KERNELS_DEVICE int block() const { return first_block + static_cast<int>(blockIdx.x); }
 };
 
 KERNELS_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
@@ -47,7 +50,8 @@ void launch(void (*kernel)(Args, Grid), const Launch& how, const Args& args) {
   for (std::int64_t first = 0; first < how.blocks; first += max_launch_blocks) {
     Launch slice = how;
     slice.blocks = how.blocks - first < max_launch_blocks ? how.blocks - first : max_launch_blocks;
-    check_runtime(enqueue(kernel, slice, args, Grid{first}), "launching a kernel");
+    check_runtime(enqueue(kernel, slice, args, Grid{static_cast<int>(first)}),
+                  "launching a kernel");
   }
 }
 

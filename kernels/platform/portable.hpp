@@ -37,7 +37,6 @@ __device__ std::uint32_t to_e4m3_pair(float a, float b);
 __device__ std::uint32_t to_e5m2_pair(float a, float b);
 
 // Kernels on a stream do not overlap, so there is nothing to wait for.
-KERNELS_DEVICE void await_previous_kernel() {}
-KERNELS_DEVICE void release_next_kernel() {}
+KERNELS_DEVICE void follow_previous_kernel() {}
 
 }  // namespace kernels::platform

@@ -40,9 +40,7 @@ int current_device() {
 }
 
 DeviceFacts facts_of(int device) {
-  return {.compute_units = attribute(hipDeviceAttributeMultiprocessorCount, device),
-          .wave_size = attribute(hipDeviceAttributeWarpSize, device),
-          .cache_bytes = attribute(hipDeviceAttributeL2CacheSize, device)};
+  return {.compute_units = attribute(hipDeviceAttributeMultiprocessorCount, device)};
 }
 
 void check_runtime(int error, const char* doing) {

@@ -63,6 +63,7 @@ struct Minifloat {
 
 using E4M3 = Minifloat<4, 3, 0x7E, false>;
 using E5M2 = Minifloat<5, 2, 0x7B, true>;
+
 using E2M1 = Minifloat<2, 1, 0x7, false>;
 
 /// The codes of a and b, with a's in the low bits.
@@ -75,6 +76,28 @@ KERNELS_DEVICE uint32_t encode_pair(float a, float b) {
   } else {
     return Element::encode(a) | Element::encode(b) << Element::bits;
   }
+}
+
+/// The codes of `value(0)` to `value(7)`, as E2M1::encode gives them in twice the instructions.
+template <class Value>
+KERNELS_DEVICE uint32_t encode_eight_e2m1(const Value& value) {
+  constexpr float whole = 0x1p23F;
+  uint32_t magnitudes = 0;
+  uint32_t signs = 0;
+  KERNELS_UNROLL
+  for (int i = 7; i >= 0; --i) {
+    // As a function of the magnitude, the code is the least of three lines and the top code.
+    // Adding 2^23 rounds each line, and leaves the code in the low bits.
+    const float magnitude = std::fabs(value(i));
+    const float below_two = std::fma(magnitude, 2.0F, whole);
+    const float below_four = magnitude + (whole + 2);
+    const float above_four = std::fma(magnitude, 0.5F, whole + 4);
+    const float code =
+        std::fmin(std::fmin(below_two, below_four), std::fmin(above_four, whole + 7));
+    magnitudes = magnitudes * 16 + bits_in(code);
+    signs = signs << 4 | bits_in(value(i)) >> 28;
+  }
+  return (magnitudes - bits_in(whole) * 0x11111111) | (signs & 0x88888888);
 }
 
 template <class Visit>

@@ -16,8 +16,10 @@ using platform::block_threads;
 inline constexpr int mx_block = 32;
 /// A piece is the elements that a lane converts together: whole bytes at 4, 6 or 8 bits each.
 inline constexpr int piece_elements = 8;
-inline constexpr int lanes_per_block = mx_block / piece_elements;
-inline constexpr int pieces_per_lane = 2;
+inline constexpr int lanes_per_block_log2 = 2;
+inline constexpr int lanes_per_block = 1 << lanes_per_block_log2;
+static_assert(lanes_per_block * piece_elements == mx_block);
+inline constexpr int pieces_per_lane = 4;
 
 /// Rows with blocks along them, in three tensors: the wide values, their codes and their scales.
 /// A group of adjacent lanes takes one stretch of one row.

@@ -16,10 +16,15 @@ struct Args {
   Job job;
 };
 
-template <class Fold, FoldKind kind, class Visit>
+template <Traversal traversal, class T, class Fold>
+inline constexpr int resident =
+    resident_blocks(traversal, sizeof(T), sizeof(typename Fold::Real) == 8, Fold::kind);
+
+template <class Fold, class Visit>
 void visit_fold(const Visit& visit) {
-  static_assert(sizeof(typename Fold::Partial) ==
-                Variant{.wide = sizeof(typename Fold::Real) == 8, .fold = kind}.partial_bytes());
+  static_assert(
+      sizeof(typename Fold::Partial) ==
+      Variant{.wide = sizeof(typename Fold::Real) == 8, .fold = Fold::kind}.partial_bytes());
   visit(std::type_identity<Fold>{});
 }
 
@@ -27,12 +32,11 @@ void visit_fold(const Visit& visit) {
 template <class Real, class Visit>
 void with_fold(FoldKind kind, const Visit& visit) {
   switch (kind) {
-    case FoldKind::sum: return visit_fold<Sum<Real>, FoldKind::sum>(visit);
-    case FoldKind::squares: return visit_fold<Squares<Real>, FoldKind::squares>(visit);
-    case FoldKind::product: return visit_fold<Product<Real>, FoldKind::product>(visit);
-    case FoldKind::extreme: return visit_fold<Extreme<Real>, FoldKind::extreme>(visit);
-    case FoldKind::indexed_extreme:
-      return visit_fold<IndexedExtreme<Real>, FoldKind::indexed_extreme>(visit);
+    case FoldKind::sum: return visit_fold<Sum<Real>>(visit);
+    case FoldKind::squares: return visit_fold<Squares<Real>>(visit);
+    case FoldKind::product: return visit_fold<Product<Real>>(visit);
+    case FoldKind::extreme: return visit_fold<Extreme<Real>>(visit);
+    case FoldKind::indexed_extreme: return visit_fold<IndexedExtreme<Real>>(visit);
   }
 }
 

@@ -45,6 +45,7 @@ class SignMask {
 template <class R>
 class Sum {
  public:
+  static constexpr FoldKind kind = FoldKind::sum;
   using Real = R;
   using State = Total<Real>;
   using Partial = Real;
@@ -66,14 +67,15 @@ class Sum {
   SignMask<Real> mask_;
 };
 
-/// The root of the sum of squares. Values are measured in a unit, the power of two just below the
-/// greatest so far, so that no square overflows and none that matters underflows.
+/// The root of the sum of squares. Values are measured in a unit, a power of two. It starts as 1,
+/// and changes when squares come near overflowing, or near underflowing while they matter.
 template <class R>
 class Squares {
  public:
+  static constexpr FoldKind kind = FoldKind::squares;
   using Real = R;
   struct State {
-    Real unit = std::numeric_limits<Real>::min();
+    Real inverse_unit = 1;
     Total<Real> sum;
   };
   struct Partial {
@@ -87,22 +89,32 @@ class Squares {
 
   template <int Count, class Value, class Index>
   KERNELS_DEVICE void add(State& state, const Value& value, const Index& /*index*/) const {
-    Real peak = state.unit;
-    KERNELS_UNROLL
-    for (int i = 0; i < Count; ++i) peak = platform::max_number(peak, std::fabs(value(i)));
-    const Real unit = unit_of(peak);
-    const Real inverse = inverse_of(unit);
-    const Real shrink = state.unit * inverse;
-    state.unit = unit;
-    state.sum.scale(shrink * shrink);
-    state.sum.add(tree_sum<Count>([&](int i) {
-      const Real scaled = value(i) * inverse;
-      return scaled * scaled;
-    }));
+    const auto squares = [&] {
+      return tree_sum<Count>([&](int i) {
+        const Real scaled = value(i) * state.inverse_unit;
+        return scaled * scaled;
+      });
+    };
+    Real sum = squares();
+    if (sum > Real{0x1p60} || (sum < Real{0x1p-60} && state.sum.value() == 0)) {
+      Real peak = least_unit;
+      KERNELS_UNROLL
+      for (int i = 0; i < Count; ++i) peak = platform::max_number(peak, std::fabs(value(i)));
+      const Real inverse = inverse_of(unit_of(peak));
+      if (inverse < state.inverse_unit) {
+        const Real shrink = inverse * inverse_of(state.inverse_unit);
+        state.sum.scale(shrink);
+        state.sum.scale(shrink);
+      }
+      state.inverse_unit = inverse;
+      sum = squares();
+    }
+    state.sum.add(sum);
   }
 
   static KERNELS_DEVICE Partial close(const State& state) {
-    return {state.unit, state.sum.value()};
+    const Real sum = state.sum.value();
+    return {sum == 0 ? Real{least_unit} : inverse_of(state.inverse_unit), sum};
   }
 
   static KERNELS_DEVICE Partial merge(const Partial& a, const Partial& b) {
@@ -118,10 +130,11 @@ class Squares {
 
  private:
   using Bits = BitsOf<Real>;
+  static constexpr Real least_unit = std::numeric_limits<Real>::min();
   static constexpr Bits one = std::bit_cast<Bits>(Real{1});
   static constexpr Bits exponent_field = std::bit_cast<Bits>(std::numeric_limits<Real>::infinity());
   /// The greatest power of two whose inverse is a normal number.
-  static constexpr Bits greatest_unit = std::bit_cast<Bits>(1 / std::numeric_limits<Real>::min());
+  static constexpr Bits greatest_unit = std::bit_cast<Bits>(1 / least_unit);
 
   static KERNELS_DEVICE Real unit_of(Real peak) {
     const Bits power = bits_in(peak) & exponent_field;
@@ -136,6 +149,7 @@ class Squares {
 template <class R>
 class Product {
  public:
+  static constexpr FoldKind kind = FoldKind::product;
   using Real = R;
   struct Partial {
     double fraction;
@@ -145,24 +159,38 @@ class Product {
     Partial product = {1, 0};
   };
 
-  KERNELS_DEVICE explicit Product(const FoldOptions& options) : skip_zeros_(options.skip_zeros) {}
+  KERNELS_DEVICE explicit Product(const FoldOptions& options)
+      : skipped_(options.skip_zeros ? 0 : std::numeric_limits<Real>::quiet_NaN()) {}
 
   KERNELS_DEVICE Real neutral() const { return 1; }
 
   template <int Count, class Value, class Index>
   KERNELS_DEVICE void add(State& state, const Value& value, const Index& /*index*/) const {
     Partial& product = state.product;
-    KERNELS_UNROLL
-    for (int i = 0; i < Count; ++i) {
-      const Real factor = skip_zeros_ && value(i) == 0 ? 1 : value(i);
-      if constexpr (sizeof(Real) == 4) {
-        // A double has the range for four floats.
-        product.fraction *= factor;
-        if (i % 4 == 3 || i == Count - 1) product = normalized(product);
-      } else {
+    const auto factor = [&](int i) -> double {
+      const Real given = value(i);
+      const Real used = given == skipped_ ? 1 : given;
+      return used;
+    };
+    if constexpr (sizeof(Real) == 4) {
+      constexpr int group = Count < 4 ? Count : 4;
+      static_assert(Count % group == 0);
+      KERNELS_UNROLL
+      for (int first = 0; first < Count; first += group) {
+        product.fraction *= tree_merge<group>([&](int i) { return factor(first + i); },
+                                              [](double a, double b) { return a * b; });
+        product = normalized(product);
+      }
+    } else {
+      KERNELS_UNROLL
+      for (int i = 0; i < Count; ++i) {
+        if (is_moderate(product.fraction * factor(i))) {
+          product.fraction *= factor(i);
+          continue;
+        }
         int exponent = 0;
-        const double fraction = std::frexp(factor, &exponent);
-        product = merge(product, {fraction, is_finite(factor) ? exponent : 0});
+        const double fraction = std::frexp(factor(i), &exponent);
+        product = merge(product, {fraction, is_finite(factor(i)) ? exponent : 0});
       }
     }
   }
@@ -174,6 +202,7 @@ class Product {
   }
 
   KERNELS_DEVICE Outcome<Real> finish(const Partial& product) const {
+    if (product.exponent == 0) return {static_cast<Real>(product.fraction)};
     // Two factors that are normal doubles reach past both ends of a double's range.
     const int64_t exponent = std::clamp<int64_t>(product.exponent, -2000, 2000);
     const double half = power_of_two(exponent / 2);
@@ -185,8 +214,16 @@ class Product {
     return std::bit_cast<double>((exponent + 1023) << 52);
   }
 
-  /// Brings the fraction into [1, 2). Zero, infinity and NaN stay; it is never subnormal.
+  /// Such a fraction can take four floats, or another like it, and stay a normal double.
+  static KERNELS_DEVICE bool is_moderate(double fraction) {
+    const auto field = static_cast<uint32_t>(bits_in(fraction) >> 52) & 0x7FF;
+    return field - (1023 - 400) < 800;
+  }
+
+  /// Makes the fraction moderate. Zero, infinity and NaN stay; it is never subnormal.
   static KERNELS_DEVICE Partial normalized(const Partial& product) {
+    if (is_moderate(product.fraction)) [[likely]]
+      return product;
     const auto field = static_cast<int>(bits_in(product.fraction) >> 52 & 0x7FF);
     const int64_t shift = field == 0 || field == 0x7FF ? 0 : field - 1023;
     const std::uint64_t bits =
@@ -194,13 +231,15 @@ class Product {
     return {std::bit_cast<double>(bits), product.exponent + shift};
   }
 
-  bool skip_zeros_;
+  /// NaN equals nothing, which spares a branch.
+  Real skipped_;
 };
 
 /// The greatest value. The least is the negated greatest of the negated values.
 template <class R>
 class Extreme {
  public:
+  static constexpr FoldKind kind = FoldKind::extreme;
   using Real = R;
   using Partial = Real;
   struct State {
@@ -250,6 +289,7 @@ class Extreme {
 template <class R>
 class IndexedExtreme {
  public:
+  static constexpr FoldKind kind = FoldKind::indexed_extreme;
   using Real = R;
   using Position = BitsOf<Real>;
   /// Padding has this index, and so loses every tie.
@@ -270,24 +310,29 @@ class IndexedExtreme {
   KERNELS_DEVICE void add(State& state, const Value& value, const Index& index) const {
     Partial& best = state.best;
     const Real peak = extreme_.template peak_of<Count>(best.peak, value);
-    const bool peak_is_nan = peak != peak;
-    const auto reaches = [&](Real key) { return key == peak || (peak_is_nan && key != key); };
-
-    Position lowest = reaches(best.peak) ? best.index : nowhere;
-    KERNELS_UNROLL
-    for (int i = 0; i < Count; ++i) {
-      const auto at = static_cast<Position>(index(i));
-      if (reaches(extreme_.key(value(i)))) lowest = at < lowest ? at : lowest;
-    }
+    const auto lowest_that = [&](const auto& reaches) {
+      Position lowest = reaches(best.peak) ? best.index : nowhere;
+      KERNELS_UNROLL
+      for (int i = 0; i < Count; ++i) {
+        const Position at =
+            reaches(extreme_.key(value(i))) ? static_cast<Position>(index(i)) : Position{nowhere};
+        lowest = std::min(lowest, at);
+      }
+      return lowest;
+    };
+    const Position lowest = peak == peak ? lowest_that([&](Real key) { return key == peak; })
+                                         : lowest_that([](Real key) { return key != key; });
     best = {peak, lowest};
   }
 
   static KERNELS_DEVICE Partial close(const State& state) { return state.best; }
 
   static KERNELS_DEVICE Partial merge(const Partial& a, const Partial& b) {
-    const bool a_is_nan = a.peak != a.peak;
-    const bool tie = a.peak == b.peak || (a_is_nan && b.peak != b.peak);
-    return (tie ? a.index < b.index : a_is_nan || a.peak > b.peak) ? a : b;
+    const Real peak = platform::max_or_nan(a.peak, b.peak);
+    const auto bid = [&](const Partial& side) {
+      return side.peak == peak || side.peak != side.peak ? side.index : Position{nowhere};
+    };
+    return {peak, std::min(bid(a), bid(b))};
   }
 
   KERNELS_DEVICE Outcome<Real> finish(const Partial& best) const {

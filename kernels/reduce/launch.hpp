@@ -27,6 +27,18 @@ struct Variant {
   }
 };
 
+enum class Traversal : std::uint8_t { rows, columns, tiles };
+
+/// The blocks that a compute unit holds at once: the most that leave a lane enough registers.
+constexpr int resident_blocks(Traversal traversal, int element_bytes, bool wide, FoldKind fold) {
+  const bool widened = wide && element_bytes < 8;
+  if (traversal == Traversal::tiles) return widened ? 3 : wide ? 4 : 5;
+  if (widened) return 2;
+  const bool large_state =
+      fold == FoldKind::squares || fold == FoldKind::product || fold == FoldKind::indexed_extreme;
+  return traversal == Traversal::columns && element_bytes == 2 && large_state ? 3 : 4;
+}
+
 /// Turns the five folds into the nine modes.
 struct FoldOptions {
   bool magnitude = false;
@@ -43,6 +55,9 @@ struct Results {
   DataType y_type = DataType::f32;
   bool indices_are_i64 = false;
   bool average = false;
+  /// The common case: y has x's type, y and the indices hold the outputs in their order, beta is 0,
+  /// and all outputs have the same count.
+  bool plain = false;
   double alpha = 1;
   double beta = 0;
   /// What an average divides by, unless each sample has a length of its own.
@@ -62,8 +77,11 @@ struct Job {
   Results results;
 };
 
-/// The packs that a tile holds.
+/// The packs that a box holds.
 inline constexpr int tile_packs = batch_packs * block_threads;
+
+/// The outputs that a lane folds together, where a box has many.
+inline constexpr int tile_group = 4;
 
 /// A box of x that passes through shared memory. Its fastest axes lie in it whole, and two more are
 /// cut into chunks: a kept one and a reduced one. "Places" are offsets in shared memory.
@@ -73,13 +91,13 @@ struct Tiles {
     int64_t extent = 1;
     int64_t stride = 0;
     int chunk = 1;
-    Divider chunks;
+    SmallDivider chunks;
   };
 
   Partition partition;
   Cut kept;
   Cut depth;
-  int64_t steps = 1;
+  int steps = 1;
   /// Elements from x's first to its last, and from the last pack boundary to its first.
   int64_t span = 0;
   int misalignment = 0;
@@ -108,11 +126,14 @@ struct Tiles {
 
   SmallIndexer output_place;
   SmallIndexer line_place;
-  Indexer line_index;
+  TileIndexer line_index;
   /// The kept and the reduced axes outside the box.
-  Indexer tile_offset;
-  Indexer step_offset;
-  Indexer step_index;
+  TileIndexer tile_offset;
+  TileIndexer step_offset;
+  TileIndexer step_index;
+
+  /// The threads that share an output.
+  constexpr int parts() const { return along_parts.divisor() * line_parts; }
 };
 
 void launch(const Variant& variant, const Rows& shape, const Job& job, void* stream);

@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(block_threads)
 void launch_merge(const Variant& variant, const Job& job, void* stream) {
   const auto run = [&](auto fold) {
     platform::launch(merge_splits<typename decltype(fold)::type>,
-                     {.blocks = job.partials.blocks(), .stream = stream, .follows = true}, job);
+                     {.blocks = job.partials.blocks(), .stream = stream}, job);
   };
   if (variant.wide) {
     with_fold<double>(variant.fold, run);

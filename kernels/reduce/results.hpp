@@ -17,17 +17,18 @@ KERNELS_DEVICE Real count_behind(const Results& results, int64_t output) {
   return static_cast<Real>(results.sequences.length(sample));
 }
 
+KERNELS_DEVICE void write_index(const Results& results, int64_t offset, int64_t index) {
+  if (results.indices_are_i64) {
+    static_cast<int64_t*>(results.indices)[offset] = index;
+  } else {
+    static_cast<std::int32_t*>(results.indices)[offset] = static_cast<std::int32_t>(index);
+  }
+}
+
 template <class Real>
 KERNELS_DEVICE void write(const Results& results, int64_t output, const Outcome<Real>& outcome) {
-  if (results.indices != nullptr) {
-    const int64_t offset = results.indices_offset(output);
-    if (results.indices_are_i64) {
-      static_cast<int64_t*>(results.indices)[offset] = outcome.index;
-    } else {
-      static_cast<std::int32_t*>(results.indices)[offset] =
-          static_cast<std::int32_t>(outcome.index);
-    }
-  }
+  if (results.indices != nullptr)
+    write_index(results, results.indices_offset(output), outcome.index);
   if (results.y == nullptr) return;
 
   Real value = outcome.value;
@@ -48,15 +49,29 @@ KERNELS_DEVICE void write(const Results& results, int64_t output, const Outcome<
   }
 }
 
+template <class T, class Real>
+KERNELS_DEVICE T plain_result(const Results& results, Real value) {
+  if (results.average) value /= static_cast<Real>(results.count);
+  return narrow<T>(value * static_cast<Real>(results.alpha));
+}
+
+/// T is x's type.
+template <class T, class Fold>
+KERNELS_DEVICE void write_plain(const Results& results, int64_t output,
+                                const Outcome<typename Fold::Real>& outcome) {
+  static_cast<T*>(results.y)[output] = plain_result<T>(results, outcome.value);
+  if constexpr (Fold::kind == FoldKind::indexed_extreme)
+    write_index(results, output, outcome.index);
+}
+
 /// Takes a block's result for one output.
-template <class Fold>
-KERNELS_DEVICE void deliver(const Job& job, const Fold& fold, int64_t split, int64_t output,
+template <class T, class Fold>
+KERNELS_DEVICE void deliver(const Job& job, const Fold& fold, int split, int64_t output,
                             const typename Fold::Partial& partial) {
-  if (job.partials.splits > 1) {
-    keep_partial(job.partials, split, output, partial);
-  } else {
-    write(job.results, output, fold.finish(partial));
-  }
+  if (job.partials.splits > 1) return keep_partial(job.partials, split, output, partial);
+  const auto outcome = fold.finish(partial);
+  if (job.results.plain) return write_plain<T, Fold>(job.results, output, outcome);
+  write(job.results, output, outcome);
 }
 
 }  // namespace kernels::detail::reduce

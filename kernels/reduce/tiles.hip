@@ -1,11 +1,10 @@
 // The reduction for short or odd fastest axes, where packs do not line up with outputs.
 //
-// A block copies a box of x into shared memory as aligned packs, whatever axes they cross, and its
-// lanes fold from there element by element. Either the box holds the whole depth of its outputs,
-// or it has at most one output per lane and the block takes the depth in steps. x is read once,
-// but for the packs that neighbouring boxes share.
-#include "kernels/common/merge.hpp"
-#include "kernels/common/pack.hpp"
+// A block copies a box of x into shared memory, and its lanes fold from there element by element.
+// Either the box holds the whole depth of its outputs, or it has at most one output per lane and
+// the block takes the depth in steps. x is read once, but for the packs that neighbouring boxes
+// share.
+#include "kernels/reduce/boxes.hpp"
 #include "kernels/reduce/dispatch.hpp"
 #include "kernels/reduce/results.hpp"
 
@@ -17,167 +16,167 @@ struct Chunk {
   int count;
 };
 
-KERNELS_DEVICE Chunk chunk_of(const Tiles::Cut& cut, int64_t number) {
-  const int64_t first = number * cut.chunk;
-  return {first, cut.extent - first < cut.chunk ? static_cast<int>(cut.extent - first) : cut.chunk};
+KERNELS_DEVICE Chunk chunk_of(const Tiles::Cut& cut, int number) {
+  const int64_t first = int64_t{number} * cut.chunk;
+  return {first, at_most(cut.extent - first, cut.chunk)};
 }
 
-/// One step of one tile.
-struct Box {
+/// A block's outputs.
+struct Tile {
   int64_t offset;
-  int64_t first_index;
-  int kept;
-  int depth;
+  int64_t first_output;
+  int outputs;
 };
 
-KERNELS_DEVICE Box box_of(const Tiles& shape, int64_t tile_offset, int kept, int64_t step) {
-  const Division<int64_t> parts = shape.depth.chunks.divide(step);
-  const Chunk depth = chunk_of(shape.depth, parts.remainder);
-  return {tile_offset + shape.step_offset(parts.quotient) + depth.first * shape.depth.stride,
-          shape.step_index(parts.quotient) + depth.first * shape.depth_index_stride, kept,
-          depth.count};
+KERNELS_DEVICE Tile tile_of(const Tiles& shape, int number) {
+  const auto [outer, chunk] = shape.kept.chunks.divide(number);
+  const Chunk kept = chunk_of(shape.kept, chunk);
+  return {.offset = shape.tile_offset(outer) + kept.first * shape.kept.stride,
+          .first_output = (outer * shape.kept.extent + kept.first) * shape.inner_outputs,
+          .outputs = kept.count * shape.inner_outputs};
 }
 
-/// Copies a box to shared memory, and returns the place of its first element there.
-template <class T>
-KERNELS_DEVICE const T* stage(const Tiles& shape, const T* x, const Box& box) {
-  constexpr int width = pack_width(sizeof(T));
-  using Packed = Pack<T, width>;
-  auto* tile = reinterpret_cast<T*>(shared_array<Pack<uint32_t, 4>, tile_packs + 2>());
-
-  const int shift = static_cast<int>((shape.misalignment + box.offset) & (width - 1));
-  const int segments = shape.segmented ? box.depth : 1;
-  const int run =
-      shape.inner_span + (shape.segmented ? (box.kept - 1) * static_cast<int>(shape.kept.stride)
-                                          : (box.depth - 1) * shape.pitch);
-  Packed packs[batch_packs];
-  int places[batch_packs];
-  KERNELS_UNROLL
-  for (int p = 0; p < batch_packs; ++p) {
-    const Division<int> parts = shape.packs_per_segment.divide(p * block_threads + thread_index());
-    const int start = shift + parts.quotient * shape.pitch;
-    const int within = parts.remainder * width - (start & (width - 1));
-    const int64_t offset = box.offset + parts.quotient * shape.depth.stride + within;
-    places[p] = -1;
-    if (parts.quotient >= segments || within >= run) continue;
-
-    if (offset >= 0 && offset + width <= shape.span) {
-      packs[p] = Packed::template load<Use::last>(x + offset);
-      places[p] = start + within;
-    } else {
-      // Only the first and the last pack of all x can reach outside it.
-      KERNELS_NO_UNROLL
-      for (int i = 0; i < width; ++i) {
-        if (offset + i >= 0 && offset + i < shape.span) tile[start + within + i] = x[offset + i];
-      }
-    }
-  }
-  KERNELS_UNROLL
-  for (int p = 0; p < batch_packs; ++p) {
-    if (places[p] >= 0) packs[p].template store<Use::again>(tile + places[p]);
-  }
-  __syncthreads();
-  return tile + shift;
+KERNELS_DEVICE Box box_of(const Tiles& shape, const Tile& tile, int step) {
+  const auto [outer, chunk] = shape.depth.chunks.divide(step);
+  const Chunk depth = chunk_of(shape.depth, chunk);
+  return {.offset = tile.offset + shape.step_offset(outer) + depth.first * shape.depth.stride,
+          .first_index = shape.step_index(outer) + depth.first * shape.depth_index_stride,
+          .depth = depth.count};
 }
 
-/// Folds a lane's part of one output, whose first element is at `first`.
-template <class T, class Fold>
-KERNELS_DEVICE void fold_part(const Tiles& shape, const Box& box, const T* first,
-                              const Division<int>& part, const Fold& fold,
-                              typename Fold::State& state) {
-  using Real = typename Fold::Real;
-  constexpr int size = 4;
+/// Folds a lane's part of a staged box, for the outputs whose first elements are at `places`.
+template <int Outputs, class T, class Fold>
+KERNELS_DEVICE void fold_part(const Tiles& shape, const Box& box, const T* staged,
+                              const int (&places)[Outputs], const Division<int>& part,
+                              const Fold& fold, typename Fold::State (&states)[Outputs]) {
+  constexpr int most = Outputs == 1 ? 8 : 4;
   const int length = shape.along_depth ? box.depth : shape.line_length;
   const int lines = shape.along_depth ? shape.lines : shape.lines * box.depth;
-  const int step = shape.along_parts.divisor();
-  const int64_t place_step = step * shape.along_stride;
-  const int64_t index_step = step * shape.along_index_stride;
+  const int sharing = shape.along_parts.divisor();
+  const int count = shape.along_parts.divide(length - part.remainder + sharing - 1).quotient;
+  const int stride = sharing * shape.along_stride;
+  const int64_t index_stride = sharing * shape.along_index_stride;
 
   KERNELS_NO_UNROLL
   for (int line = part.quotient; line < lines; line += shape.line_parts) {
-    const T* at = first + (shape.line_place(line) + part.remainder * shape.along_stride);
+    int at = shape.line_place(line) + part.remainder * shape.along_stride;
     int64_t index =
         box.first_index + shape.line_index(line) + part.remainder * shape.along_index_stride;
-    int rest = length - part.remainder;
+    const auto take =
+        [&]<int Count>(std::integral_constant<int, Count> /*count*/) KERNELS_INLINE_LAMBDA {
+          KERNELS_UNROLL
+          for (int j = 0; j < Outputs; ++j) {
+            // Loaded first, or the compiler puts loads inside the fold's conditions, as branches.
+            typename Fold::Real values[Count];
+            KERNELS_UNROLL
+            for (int i = 0; i < Count; ++i)
+              values[i] = widen<typename Fold::Real>(staged[places[j] + at + i * stride]);
+            fold.template add<Count>(
+                states[j], [&](int i) { return values[i]; },
+                [&](int i) { return index + i * index_stride; });
+          }
+          at += Count * stride;
+          index += Count * index_stride;
+        };
     KERNELS_NO_UNROLL
-    for (; rest > (size - 1) * step; rest -= size * step) {
-      fold.template add<size>(
-          state, [&](int i) { return widen<Real>(at[i * place_step]); },
-          [&](int i) { return index + i * index_step; });
-      at += size * place_step;
-      index += size * index_step;
-    }
-    if (rest <= 0) continue;
-    Real tail[size - 1];
+    for (int rest = count; rest >= most; rest -= most) take(std::integral_constant<int, most>{});
+    if (most > 4 && (count & 4) != 0) take(std::integral_constant<int, 4>{});
+    if ((count & 2) != 0) take(std::integral_constant<int, 2>{});
+    if ((count & 1) != 0) take(std::integral_constant<int, 1>{});
+  }
+}
+
+/// For a box with the whole depth, and many outputs. A lane takes several at a time, which share
+/// the cost of its loops. Returns how many of the tile's outputs that has done.
+template <class T, class Fold>
+KERNELS_DEVICE int fold_in_groups(const Args<Tiles>& args, const Tile& tile, const Box& box,
+                                  const T* staged, const Fold& fold) {
+  constexpr int group = tile_group;
+  int done = 0;
+  KERNELS_NO_UNROLL
+  for (; tile.outputs - done > 2 * block_threads; done += group * block_threads) {
+    const auto output = [&](int j) { return done + j * block_threads + thread_index(); };
+    int places[group];
     KERNELS_UNROLL
-    for (int i = 0; i < size - 1; ++i) {
-      tail[i] = i * step < rest ? widen<Real>(at[i * place_step]) : fold.neutral();
+    for (int j = 0; j < group; ++j)
+      places[j] = args.shape.output_place(std::min(output(j), tile.outputs - 1));
+    typename Fold::State states[group];
+    fold_part(args.shape, box, staged, places, {0, 0}, fold, states);
+    KERNELS_UNROLL
+    for (int j = 0; j < group; ++j) {
+      if (output(j) >= tile.outputs) break;
+      write_plain<T, Fold>(args.job.results, tile.first_output + output(j),
+                           fold.finish(Fold::close(states[j])));
     }
-    fold.template add<size - 1>(
-        state, [&](int i) { return tail[i]; },
-        [&](int i) { return i * step < rest ? index + i * index_step : -1; });
+  }
+  return done;
+}
+
+/// The box holds the whole depth, and each output has a lane to itself.
+template <class T, class Fold>
+__global__ void __launch_bounds__(block_threads, (resident<Traversal::tiles, T, Fold>))
+    reduce_shallow_tiles(KERNELS_PARAMETER Args<Tiles> args, platform::Grid grid) {
+  const Tiles& shape = args.shape;
+  const Fold fold(args.job.options);
+  const Tile tile = tile_of(shape, grid.block());
+  const Box box{.offset = tile.offset, .first_index = 0, .depth = shape.depth.chunk};
+  platform::follow_previous_kernel();
+  const T* staged = stage(shape, static_cast<const T*>(args.job.x), box);
+
+  int done = 0;
+  // Arithmetic wider than x is too rare to be worth the code.
+  if constexpr (sizeof(typename Fold::Real) == 4 || sizeof(T) == 8) {
+    if (args.job.results.plain) done = fold_in_groups(args, tile, box, staged, fold);
+  }
+  KERNELS_NO_UNROLL
+  for (int output = done + thread_index(); output < tile.outputs; output += block_threads) {
+    typename Fold::State state[1];
+    fold_part(shape, box, staged, {shape.output_place(output)}, {0, 0}, fold, state);
+    deliver<T>(args.job, fold, 0, tile.first_output + output, Fold::close(state[0]));
   }
 }
 
 template <class T, class Fold>
-__global__ void __launch_bounds__(block_threads)
-    reduce_tiles(KERNELS_PARAMETER Args<Tiles> args, platform::Grid grid) {
+__global__ void __launch_bounds__(block_threads, (resident<Traversal::tiles, T, Fold>))
+    reduce_deep_tiles(KERNELS_PARAMETER Args<Tiles> args, platform::Grid grid) {
   using Partial = typename Fold::Partial;
-  platform::release_next_kernel();
   const Tiles& shape = args.shape;
   const Fold fold(args.job.options);
-  const auto* x = static_cast<const T*>(args.job.x);
-
   const Partition::Share share = shape.partition.share_of(grid.block());
-  const Division<int64_t> tile = shape.kept.chunks.divide(share.tile);
-  const Chunk kept = chunk_of(shape.kept, tile.remainder);
-  const int64_t offset = shape.tile_offset(tile.quotient) + kept.first * shape.kept.stride;
-  const int64_t first_output =
-      (tile.quotient * shape.kept.extent + kept.first) * shape.inner_outputs;
-  const int outputs = kept.count * shape.inner_outputs;
-  const int parts = shape.along_parts.divisor() * shape.line_parts;
-
-  if (shape.steps == 1 && parts == 1) {
-    const Box box = box_of(shape, offset, kept.count, 0);
-    const T* staged = stage(shape, x, box);
-    KERNELS_NO_UNROLL
-    for (int output = thread_index(); output < outputs; output += block_threads) {
-      typename Fold::State state;
-      fold_part(shape, box, staged + shape.output_place(output), {0, 0}, fold, state);
-      write(args.job.results, first_output + output, fold.finish(Fold::close(state)));
-    }
-    return;
-  }
-
+  const Tile tile = tile_of(shape, share.tile);
   const Division<int> thread = shape.lanes.divide(thread_index());
-  const bool working = thread.quotient < parts && thread.remainder < outputs;
+  const bool working = thread.quotient < shape.parts() && thread.remainder < tile.outputs;
   const Division<int> part = shape.along_parts.divide(thread.quotient);
-  const int place = shape.output_place(thread.remainder);
-  typename Fold::State state;
+  const int place[1] = {shape.output_place(thread.remainder)};
+
+  platform::follow_previous_kernel();
+  typename Fold::State state[1];
   KERNELS_NO_UNROLL
-  for (int64_t step = share.split; step < shape.steps; step += shape.partition.splits) {
+  for (int step = share.split; step < shape.steps; step += shape.partition.splits) {
     if (step != share.split) __syncthreads();
-    const Box box = box_of(shape, offset, kept.count, step);
-    const T* staged = stage(shape, x, box);
-    if (working) fold_part(shape, box, staged + place, part, fold, state);
+    const Box box = box_of(shape, tile, step);
+    const T* staged = stage(shape, static_cast<const T*>(args.job.x), box);
+    if (working) fold_part(shape, box, staged, place, part, fold, state);
   }
 
-  const Partial mine[1] = {Fold::close(state)};
-  merge_down(mine, parts, shape.lanes.divisor(), Fold::merge,
+  const Partial mine[1] = {Fold::close(state[0])};
+  merge_down(mine, shape.parts(), shape.lanes.divisor(), Fold::merge,
              [&](int output, int /*j*/, const Partial& partial) {
-               if (output < outputs) {
-                 deliver(args.job, fold, share.split, first_output + output, partial);
-               }
+               if (output < tile.outputs)
+                 deliver<T>(args.job, fold, share.split, tile.first_output + output, partial);
              });
 }
 
 }  // namespace
 
 void launch(const Variant& variant, const Tiles& shape, const Job& job, void* stream) {
-  const Args<Tiles> args{shape, job};
+  const bool shallow = shape.steps == 1 && shape.parts() == 1;
   with_kernel_types(variant, [&](auto element, auto fold) {
-    platform::launch(reduce_tiles<decltype(element), typename decltype(fold)::type>,
-                     {.blocks = shape.partition.blocks(), .stream = stream}, args);
+    using T = decltype(element);
+    using Fold = typename decltype(fold)::type;
+    platform::launch(shallow ? reduce_shallow_tiles<T, Fold> : reduce_deep_tiles<T, Fold>,
+                     {.blocks = shape.partition.blocks(), .stream = stream},
+                     Args<Tiles>{shape, job});
   });
 }
 

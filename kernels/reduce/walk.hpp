@@ -9,21 +9,29 @@
 
 namespace kernels::detail::reduce {
 
+template <class Walk>
+inline constexpr Traversal traversal_of =
+    std::is_same_v<typename Walk::Shape, Rows> ? Traversal::rows : Traversal::columns;
+
 template <class Walk, class Fold>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads,
+                                  (resident<traversal_of<Walk>, typename Walk::Element, Fold>))
     reduce(KERNELS_PARAMETER Args<typename Walk::Shape> args, platform::Grid grid) {
   using T = typename Walk::Element;
   using Real = typename Fold::Real;
   using Partial = typename Fold::Partial;
-  platform::release_next_kernel();
   const Walk walk(args.shape, grid.block());
   const Fold fold(args.job.options);
   const T padding = narrow<T>(fold.neutral());
 
+  const auto load = [&](const auto& batch) KERNELS_INLINE_LAMBDA {
+    return batch.template load<Use::last>(static_cast<const T*>(args.job.x), padding);
+  };
+
+  platform::follow_previous_kernel();
   typename Fold::State states[Walk::outputs];
-  walk.for_each_batch([&](const auto& batch) KERNELS_INLINE_LAMBDA {
+  walk.for_each_batch(load, [&](const auto& batch, const auto& x) KERNELS_INLINE_LAMBDA {
     constexpr int size = std::remove_cvref_t<decltype(batch)>::size;
-    const auto x = batch.template load<Use::last>(static_cast<const T*>(args.job.x), padding);
     KERNELS_UNROLL
     for (int j = 0; j < Walk::outputs; ++j) {
       fold.template add<size>(
@@ -35,8 +43,17 @@ __global__ void __launch_bounds__(block_threads)
   Partial partials[Walk::outputs];
   KERNELS_UNROLL
   for (int j = 0; j < Walk::outputs; ++j) partials[j] = Fold::close(states[j]);
+  if constexpr (Walk::outputs > 1 && Fold::kind != FoldKind::indexed_extreme) {
+    const Results& results = args.job.results;
+    if (results.plain && walk.lanes_work_alone()) {
+      const auto result = [&](int j) {
+        return plain_result<T>(results, fold.finish(partials[j]).value);
+      };
+      return walk.store_outputs(static_cast<T*>(results.y), Pack<T, Walk::outputs>::of(result));
+    }
+  }
   walk.merge(partials, Fold::merge, [&](int /*slot*/, int64_t output, const Partial& partial) {
-    deliver(args.job, fold, walk.split(), output, partial);
+    deliver<T>(args.job, fold, walk.split(), output, partial);
   });
 }
 

@@ -65,11 +65,9 @@ Shape shape_for(Pass pass, const Schedule& schedule, Shape shape) {
 template <class Shape>
 void launch_passes(const Schedule& schedule, const Shape& planned, const Job& job, Stream stream) {
   const Shape shape = fitted(planned, element_bytes(schedule.type), {job.x, job.dy, job.out});
-  bool follows = false;
   for (const Pass pass : schedule.passes) {
-    launch(pass, schedule.type, shape_for(pass, schedule, shape), job, follows, stream);
+    launch(pass, schedule.type, shape_for(pass, schedule, shape), job, stream);
     if (folds(pass)) launch_merge(pass, job, stream);
-    follows = true;
   }
 }
 

@@ -72,14 +72,16 @@ class Outline {
     const int bytes = element_bytes(schedule_.type);
     if (!axes.empty() && !axes.front().reduced) {
       adopt(columns_over(axes, bytes, device, max_block_channels / pack_width(bytes)),
-            tuning::batchnorm_columns, tuning::apply_column_batches);
+            tuning::batchnorm_column_steps);
+      lane_channels_ = pack_width(bytes);
     } else {
-      adopt(rows_over(axes, bytes, device), tuning::batchnorm_rows, tuning::apply_row_batches);
+      adopt(rows_over(axes, bytes, device), tuning::batchnorm_row_steps);
     }
   }
 
   Schedule applying(Pass pass) {
     if (steps_ > 0) schedule_.passes = {pass};
+    share_out(pass);
     return schedule_;
   }
 
@@ -94,17 +96,19 @@ class Outline {
 
     const std::size_t bytes_per_split =
         channels * (split.front() == Pass::moments ? sizeof(Moments) : sizeof(GradientSums));
-    const int64_t splits =
+    const int splits =
         splits_for(schedule_.folding.tiles.divisor(), steps_, bytes_per_split,
-                   workspace.room_within(options.max_workspace_bytes), spread_, device_);
+                   workspace.room_within(options.max_workspace_bytes),
+                   {resident_blocks(split.front(), lane_channels_), steps_per_block_}, device_);
     if (splits == 1) {
       schedule_.passes = {whole};
-      schedule_.applying.splits = 1;
+
       return schedule_;
     }
     schedule_.passes = split;
     schedule_.folding.splits = splits;
     schedule_.applying.backwards = true;
+    share_out(split.back());
     schedule_.job.partials = partials_of(channels_, splits);
     schedule_.partials = workspace.reserve(static_cast<std::size_t>(splits) * bytes_per_split);
     schedule_.workspace = workspace;
@@ -113,18 +117,25 @@ class Outline {
 
  private:
   template <class Shape>
-  void adopt(const Shape& shape, const tuning::Spread& spread, int apply_batches) {
+  void adopt(const Shape& shape, int steps_per_block) {
     steps_ = steps_of(shape, element_bytes(schedule_.type));
-    spread_ = spread;
+    steps_per_block_ = steps_per_block;
     schedule_.shape = shape;
     schedule_.folding = schedule_.applying = shape.partition;
-    schedule_.applying.splits = ceil_div(steps_, apply_batches);
+  }
+
+  void share_out(Pass applying) {
+    const bool costly_start = applying == Pass::input_gradient && lane_channels_ > 1;
+    const int batches = costly_start ? tuning::backward_column_batches : tuning::apply_batches;
+    schedule_.applying.splits = launchable(ceil_div(steps_, batches));
+    launchable(schedule_.applying.blocks());
   }
 
   int64_t channels_;
   DeviceFacts device_;
   int64_t steps_ = 0;
-  tuning::Spread spread_{};
+  int steps_per_block_ = 0;
+  int lane_channels_ = 1;
   Schedule schedule_;
 };
 

@@ -1,5 +1,7 @@
 #include "src/core/axes.hpp"
 
+#include "src/core/errors.hpp"
+
 #include <algorithm>
 #include <iterator>
 #include <tuple>
@@ -60,6 +62,14 @@ int64_t count_of(const Axes& axes) {
   int64_t count = 1;
   for (const Axis& axis : axes) count *= axis.extent;
   return count;
+}
+
+int launchable(int64_t count) {
+  // A little below 2^31, so that a kernel can step past the end.
+  constexpr int64_t most = 2'000'000'000;
+  require_support(count <= most, "x is too large: it takes ", count,
+                  " blocks or steps, and the limit is ", most);
+  return static_cast<int>(count);
 }
 
 }  // namespace kernels::detail

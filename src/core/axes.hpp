@@ -36,22 +36,27 @@ Axis take_first(Axes& axes);
 int64_t count_of(const Axes& axes);
 
 /// Maps a position among the axes to the sum of its strides, or of another member.
-template <class Int = int64_t>
-BasicIndexer<Int> indexer_of(const Axes& axes, int64_t Axis::* member = &Axis::stride) {
-  BasicIndexer<Int> indexer;
+template <class Result = Indexer>
+Result indexer_of(const Axes& axes, int64_t Axis::* member = &Axis::stride) {
+  using Offset = typename Result::Offset;
+  Result indexer;
   int64_t extent = 1;
   int64_t stride = 0;
   for (const Axis& axis : axes) {
     if (extent != 1 && axis.*member != extent * stride) {
-      indexer.extent[indexer.inner_rank] = BasicDivider<Int>(static_cast<Int>(extent));
-      indexer.stride[indexer.inner_rank++] = static_cast<Int>(stride);
+      auto& inner = indexer.inner[indexer.inner_rank++];
+      inner = {decltype(inner.extent)(static_cast<typename Result::Position>(extent)),
+               static_cast<Offset>(stride)};
       extent = 1;
     }
     if (extent == 1) stride = axis.*member;
     extent *= axis.extent;
   }
-  indexer.slowest_stride = static_cast<Int>(stride);
+  indexer.slowest_stride = static_cast<Offset>(stride);
   return indexer;
 }
+
+/// For a count of blocks or of steps. Refuses one that would take 2^31, and so terabytes of data.
+int launchable(int64_t count);
 
 }  // namespace kernels::detail

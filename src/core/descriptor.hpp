@@ -13,15 +13,18 @@
 #include <string>
 #include <type_traits>
 
+/// For what would be exported because its template arguments are.
+#define KERNELS_HIDDEN __attribute__((visibility("hidden")))
+
 namespace kernels::detail {
 
 /// The operation's own rules. Its tensors and enums have each passed their checks already.
 template <class Descriptor>
-void check(const Descriptor& descriptor);
+KERNELS_HIDDEN void check(const Descriptor& descriptor);
 
 /// Fills in what is unset in a valid descriptor.
 template <class Descriptor>
-void complete(Descriptor& descriptor);
+KERNELS_HIDDEN void complete(Descriptor& descriptor);
 
 /// Checks the arguments that point to no tensor. Most operations have none that can be wrong.
 template <class Descriptor>

@@ -24,7 +24,7 @@ struct Planner;
 namespace kernels {
 
 template <class Descriptor>
-struct __attribute__((visibility("hidden"))) Plan<Descriptor>::State {
+struct KERNELS_HIDDEN Plan<Descriptor>::State {
   Descriptor descriptor;
   int device;
   typename detail::Planner<Descriptor>::Schedule schedule;

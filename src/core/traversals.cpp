@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <tuple>
 
 namespace kernels::detail {
 namespace {
@@ -34,14 +35,13 @@ int row_lanes(const Rows& rows, int element_bytes, const DeviceFacts& device) {
   // Several batches per lane pay for the merge, and a wave reading short segments does better to
   // take those of neighbouring outputs than its own far-apart ones.
   int lanes =
-      std::max(threads_within(loads / batch_packs / tuning::row_batches), tuning::row_least_lanes);
+      std::max(threads_within(loads / batch_packs / tuning::lane_batches), tuning::least_row_lanes);
   const int64_t segment_bytes = rows.length * element_bytes;
-  if (segment_bytes < tuning::long_row_bytes && rows.segments > 1) {
+  if (segment_bytes < tuning::long_segment_bytes && rows.segments > 1) {
     lanes = std::min(lanes, threads_for(per_segment));
     lanes = std::max(lanes, block_threads / threads_for(rows.outputs));
   } else {
-    const int64_t threads =
-        int64_t{device.compute_units} * tuning::reduce_rows.blocks * block_threads;
+    const int64_t threads = int64_t{device.compute_units} * tuning::busy_row_blocks * block_threads;
     lanes = std::max(lanes, threads_for(threads / std::max<int64_t>(rows.outputs, 1)));
   }
   return std::min(lanes, one_batch_each);
@@ -72,7 +72,9 @@ Rows rows_over(const Axes& axes, int element_bytes, const DeviceFacts& device) {
   rows.segment_offset = indexer_of(outer);
   rows.segment_index = indexer_of(outer, &Axis::weight);
   rows.lanes_log2 = log2_of(row_lanes(rows, element_bytes, device));
-  rows.partition.tiles = Divider(ceil_div(rows.outputs, block_threads >> rows.lanes_log2));
+  rows.partition.tiles =
+      SmallDivider(launchable(ceil_div(rows.outputs, block_threads >> rows.lanes_log2)));
+  launchable(steps_of(rows, element_bytes));
   return rows;
 }
 
@@ -82,8 +84,9 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
   const Axis across = take_first(outer);
   // In the order of the index, a position in the depth is its own index.
   Axes depth = reduced_of(axes);
-  std::stable_sort(depth.begin(), depth.end(),
-                   [](const Axis& a, const Axis& b) { return a.weight < b.weight; });
+  std::sort(depth.begin(), depth.end(), [](const Axis& a, const Axis& b) {
+    return std::tie(a.weight, a.stride, a.extent) < std::tie(b.weight, b.stride, b.extent);
+  });
 
   Columns columns;
   columns.lines = count_of(outer);
@@ -101,17 +104,17 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
   const int64_t packs = columns.lines * per_line;
   const auto narrowest = static_cast<int>(
       ceil_div(per_line, ceil_div(per_line, std::min(most_lanes, tuning::column_lanes))));
-  const int64_t busy =
-      int64_t{device.compute_units} * tuning::reduce_columns.blocks * block_threads;
+  const int64_t busy = int64_t{device.compute_units} * tuning::busy_column_blocks * block_threads;
   const int wanted_rows =
-      std::min(std::max(threads_within(columns.depth / batch_packs / tuning::column_batches),
+      std::min(std::max(threads_within(columns.depth / batch_packs / tuning::lane_batches),
                         threads_for(busy / packs)),
                threads_for(ceil_div(columns.depth, batch_packs)));
   const auto lanes = static_cast<int>(std::min<int64_t>(
       std::min(std::max(narrowest, block_threads / wanted_rows), most_lanes), packs));
   columns.lanes = SmallDivider(lanes);
+  columns.gathering_lanes = Divider(lanes);
   columns.rows = static_cast<int>(std::clamp<int64_t>(columns.depth, 1, block_threads / lanes));
-  columns.partition.tiles = Divider(ceil_div(packs, lanes));
+  columns.partition.tiles = SmallDivider(launchable(ceil_div(packs, lanes)));
   return columns;
 }
 
@@ -124,21 +127,21 @@ int64_t steps_of(const Columns& columns, int /*element_bytes*/) {
   return ceil_div(columns.depth, int64_t{batch_packs} * columns.rows);
 }
 
-int64_t splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::size_t room,
-                   const tuning::Spread& spread, const DeviceFacts& device) {
-  if (steps <= tuning::single_launch_steps ||
-      tiles >= int64_t{device.compute_units} * spread.enough_tiles) {
-    return 1;
-  }
+int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::size_t room,
+               const Spread& spread, const DeviceFacts& device) {
+  if (steps <= tuning::single_launch_steps) return 1;
   const auto affordable = static_cast<int64_t>(
       std::min<std::size_t>(room, tuning::most_partial_bytes) / bytes_per_split);
-  const int64_t wanted = int64_t{device.compute_units} * spread.blocks / tiles;
+  const int64_t wave = int64_t{device.compute_units} * spread.resident_blocks;
+  const int64_t waves =
+      std::clamp<int64_t>(tiles * steps / (wave * spread.steps_per_block), 1, tuning::most_waves);
+  const int64_t wanted = wave * waves / tiles;
   const int64_t most = std::clamp<int64_t>(std::min(wanted, affordable), 1, steps);
   // The fewest splits that finish in as few steps.
-  return ceil_div(steps, ceil_div(steps, most));
+  return static_cast<int>(ceil_div(steps, ceil_div(steps, most)));
 }
 
-Partials partials_of(int64_t outputs, int64_t splits) {
+Partials partials_of(int64_t outputs, int splits) {
   const int rows = threads_for(ceil_div(splits, tuning::merge_partials_per_thread));
   const int lanes = std::min(block_threads / rows, threads_for(outputs));
   return {.outputs = outputs, .splits = splits, .lanes_log2 = log2_of(lanes)};
@@ -166,6 +169,9 @@ Rows fitted(Rows rows, int element_bytes, std::initializer_list<const void*> poi
   }
   rows.packs = Divider(packs);
   rows.loose = Divider(loose);
+  rows.steps =
+      static_cast<int>(ceil_div(rows.segments * packs, int64_t{batch_packs} << rows.lanes_log2));
+  if (packs > 0) rows.lanes_in_packs = rows.packs.divide(int64_t{1} << rows.lanes_log2);
   return rows;
 }
 

@@ -26,11 +26,18 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
 int64_t steps_of(const Rows& rows, int element_bytes);
 int64_t steps_of(const Columns& columns, int element_bytes);
 
-/// The splits that keep the device busy, as far as their partials fit in `room` bytes.
-int64_t splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::size_t room,
-                   const tuning::Spread& spread, const DeviceFacts& device);
+struct Spread {
+  /// The kernel's blocks that a compute unit holds at once.
+  int resident_blocks;
+  /// See tuning.hpp.
+  int steps_per_block;
+};
 
-Partials partials_of(int64_t outputs, int64_t splits);
+/// The splits that keep the device busy, as far as their partials fit in `room` bytes.
+int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::size_t room,
+               const Spread& spread, const DeviceFacts& device);
+
+Partials partials_of(int64_t outputs, int splits);
 
 /// Elements from the last pack boundary to a pointer.
 int misalignment_of(const void* pointer, int element_bytes);

@@ -1,47 +1,57 @@
 // Every constant that trades one schedule against another, beside its reason. They were measured
-// on an H100, and scale with the device's count of compute units.
+// on an H100, and scale with the device's count of compute units. How many blocks of a kernel a
+// compute unit holds is fixed when it is compiled, and stands in its operation's launch.hpp.
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
-#include <vector>
-#include <string>
 
 namespace kernels::detail::tuning {
 
-struct Knob { int* at; std::string name; int value; };
-inline std::vector<Knob>& knobs() { static std::vector<Knob> k; return k; }
-inline int knob(int* at, const char* n, int v) { knobs().push_back({at, n, v}); auto e = std::getenv((std::string("K_") + n).c_str()); return e ? std::atoi(e) : v; }
-/// How a pass that folds is spread over blocks, per compute unit.
-struct Spread {
-  /// With this many tiles the device is busy enough, and a second kernel would only cost time.
-  int enough_tiles;
-  /// Otherwise the depth is split to make about this many blocks.
-  int blocks;
-};
+// A split pass takes one wave of blocks, and more only while each block keeps this many steps.
+// More waves end more evenly, but every block pays for its start and its merge.
+inline constexpr int reduce_row_steps = 12;
+inline constexpr int reduce_column_steps = 16;
+/// Tiles stop at barriers, and gain the most from blocks that are out of step with each other.
+inline constexpr int reduce_tile_steps = 4;
+inline constexpr int batchnorm_row_steps = 4;
+/// Each block leaves a partial for each of its 256 channels.
+inline constexpr int batchnorm_column_steps = 32;
+/// Past this, the uneven end is under 1% of the time.
+inline constexpr int most_waves = 8;
 
-inline Spread reduce_rows = {knob(&reduce_rows.enough_tiles, "RE", 4), knob(&reduce_rows.blocks, "RB", 16)};
-inline Spread reduce_columns = {knob(&reduce_columns.enough_tiles, "CE", 3), knob(&reduce_columns.blocks, "CB", 8)};
-inline Spread reduce_tiles = {knob(&reduce_tiles.enough_tiles, "TE", 4), knob(&reduce_tiles.blocks, "TB", 16)};
-inline Spread batchnorm_rows = {knob(&batchnorm_rows.enough_tiles, "BRE", 3), knob(&batchnorm_rows.blocks, "BRB", 16)};
-inline Spread batchnorm_columns = {knob(&batchnorm_columns.enough_tiles, "BCE", 3), knob(&batchnorm_columns.blocks, "BCB", 4)};
-
-inline int row_batches = knob(&row_batches, "ROWB", 2);
-inline int row_least_lanes = knob(&row_least_lanes, "ROWL", 8);
-inline int column_lanes = knob(&column_lanes, "COLL", 32);
-inline int column_least_lanes = knob(&column_least_lanes, "COLM", 8);
-inline int column_batches = knob(&column_batches, "COLB", 4);
-inline int apply_row_batches = knob(&apply_row_batches, "APR", 2);
-inline int apply_column_batches = knob(&apply_column_batches, "APC", 2);
-inline int merge_partials_per_thread = knob(&merge_partials_per_thread, "MP", 8);
-inline int long_row_bytes = knob(&long_row_bytes, "LONG", 2048);
-inline int tile_least_bytes = knob(&tile_least_bytes, "TLB", 4096);
-inline int wide_column_bytes = knob(&wide_column_bytes, "WIDE", 1 << 30);
-inline int single_launch_steps = knob(&single_launch_steps, "SLS", 4);
-inline int sequence_lanes = knob(&sequence_lanes, "SEQ", 16);
-
+/// A second kernel costs about 2 microseconds, as these few steps do.
+inline constexpr int single_launch_steps = 4;
 /// Partials are written and read again, so they stay small beside the input and within any cache.
 inline constexpr std::int64_t most_partial_bytes = (std::int64_t{4} << 20) - 64;
+/// A merging thread has all its loads in flight at once.
+inline constexpr int merge_partials_per_thread = 8;
+
+/// A lane's start and merge cost as many instructions as two batches, so it takes at least these,
+/// unless the device would then have fewer blocks per compute unit than the two numbers after.
+inline constexpr int lane_batches = 4;
+inline constexpr int busy_row_blocks = 8;
+inline constexpr int busy_column_blocks = 4;
+
+/// Eight packs are one cache line.
+inline constexpr int least_row_lanes = 8;
+/// Narrower column slices crowd the memory channels, and wider ones leave more partials.
+inline constexpr int column_lanes = 32;
+/// Samples differ in length, and narrow tiles even that out over more blocks.
+inline constexpr int sequence_lanes = 16;
+
+/// From this length on, rows with loose elements beat tiles.
+inline constexpr int long_row_bytes = 256;
+/// A segment of this length is a piece of memory worth a whole wave, and pays for its own index.
+inline constexpr int long_segment_bytes = 2048;
+/// From this width on, gathered columns beat tiles, unless elements are below 4 bytes: a lane then
+/// has too few bytes in flight.
+inline constexpr int wide_column_bytes = 64;
+/// A box with less in it has too few loads in flight to pay for its barriers.
+inline constexpr int least_tile_bytes = 4096;
+
+/// An applying pass runs fastest as many short blocks, like a copy. Backward over columns has
+/// twice the coefficients to set up, and takes two batches.
+inline constexpr int apply_batches = 1;
+inline constexpr int backward_column_batches = 2;
 
 }  // namespace kernels::detail::tuning
-namespace kernels { __attribute__((visibility("default"), weak)) void retune() { for (auto& k : detail::tuning::knobs()) { auto e = std::getenv(("K_" + k.name).c_str()); *k.at = e ? std::atoi(e) : k.value; } } }

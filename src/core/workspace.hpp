@@ -14,7 +14,7 @@ class WorkspaceLayout {
     template <class T = void>
     T* in(void* workspace) const {
       const std::size_t lead = -reinterpret_cast<std::uintptr_t>(workspace) % alignment;
-      return static_cast<T*>(static_cast<void*>(static_cast<char*>(workspace) + lead + offset_));
+      return reinterpret_cast<T*>(static_cast<char*>(workspace) + lead + offset_);
     }
 
    private:

@@ -73,6 +73,7 @@ Schedule schedule(const BlockScaled& problem) {
   shape.lanes_log2 = lanes_log2_for(shape.length);
   shape.stretches_per_row = Divider(
       ceil_div(shape.length, int64_t{piece_elements} * pieces_per_lane << shape.lanes_log2));
+  launchable(shape.blocks());
   return schedule;
 }
 

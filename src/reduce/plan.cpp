@@ -21,6 +21,7 @@ void enqueue_reduction(const Schedule& schedule, const Arguments& arguments,
   job.results.indices = arguments.indices;
   job.results.alpha = arguments.alpha;
   job.results.beta = arguments.beta;
+  job.results.plain &= arguments.beta == 0;
   job.results.sequences.table = table;
   if (job.partials.splits > 1) job.partials.data = schedule.partials.in(workspace);
 

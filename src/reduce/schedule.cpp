@@ -1,7 +1,7 @@
 // The fastest axis of x picks the traversal:
 //
 //   reduced, and long or whole packs    rows
-//   kept, and whole packs               columns
+//   kept, and wide or whole packs       columns
 //   otherwise                           tiles, or where x has too many gaps for those, rows or
 //                                       columns element by element
 //   sequences                           columns
@@ -13,6 +13,7 @@
 #include "src/reduce/tiles.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
 
@@ -78,6 +79,11 @@ Schedule outline(const ReductionDescriptor& d, const Order& order, int64_t depth
     results.indices_are_i64 = d.indices->data_type() == DataType::i64;
     results.indices_offset = output_indexer(*d.indices, order);
   }
+  const auto in_order = [](const Indexer& offset) {
+    return offset.inner_rank == 0 && offset.slowest_stride <= 1;
+  };
+  results.plain = !d.indices_only && d.y.data_type() == d.x.data_type() &&
+                  in_order(results.y_offset) && in_order(results.indices_offset);
   return schedule;
 }
 
@@ -89,13 +95,20 @@ struct Context {
 };
 
 template <class Shape>
-void adopt(Schedule& schedule, Shape shape, int64_t steps, const tuning::Spread& spread,
+void adopt(Schedule& schedule, Shape shape, int64_t steps, Traversal traversal,
            const Context& context) {
+  // In the order of Traversal.
+  constexpr std::array steps_per_block = {tuning::reduce_row_steps, tuning::reduce_column_steps,
+                                          tuning::reduce_tile_steps};
+  const Variant& variant = schedule.variant;
+  const Spread spread{
+      resident_blocks(traversal, element_bytes(variant.input), variant.wide, variant.fold),
+      steps_per_block.at(static_cast<std::size_t>(traversal))};
   const std::size_t bytes_per_split =
       static_cast<std::size_t>(context.outputs) * schedule.variant.partial_bytes();
-  const int64_t splits = splits_for(
-      shape.partition.tiles.divisor(), steps, bytes_per_split,
-      schedule.workspace.room_within(context.options.max_workspace_bytes), spread, context.device);
+  const int splits = splits_for(shape.partition.tiles.divisor(), steps, bytes_per_split,
+                                schedule.workspace.room_within(context.options.max_workspace_bytes),
+                                spread, context.device);
   shape.partition.splits = splits;
   schedule.shape = shape;
   schedule.job.partials = partials_of(context.outputs, splits);
@@ -105,11 +118,13 @@ void adopt(Schedule& schedule, Shape shape, int64_t steps, const tuning::Spread&
   }
 }
 
-bool suits_packs(const Axes& axes, int bytes) {
+bool suits_registers(const Axes& axes, int bytes) {
   const Axis& fastest = axes.front();
-  const bool two_packs = has_whole_packs(axes, bytes) && fastest.extent > pack_width(bytes);
-  const int long_bytes = fastest.reduced ? tuning::long_row_bytes : tuning::wide_column_bytes;
-  return two_packs || (fastest.stride == 1 && fastest.extent * bytes >= long_bytes);
+  if (has_whole_packs(axes, bytes) && fastest.extent > pack_width(bytes)) return true;
+  if (fastest.stride != 1) return false;
+  const int64_t run_bytes = fastest.extent * bytes;
+  if (!fastest.reduced) return bytes >= 4 && run_bytes >= tuning::wide_column_bytes;
+  return run_bytes >= (fastest.weight != 0 ? tuning::long_segment_bytes : tuning::long_row_bytes);
 }
 
 }  // namespace
@@ -126,18 +141,18 @@ Schedule schedule(const ReductionDescriptor& d, const DeviceFacts& device,
   if (depth == 0 || axes.empty()) axes = {{depth, 0, 0, true}, {context.outputs, 0, 0, false}};
   const int bytes = element_bytes(d.x.data_type());
 
-  if (depth > 0 && !suits_packs(axes, bytes)) {
-    if (const std::optional<Tiles> tiles = tiles_over(axes, bytes, device)) {
-      adopt(schedule, *tiles, tiles->steps, tuning::reduce_tiles, context);
+  if (depth > 0 && !suits_registers(axes, bytes)) {
+    if (const std::optional<Tiles> tiles = tiles_over(axes, bytes)) {
+      adopt(schedule, *tiles, tiles->steps, Traversal::tiles, context);
       return schedule;
     }
   }
   if (axes.front().reduced) {
     const Rows rows = rows_over(axes, bytes, device);
-    adopt(schedule, rows, steps_of(rows, bytes), tuning::reduce_rows, context);
+    adopt(schedule, rows, steps_of(rows, bytes), Traversal::rows, context);
   } else {
     const Columns columns = columns_over(axes, bytes, device, block_threads);
-    adopt(schedule, columns, steps_of(columns, bytes), tuning::reduce_columns, context);
+    adopt(schedule, columns, steps_of(columns, bytes), Traversal::columns, context);
   }
   return schedule;
 }
@@ -167,6 +182,7 @@ Schedule schedule(const SeqReductionDescriptor& d, const DeviceFacts& device,
   order.push_back(0);
 
   Schedule schedule = outline(full, order, sequences.max_length);
+  schedule.job.results.plain &= d.mode != ReduceMode::avg;
   schedule.job.results.sequences = sequences;
   schedule.job.results.outputs_per_sample = Divider(sequences.vector);
   const int bytes = element_bytes(d.x.data_type());
@@ -176,7 +192,7 @@ Schedule schedule(const SeqReductionDescriptor& d, const DeviceFacts& device,
       columns_over(axes, bytes, device, deep ? tuning::sequence_lanes : block_threads);
   columns.sequences = sequences;
   columns.lines_per_sample = Divider(columns.lines / sequences.batch);
-  adopt(schedule, columns, steps_of(columns, bytes), tuning::reduce_columns, context);
+  adopt(schedule, columns, steps_of(columns, bytes), Traversal::columns, context);
   return schedule;
 }
 

@@ -18,7 +18,7 @@ Tiles::Cut cut(const Axis& axis, int64_t most) {
   return {.extent = axis.extent,
           .stride = axis.extent == 1 ? 0 : axis.stride,
           .chunk = static_cast<int>(ceil_div(axis.extent, chunks)),
-          .chunks = Divider(chunks)};
+          .chunks = SmallDivider(launchable(chunks))};
 }
 
 Axis take_longest(Axes& axes) {
@@ -76,7 +76,7 @@ Tiles cut_box(const Box& box, int width) {
 
   if (tiles.segmented) {
     // Segments must not share a pack, and each keeps the alignment that it has in x.
-    const int apart = run + width - 1;
+    const int apart = packs * width;
     tiles.pitch = apart + static_cast<int>((depth.stride - apart) & (width - 1));
     tiles.kept = along_run;
     tiles.depth = cut(depth, std::min(tile_packs / packs, tile_packs * width / tiles.pitch));
@@ -85,13 +85,14 @@ Tiles cut_box(const Box& box, int width) {
     tiles.pitch = along_run.chunk == 1 ? 0 : static_cast<int>(depth.stride);
   }
   tiles.depth_index_stride = depth.weight;
-  tiles.steps = tiles.depth.chunks.divisor() * count_of(outer_depth);
-  tiles.step_offset = indexer_of(outer_depth);
-  tiles.step_index = indexer_of(outer_depth, &Axis::weight);
+  tiles.steps = launchable(tiles.depth.chunks.divisor() * count_of(outer_depth));
+  tiles.step_offset = indexer_of<TileIndexer>(outer_depth);
+  tiles.step_index = indexer_of<TileIndexer>(outer_depth, &Axis::weight);
 
   const Axes outer_kept = kept_of(box.outer);
-  tiles.tile_offset = indexer_of(outer_kept);
-  tiles.partition.tiles = Divider(tiles.kept.chunks.divisor() * count_of(outer_kept));
+  tiles.tile_offset = indexer_of<TileIndexer>(outer_kept);
+  tiles.partition.tiles =
+      SmallDivider(launchable(tiles.kept.chunks.divisor() * count_of(outer_kept)));
   return tiles;
 }
 
@@ -99,7 +100,7 @@ Tiles cut_box(const Box& box, int width) {
 void assign_lanes(Tiles& tiles, const Box& box) {
   Axes outputs = kept_of(box.inner);
   if (tiles.kept.chunk > 1) outputs.push_back({tiles.kept.chunk, tiles.kept.stride});
-  tiles.output_place = indexer_of<int>(outputs);
+  tiles.output_place = indexer_of<SmallIndexer>(outputs);
 
   const Axis depth{tiles.depth.chunk, tiles.pitch, tiles.depth_index_stride, true};
   Axes lines = reduced_of(box.inner);
@@ -111,8 +112,8 @@ void assign_lanes(Tiles& tiles, const Box& box) {
   tiles.along_index_stride = along.weight;
   tiles.lines = static_cast<int>(count_of(lines));
   if (!tiles.along_depth && depth.extent > 1) lines.push_back(depth);
-  tiles.line_place = indexer_of<int>(lines);
-  tiles.line_index = indexer_of(lines, &Axis::weight);
+  tiles.line_place = indexer_of<SmallIndexer>(lines);
+  tiles.line_index = indexer_of<TileIndexer>(lines, &Axis::weight);
 
   // Whole lines are shared out first, which keeps the inner loop long.
   const int lanes = std::min(static_cast<int>(count_of(outputs)), block_threads);
@@ -124,10 +125,16 @@ void assign_lanes(Tiles& tiles, const Box& box) {
       SmallDivider(std::min(parts / tiles.line_parts, ceil_div(tiles.line_length, 4)));
 }
 
+/// Lanes take outputs in rounds, and a round that is partly idle costs as much as a full one.
+int64_t in_whole_rounds(int64_t outputs) {
+  const int64_t round = block_threads * (outputs >= tile_group * block_threads ? tile_group : 1);
+  const int64_t spare = outputs % round;
+  return std::max<int64_t>(4 * spare < 3 * round ? outputs - spare : outputs, block_threads);
+}
+
 }  // namespace
 
-std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes,
-                                const DeviceFacts& /*device*/) {
+std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes) {
   const int width = pack_width(element_bytes);
   const int64_t capacity = int64_t{tile_packs} * width - (width - 1);
   const int64_t depth = count_of(reduced_of(axes));
@@ -137,8 +144,8 @@ std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes,
   Box box;
   Tiles tiles;
   for (const int64_t outputs :
-       {capacity / depth, capacity / depth - 2 * int64_t{width}, int64_t{0}}) {
-    box = grow_box(axes, element_bytes, capacity, std::max<int64_t>(outputs, block_threads));
+       {capacity / depth, capacity / depth - 3 * int64_t{width}, int64_t{0}}) {
+    box = grow_box(axes, element_bytes, capacity, in_whole_rounds(outputs));
     tiles = cut_box(box, width);
     if (tiles.steps == 1 || tiles.kept.chunk * tiles.inner_outputs <= block_threads) break;
   }
@@ -148,7 +155,7 @@ std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes,
       int64_t{tiles.packs_per_segment.divisor()} * (tiles.segmented ? tiles.depth.chunk : 1);
   const bool all_of_x = elements == count_of(axes);
   if (!all_of_x &&
-      (std::min(elements * 2, packs * width) * element_bytes < tuning::tile_least_bytes)) {
+      (std::min(elements * 2, packs * width) * element_bytes < tuning::least_tile_bytes)) {
     return std::nullopt;
   }
 

@@ -9,6 +9,6 @@ namespace kernels::detail::reduce {
 
 /// Lays the tiles traversal over merged axes that are not empty, with one split. Gives nothing
 /// when gaps or broadcasts would leave the box nearly empty.
-std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes, const DeviceFacts& device);
+std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes);
 
 }  // namespace kernels::detail::reduce

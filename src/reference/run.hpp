@@ -9,7 +9,7 @@ namespace kernels::reference {
 
 /// Specialized by each operation, for a complete descriptor and checked arguments.
 template <class Descriptor>
-void compute(const Descriptor& d, const typename Descriptor::Arguments& arguments);
+KERNELS_HIDDEN void compute(const Descriptor& d, const typename Descriptor::Arguments& arguments);
 
 template <class Descriptor>
 Status run(const Descriptor& descriptor, const typename Descriptor::Arguments& arguments) {

@@ -1,5 +1,6 @@
 #include "tools/driver/options.hpp"
 
+#include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
@@ -16,7 +17,8 @@ std::vector<Int> parse_list(const std::string& flag, const std::string& text) {
   for (const char* at = text.data();;) {
     const auto [next, error] = std::from_chars(at, end, numbers.emplace_back());
     if (error != std::errc() || (next != end && *next != ',' && *next != 'x' && *next != 'X')) {
-      throw BadInput(flag + " is '" + text + "', but must be whole numbers between commas or x's");
+      throw BadInput(
+          fmt::format("{} is '{}', but must be whole numbers between commas or x's", flag, text));
     }
     if (next == end) return numbers;
     at = next + 1;

@@ -12,7 +12,7 @@ namespace {
 
 using detail::Access;
 
-const TensorDescriptor& memory_of(const TensorDescriptor& tensor) { return tensor; }
+TensorDescriptor memory_of(const TensorDescriptor& tensor) { return tensor; }
 
 TensorDescriptor memory_of(const SeqTensorDescriptor& x) {
   return {x.data_type(), {static_cast<int64_t>(x.size_bytes()) * 8 / bits_of(x.data_type())}};

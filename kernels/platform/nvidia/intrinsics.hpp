@@ -19,7 +19,12 @@ KERNELS_DEVICE std::uint32_t lane_xor(std::uint32_t word, int mask) {
 
 template <class T>
 KERNELS_DEVICE T load_once(const T* from) {
-  return std::bit_cast<T>(__ldcs(reinterpret_cast<const uint4*>(from)));
+  // Fetching 256 bytes at a time keeps DRAM efficient where a wave's lanes read short rows.
+  uint4 words;
+  asm volatile("ld.global.cs.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "l"(from));
+  return std::bit_cast<T>(words);
 }
 
 template <class T>
@@ -75,14 +80,9 @@ KERNELS_DEVICE std::uint32_t to_e5m2_pair(float a, float b) {
   return pair;
 }
 
-KERNELS_DEVICE void await_previous_kernel() {
+KERNELS_DEVICE void follow_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
-
-KERNELS_DEVICE void release_next_kernel() {
-#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
@@ -106,7 +106,7 @@ hipError_t enqueue(void (*kernel)(Parameters...), const Launch& how, Parameters.
   config.blockDim = dim3(block_threads);
   config.stream = static_cast<cudaStream_t>(how.stream);
   config.attrs = &overlap;
-  config.numAttrs = how.follows && every_target_can_wait() ? 1 : 0;
+  config.numAttrs = how.overlaps && every_target_can_wait() ? 1 : 0;
   return cudaLaunchKernelEx(&config, kernel, parameters...);
 }
 
