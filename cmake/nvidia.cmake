@@ -16,7 +16,7 @@ kernels_gpu_targets(device_targets sm_90 "[0-9]+\\.[0-9]"
 list(TRANSFORM device_targets REPLACE "^([0-9]+)\\.([0-9])$" "sm_\\1\\2")
 
 set(device_compiler ${KERNELS_NVCC} -x cu -ccbin ${CMAKE_CXX_COMPILER} --expt-relaxed-constexpr
-  -Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Wextra -Xptxas=--warn-on-spills
+  -Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Wextra
   -Xfatbin=-compress-all -I${hip_mapping})
 foreach(target ${device_targets})
   string(REPLACE sm_ compute_ virtual ${target})

@@ -119,8 +119,12 @@ Enqueue prepare(const Problem& problem, const DeviceTensors& sample) {
   const auto masked = std::make_shared<DeviceBuffer>(d.x.size_bytes());
   Pointers forward = sample.pointers();
   forward["y"] = y->data();
-  forward["saved_mean"] = forward["saved_inv_std"] = nullptr;
+  std::vector<DeviceBuffer> statistics;
+  for (const char* name : {"saved_mean", "saved_inv_std", "running_mean", "running_variance"}) {
+    forward[name] = statistics.emplace_back(static_cast<std::size_t>(d.x.dims()[1]) * sizeof(float)).data();
+  }
   batchnorm.train(forward, 0, nullptr);
+  require_success(hipDeviceSynchronize(), "cuDNN's forward pass");
   return [=](const DeviceTensors& tensors, hipStream_t stream) {
     batchnorm.backward(tensors.pointers(), y->data(), masked->data(), stream);
   };
