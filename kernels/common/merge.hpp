@@ -30,27 +30,28 @@ KERNELS_DEVICE T* shared_array() {
   return array;
 }
 
+/// Merges within groups of `lanes` adjacent lanes, a power of two. The whole wave must call it.
+template <class Partial, class Merge>
+KERNELS_DEVICE Partial merge_in_wave(Partial mine, int lanes, const Merge& merge) {
+  KERNELS_NO_UNROLL
+  for (int mask = 1; mask < lanes; mask *= 2) mine = merge(mine, lane_xor(mine, mask));
+  return mine;
+}
+
 /// Merges within groups of `lanes` adjacent threads, a power of two. The group's first thread
 /// gets the result.
 template <class Partial, class Merge>
 KERNELS_DEVICE Partial merge_adjacent(Partial mine, int lanes, const Merge& merge) {
   const int wave = platform::wave_size();
-  const auto merge_lanes = [&](int count) {
-    KERNELS_NO_UNROLL
-    for (int mask = 1; mask < count; mask *= 2) mine = merge(mine, lane_xor(mine, mask));
-  };
-  merge_lanes(lanes < wave ? lanes : wave);
+  mine = merge_in_wave(mine, lanes < wave ? lanes : wave, merge);
   if (lanes <= wave) return mine;
 
   Partial* of_wave = shared_array<Partial, block_threads / 32>();
   const int thread = thread_index();
   if (thread % wave == 0) of_wave[thread / wave] = mine;
   __syncthreads();
-  if ((thread & (lanes - 1)) < wave) {
-    mine = of_wave[thread / wave + (thread & (lanes / wave - 1))];
-    merge_lanes(lanes / wave);
-  }
-  return mine;
+  if ((thread & (lanes - 1)) >= wave) return mine;
+  return merge_in_wave(of_wave[thread / wave + (thread & (lanes / wave - 1))], lanes / wave, merge);
 }
 
 /// Sees the block as `rows` x `lanes` threads with `Width` partials each, and merges down the
@@ -66,10 +67,16 @@ KERNELS_DEVICE void merge_down(const Partial (&mine)[Width], int rows, int lanes
   Partial* table = shared_array<Partial, round * pitch>();
   const int thread = thread_index();
 
-  // With fewer outputs than threads, adjacent threads share an output's rows.
+  // With fewer outputs than threads, adjacent lanes of a wave share an output's rows. Each still
+  // takes several, so that most waves have nothing to do.
+  constexpr int least_rows_each = 4;
   const int outputs = lanes * round;
   int sharing_log2 = 0;
-  while (outputs << sharing_log2 <= block_threads / 2 && 2 << sharing_log2 <= rows) ++sharing_log2;
+  while (sharing_log2 < 5 && outputs << sharing_log2 <= block_threads / 2 &&
+         2 * least_rows_each << sharing_log2 <= rows) {
+    ++sharing_log2;
+  }
+  const int wave_start = thread - thread % platform::wave_size();
   const int sharing = 1 << sharing_log2;
   const int first_row = thread & (sharing - 1);
 
@@ -81,17 +88,16 @@ KERNELS_DEVICE void merge_down(const Partial (&mine)[Width], int rows, int lanes
     __syncthreads();
 
     KERNELS_NO_UNROLL
-    for (int done = 0; done < outputs; done += block_threads) {
+    for (int done = 0; done + (wave_start >> sharing_log2) < outputs; done += block_threads) {
       const int output = done + (thread >> sharing_log2);
       const auto i = static_cast<unsigned>(output < outputs ? output : 0);
       const int lane = static_cast<int>(i / round);
       const int j = static_cast<int>(i % round);
       Partial merged = table[j * pitch + first_row * lanes + lane];
-      KERNELS_NO_UNROLL
       for (int row = first_row + sharing; row < rows; row += sharing) {
         merged = merge(merged, table[j * pitch + row * lanes + lane]);
       }
-      merged = merge_adjacent(merged, sharing, merge);
+      merged = merge_in_wave(merged, sharing, merge);
       if (output < outputs && first_row == 0) take(lane, first + j, merged);
     }
   }

@@ -102,9 +102,9 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
   // A deep problem takes a wave's worth of lanes, or a whole narrow line, and many rows. A shallow
   // one takes few rows, unless its tiles would then leave the device idle.
   const int64_t packs = columns.lines * per_line;
+  const int64_t busy = int64_t{device.compute_units} * tuning::busy_column_blocks * block_threads;
   const auto narrowest = static_cast<int>(
       ceil_div(per_line, ceil_div(per_line, std::min(most_lanes, tuning::column_lanes))));
-  const int64_t busy = int64_t{device.compute_units} * tuning::busy_column_blocks * block_threads;
   const int wanted_rows =
       std::min(std::max(threads_within(columns.depth / batch_packs / tuning::lane_batches),
                         threads_for(busy / packs)),
@@ -115,6 +115,7 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
   columns.gathering_lanes = Divider(lanes);
   columns.rows = static_cast<int>(std::clamp<int64_t>(columns.depth, 1, block_threads / lanes));
   columns.partition.tiles = SmallDivider(launchable(ceil_div(packs, lanes)));
+  launchable(steps_of(columns, element_bytes));
   return columns;
 }
 
@@ -135,8 +136,13 @@ int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::s
   const int64_t wave = int64_t{device.compute_units} * spread.resident_blocks;
   const int64_t waves =
       std::clamp<int64_t>(tiles * steps / (wave * spread.steps_per_block), 1, tuning::most_waves);
-  const int64_t wanted = wave * waves / tiles;
-  const int64_t most = std::clamp<int64_t>(std::min(wanted, affordable), 1, steps);
+  const int64_t limit = std::clamp<int64_t>(affordable, 1, steps);
+  int64_t most = std::clamp<int64_t>(wave * waves / tiles, 1, limit);
+  const auto idle_percent = [&](int64_t splits) {
+    return 100 - 100 * tiles * splits / (ceil_div(tiles * splits, wave) * wave);
+  };
+  while (idle_percent(most) > tuning::most_idle_percent && most < std::min(limit, steps / 2))
+    ++most;
   // The fewest splits that finish in as few steps.
   return static_cast<int>(ceil_div(steps, ceil_div(steps, most)));
 }

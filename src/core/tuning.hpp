@@ -18,6 +18,8 @@ inline constexpr int batchnorm_row_steps = 4;
 inline constexpr int batchnorm_column_steps = 32;
 /// Past this, the uneven end is under 1% of the time.
 inline constexpr int most_waves = 8;
+/// A last wave that leaves more of all the waves' places empty is worth further splits.
+inline constexpr int most_idle_percent = 25;
 
 /// A second kernel costs about 2 microseconds, as these few steps do.
 inline constexpr int single_launch_steps = 4;
