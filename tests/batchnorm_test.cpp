@@ -50,6 +50,31 @@ TEST(Batchnorm, VarianceDoesNotCancelAtALargeMean) {
   }
 }
 
+TEST(Batchnorm, VarianceDoesNotCancelBesideAnOutlier) {
+  // Without workspace each lane takes thousands of values. The outlier is among its first.
+  constexpr int64_t count = 1 << 20;
+  for (const Dims& dims : {Dims{1, 1, count}, Dims{count / 4, 4}}) {
+    const int64_t channels = dims[1];
+    const int64_t depth = count / channels;
+    for (const int64_t at : {0, 256, 768, 3072}) {
+      Tensor x = filled({f32, dims}, 0.3);
+      for (int64_t c = 0; c < channels; ++c) x.set(at * channels + c, 10000.3);
+      const double share = 1 / static_cast<double>(depth);
+      const Values inv_std(channels, 1 / std::sqrt(1e8 * share * (1 - share) + 1e-5));
+      const Problem problem(training(x.descriptor), {}, {.max_workspace_bytes = 0});
+      EXPECT_TRUE(holds(run_checked(problem, fresh_inputs(x)).at("saved_inv_std"), inv_std, 2e-6));
+    }
+  }
+}
+
+TEST(Batchnorm, VarianceFitsWhereItsSumWouldNot) {
+  Tensor x(TensorDescriptor(f32, {1, 1, 1 << 18}));
+  for (int64_t i = 0; i < x.descriptor.element_count(); ++i) x.set(i, i % 2 == 0 ? -1e17 : 1e17);
+  for (const Tensors& out : both(training(x.descriptor), fresh_inputs(x))) {
+    EXPECT_TRUE(holds(out.at("saved_inv_std"), {1e-17}, 1e-6));
+  }
+}
+
 TEST(Batchnorm, RunningStatisticsMoveByTheMomentum) {
   const Tensor x({f32, {2, 1}}, {1, 3});
   const Problem problem(training(x.descriptor));

@@ -36,13 +36,40 @@ KERNELS_DEVICE float derivative(const Relu& relu, float z) {
   return z <= relu.lower ? relu.slope : above;
 }
 
+/// A lane's sums for one channel. The variance cancels as far as the anchor is from the mean, so
+/// the anchor starts as one of the values and then follows their mean.
+struct Deviations {
+  float anchor = 0;
+  double sum = 0;
+  double squares = 0;
+
+  /// Makes their mean the anchor.
+  KERNELS_DEVICE void recentre(float count) {
+    const float mean = anchor + static_cast<float>(sum) * (1 / count);
+    const double move = static_cast<double>(mean) - anchor;
+    const double rest = sum - count * move;
+    *this = {mean, rest, squares - move * (sum + rest)};
+  }
+
+  KERNELS_DEVICE Moments moments(float count) const {
+    if (count == 0) return {};
+    const float inverse = 1 / count;
+    const double offset = sum * inverse;
+    const auto variance = static_cast<float>(squares * inverse - offset * offset);
+    return {anchor + offset, count, variance < 0 ? 0 : variance};
+  }
+};
+
 /// Chan's pairwise update.
 KERNELS_DEVICE Moments merge_moments(const Moments& a, const Moments& b) {
   if (a.count == 0 || b.count == 0) return a.count == 0 ? b : a;
   const float count = a.count + b.count;
   const auto gap = static_cast<float>(b.mean - a.mean);
-  const float step = gap * (b.count / count);
-  return {a.mean + step, count, a.m2 + b.m2 + gap * step * a.count};
+  const float inverse = 1 / count;
+  const float share_a = a.count * inverse;
+  const float share_b = b.count * inverse;
+  const float step = gap * share_b;
+  return {a.mean + step, count, share_a * (a.variance + gap * step) + share_b * b.variance};
 }
 
 KERNELS_DEVICE GradientSums merge_sums(const GradientSums& a, const GradientSums& b) {
@@ -66,8 +93,7 @@ KERNELS_DEVICE Statistics given_statistics(const Job& job, int64_t channel) {
 /// Also saves the statistics and updates the running ones, where the job asks for that.
 KERNELS_DEVICE Statistics finish_moments(const Job& job, int64_t channel, const Moments& moments) {
   const bool empty = job.count == 0;
-  const Statistics statistics{static_cast<float>(moments.mean),
-                              inv_std_of(job, empty ? 0 : moments.m2 / job.count)};
+  const Statistics statistics{static_cast<float>(moments.mean), inv_std_of(job, moments.variance)};
   if (job.saved_mean != nullptr) {
     job.saved_mean[channel] = statistics.mean;
     job.saved_inv_std[channel] = statistics.inv_std;
@@ -77,7 +103,8 @@ KERNELS_DEVICE Statistics finish_moments(const Job& job, int64_t channel, const 
       return empty ? previous : (1 - job.momentum) * previous + job.momentum * batch;
     };
     job.next_mean[channel] = next(job.running_mean[channel], statistics.mean);
-    job.next_variance[channel] = next(job.running_variance[channel], moments.m2 / (job.count - 1));
+    job.next_variance[channel] =
+        next(job.running_variance[channel], moments.variance * (job.count / (job.count - 1)));
   }
   return statistics;
 }

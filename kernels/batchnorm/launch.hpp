@@ -29,8 +29,8 @@ constexpr int resident_blocks(Pass pass, int lane_channels) {
 struct alignas(16) Moments {
   double mean;
   float count;
-  /// The sum of squared deviations from the mean.
-  float m2;
+  /// Biased. The sum of squared deviations would overflow long before their mean does.
+  float variance;
 };
 
 struct alignas(8) GradientSums {

@@ -55,44 +55,46 @@ KERNELS_DEVICE auto load_x_and_dy(const Job& job) {
   };
 }
 
-/// Calls `take(slot, channel, moments)`. A lane sums deviations from its own first value, which
-/// keeps the variance from cancelling at a large mean.
+/// Calls `take(slot, channel, moments)`.
 template <class Walk, class Take>
 KERNELS_DEVICE void sweep_moments(const Walk& walk, const Job& job, const Take& take) {
   using T = typename Walk::Element;
   int64_t count = 0;
-  float anchor[Walk::outputs] = {};
-  Total<float> sum[Walk::outputs];
-  Total<float> squares[Walk::outputs];
+  Deviations deviations[Walk::outputs];
 
-  walk.for_each_batch(load_x<T, Use::again>(job), [&](const auto& batch,
-                                                      const auto& x) KERNELS_INLINE_LAMBDA {
+  const auto add = [&](const auto& batch, const auto& x) KERNELS_INLINE_LAMBDA {
     constexpr int size = size_of<decltype(batch)>;
-    if (count == 0) {
+    const int64_t before = count;
+    count += tree_sum<size>([&](int i) { return batch.has(i) ? 1 : 0; });
+    if (before == 0) {
       KERNELS_UNROLL
       for (int i = 0; i < size; i += batch.per_pack) {
         KERNELS_UNROLL
-        for (int j = 0; j < Walk::outputs; ++j)
-          anchor[j] = batch.has(i) ? x.value(j, i) : anchor[j];
+        for (int j = 0; j < Walk::outputs; ++j) {
+          deviations[j].anchor = batch.has(i) ? x.value(j, i) : deviations[j].anchor;
+        }
       }
     }
-    count += tree_sum<size>([&](int i) { return batch.has(i) ? 1 : 0; });
     KERNELS_UNROLL
     for (int j = 0; j < Walk::outputs; ++j) {
-      const auto deviation = [&](int i) { return batch.has(i) ? x.value(j, i) - anchor[j] : 0; };
-      sum[j].add(tree_sum<size>(deviation));
-      squares[j].add(tree_sum<size>([&](int i) { return deviation(i) * deviation(i); }));
+      Deviations& mine = deviations[j];
+      const auto deviation = [&](int i) { return batch.has(i) ? x.value(j, i) - mine.anchor : 0; };
+      mine.sum += tree_sum<size>(deviation);
+      mine.squares += tree_sum<size>([&](int i) { return deviation(i) * deviation(i); });
     }
-  });
+    // Whenever the count gains a bit, so the anchor is the mean of at least a quarter of the
+    // values.
+    if ((count ^ before) > before) {
+      KERNELS_UNROLL
+      for (Deviations& mine : deviations) mine.recentre(static_cast<float>(count));
+    }
+  };
+  walk.for_each_batch(load_x<T, Use::again>(job), add);
 
   Moments moments[Walk::outputs];
-  const auto n = static_cast<float>(count);
   KERNELS_UNROLL
-  for (int j = 0; j < Walk::outputs; ++j) {
-    const float offset = count == 0 ? 0 : sum[j].value() / n;
-    const float m2 = squares[j].value() - sum[j].value() * offset;
-    moments[j] = {static_cast<double>(anchor[j]) + offset, n, m2 < 0 ? 0 : m2};
-  }
+  for (int j = 0; j < Walk::outputs; ++j)
+    moments[j] = deviations[j].moments(static_cast<float>(count));
   walk.merge(moments, merge_moments, take);
 }
 
