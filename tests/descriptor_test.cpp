@@ -42,6 +42,16 @@ TEST(Descriptor, TensorsHaveStridesAndSizes) {
   EXPECT_NE(TensorDescriptor(image).set_name("x"), image);
 }
 
+TEST(Descriptor, StridesFromALayoutFollowTheDimsAndTheType) {
+  EXPECT_EQ(TensorDescriptor(f32, {2, 3}).set_dim({4, 5}).strides(), (Dims{5, 1}));
+  EXPECT_EQ(TensorDescriptor(f32, {1, 1, 1}, Layout::channels_last).set_dim({2, 3, 4}).strides(),
+            (Dims{12, 1, 3}));
+  EXPECT_EQ(TensorDescriptor(f32, {2, 3}).set_data_type(e2m1).strides(), (Dims{4, 1}));
+  EXPECT_EQ(TensorDescriptor(f32, {2, 3}, {9, 1}).set_dim({4, 5}).strides(), (Dims{9, 1}));
+  EXPECT_EQ(TensorDescriptor(f32, {2, 3}).set_stride({9, 1}).set_dim({4, 5}).strides(),
+            (Dims{9, 1}));
+}
+
 TEST(Descriptor, BadTensorsAreRefused) {
   const auto sum = [](const TensorDescriptor& x, const TensorDescriptor& y = {}) {
     return ReductionDescriptor{.mode = add, .x = x, .y = y, .axes = {0}};
@@ -224,6 +234,22 @@ TEST(Descriptor, ARefusedCallWritesNothing) {
   }
 }
 
+TEST(Descriptor, AlphaAndBetaMustBeFiniteInTheArithmetic) {
+  const ReductionDescriptor d{.mode = add, .x = {f32, {1}}, .axes = {0}};
+  const float x = 0;
+  float y = 7;
+  EXPECT_TRUE(refused(reference::run(d, {.x = &x, .y = &y, .alpha = 1e39}), invalid, "alpha"));
+  EXPECT_TRUE(refused(make_plan(d)->execute({.x = &x, .y = &y, .beta = nan}), invalid, "beta"));
+  EXPECT_EQ(y, 7);
+
+  ReductionDescriptor wide = d;
+  wide.compute_type = f64;
+  const Problem problem(wide, {.alpha = 1e39});
+  for (const Tensors& out : both(problem, {{"x", filled(d.x, 0x1p-100)}})) {
+    EXPECT_TRUE(holds(out.at("y"), {7.888609e8}, 1e-6));
+  }
+}
+
 TEST(Descriptor, TheWorkspaceOfAReductionIsAtMostFourMebibytes) {
   for_seeds(2000, [](Random& random) {
     const Dims dims = random_dims(random, 3, int64_t{1} << random.between(10, 32));
@@ -249,7 +275,15 @@ TEST(Descriptor, ValueThrowsTheStatus) {
   const auto plan = make_plan(ReductionDescriptor{});
   EXPECT_FALSE(plan);
   EXPECT_THROW(static_cast<void>(plan.value()), Error);
+  EXPECT_FALSE(Result<int>(Status()).status());
 }
+
+template <class T>
+concept Validates = requires(const T& value) { validate(value); };
+static_assert(Validates<DequantizeDescriptor> && !Validates<ReductionPlan>);
+
+// A reference into a temporary would dangle in a range-for.
+static_assert(std::is_same_v<decltype(*parse<DataType>("")), DataType>);
 
 }  // namespace
 }  // namespace kernels::tests

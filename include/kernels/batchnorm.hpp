@@ -83,6 +83,8 @@ struct KERNELS_API BatchnormInferenceDescriptor {
   std::string name{};
 };
 
+template <>
+inline constexpr bool is_descriptor<BatchnormInferenceDescriptor> = true;
 using BatchnormInferencePlan = Plan<BatchnormInferenceDescriptor>;
 
 struct KERNELS_API BatchnormTrainingArguments {
@@ -129,6 +131,8 @@ struct KERNELS_API BatchnormTrainingDescriptor {
   std::string name{};
 };
 
+template <>
+inline constexpr bool is_descriptor<BatchnormTrainingDescriptor> = true;
 using BatchnormTrainingPlan = Plan<BatchnormTrainingDescriptor>;
 
 struct KERNELS_API BatchnormBackwardArguments {
@@ -172,6 +176,8 @@ struct KERNELS_API BatchnormBackwardDescriptor {
   std::string name{};
 };
 
+template <>
+inline constexpr bool is_descriptor<BatchnormBackwardDescriptor> = true;
 using BatchnormBackwardPlan = Plan<BatchnormBackwardDescriptor>;
 
 }  // namespace kernels

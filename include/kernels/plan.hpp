@@ -11,6 +11,7 @@
 #include <limits>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 namespace kernels {
@@ -30,14 +31,20 @@ struct PlanOptions {
   std::size_t max_workspace_bytes = std::numeric_limits<std::size_t>::max();
 };
 
+/// Keeps the templates below from matching other types.
+template <class T>
+inline constexpr bool is_descriptor = false;
+template <class T>
+using IfDescriptor = std::enable_if_t<is_descriptor<T>>;
+
 /// Checks a descriptor, which may be partly filled: while dims are unset, the checks on dims are
 /// skipped. Gives `attribute_not_set` or `invalid_value`. Needs no GPU.
-template <class Descriptor, class = typename Descriptor::Arguments>
+template <class Descriptor, class = IfDescriptor<Descriptor>>
 KERNELS_API Status validate(const Descriptor& descriptor);
 
 /// Validates a descriptor and fills in its tensors' unset types, dims and strides. Outputs keep
 /// x's stride order. Needs x's dims, but no GPU.
-template <class Descriptor, class = typename Descriptor::Arguments>
+template <class Descriptor, class = IfDescriptor<Descriptor>>
 KERNELS_API Result<Descriptor> infer(const Descriptor& descriptor);
 
 template <class Descriptor>
@@ -81,10 +88,10 @@ class KERNELS_API Plan {
 };
 
 /// Descriptors are equal when all their fields are.
-template <class Descriptor, class = typename Descriptor::Arguments>
+template <class Descriptor, class = IfDescriptor<Descriptor>>
 KERNELS_API bool operator==(const Descriptor& a, const Descriptor& b);
 
-template <class Descriptor, class = typename Descriptor::Arguments>
+template <class Descriptor, class = IfDescriptor<Descriptor>>
 bool operator!=(const Descriptor& a, const Descriptor& b) {
   return !(a == b);
 }

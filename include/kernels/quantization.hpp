@@ -88,6 +88,8 @@ struct KERNELS_API QuantizeDescriptor {
   std::string name{};
 };
 
+template <>
+inline constexpr bool is_descriptor<QuantizeDescriptor> = true;
 using QuantizePlan = Plan<QuantizeDescriptor>;
 
 struct KERNELS_API DequantizeArguments {
@@ -111,6 +113,8 @@ struct KERNELS_API DequantizeDescriptor {
   std::string name{};
 };
 
+template <>
+inline constexpr bool is_descriptor<DequantizeDescriptor> = true;
 using DequantizePlan = Plan<DequantizeDescriptor>;
 
 }  // namespace kernels

@@ -34,6 +34,7 @@ struct KERNELS_API ReductionArguments {
   const void* x = nullptr;
   void* y = nullptr;
   void* indices = nullptr;
+  /// Both are rounded to the arithmetic's type, and must be finite in it.
   double alpha = 1;
   /// With 0, y is not read.
   double beta = 0;
@@ -63,6 +64,8 @@ struct KERNELS_API ReductionDescriptor {
   std::string name{};
 };
 
+template <>
+inline constexpr bool is_descriptor<ReductionDescriptor> = true;
 using ReductionPlan = Plan<ReductionDescriptor>;
 
 struct KERNELS_API SeqReductionArguments {
@@ -92,6 +95,8 @@ struct KERNELS_API SeqReductionDescriptor {
   std::string name{};
 };
 
+template <>
+inline constexpr bool is_descriptor<SeqReductionDescriptor> = true;
 using SeqReductionPlan = Plan<SeqReductionDescriptor>;
 
 }  // namespace kernels

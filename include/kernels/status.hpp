@@ -59,11 +59,15 @@ template <class T>
 class [[nodiscard]] Result {
  public:
   Result(T value) : value_(std::move(value)) {}
-  Result(Status error) : status_(std::move(error)) {}
+  Result(Status error)
+      : status_(error
+                    ? Status(StatusCode::invalid_value, "a Result has neither a value nor an error")
+                    : std::move(error)) {}
 
   bool ok() const { return value_.has_value(); }
   explicit operator bool() const { return ok(); }
-  const Status& status() const { return status_; }
+  const Status& status() const& { return status_; }
+  Status status() && { return std::move(status_); }
 
   /// The value. These throw Error when there is none.
   const T& value() const& {
@@ -74,7 +78,8 @@ class [[nodiscard]] Result {
     if (!value_) throw Error(status_);
     return std::move(*value_);
   }
-  const T& operator*() const { return value(); }
+  const T& operator*() const& { return value(); }
+  T operator*() && { return std::move(*this).value(); }
   const T* operator->() const { return &value(); }
 
  private:

@@ -68,7 +68,8 @@ class KERNELS_API TensorDescriptor {
   std::optional<std::int64_t> uid() const { return uid_; }
   const std::string& name() const { return name_; }
 
-  /// Each setter changes its own field alone.
+  /// Strides that a constructor worked out follow the type and the dims. Strides that were given
+  /// stay.
   TensorDescriptor& set_data_type(DataType type);
   TensorDescriptor& set_dim(Dims dims);
   TensorDescriptor& set_stride(Dims strides);
@@ -83,9 +84,13 @@ class KERNELS_API TensorDescriptor {
   std::size_t size_bytes() const;
 
  private:
+  void follow_layout();
+
   DataType type_ = DataType::unset;
   Dims dims_;
   Dims strides_;
+  /// What the strides come from, unless they were given.
+  std::optional<Layout> layout_;
   std::optional<std::int64_t> uid_;
   std::string name_;
 };

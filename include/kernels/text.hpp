@@ -39,7 +39,7 @@ KERNELS_API std::string to_string(const TensorDescriptor& tensor);
 KERNELS_API std::string to_string(const SeqTensorDescriptor& tensor);
 KERNELS_API std::string to_string(const Activation& activation);
 KERNELS_API std::string to_string(const BlockShape& block);
-template <class Descriptor, class = typename Descriptor::Arguments>
+template <class Descriptor, class = IfDescriptor<Descriptor>>
 KERNELS_API std::string to_string(const Descriptor& descriptor);
 
 template <class T, class = decltype(kernels::to_string(std::declval<const T&>()))>

@@ -37,9 +37,14 @@ int bits_of(DataType type) {
 }
 
 TensorDescriptor::TensorDescriptor(DataType type, Dims dims, Layout layout)
-    : type_(type), dims_(std::move(dims)) {
+    : type_(type), dims_(std::move(dims)), layout_(layout) {
+  follow_layout();
+}
+
+void TensorDescriptor::follow_layout() {
+  if (!layout_) return;
   detail::Order order = detail::row_major_order(rank());
-  if (layout == Layout::channels_last && rank() > 2) {
+  if (layout_ == Layout::channels_last && rank() > 2) {
     std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   }
   strides_ = detail::strides_in_order(type_, dims_, order);
@@ -47,16 +52,19 @@ TensorDescriptor::TensorDescriptor(DataType type, Dims dims, Layout layout)
 
 TensorDescriptor& TensorDescriptor::set_data_type(DataType type) {
   type_ = type;
+  follow_layout();
   return *this;
 }
 
 TensorDescriptor& TensorDescriptor::set_dim(Dims dims) {
   dims_ = std::move(dims);
+  follow_layout();
   return *this;
 }
 
 TensorDescriptor& TensorDescriptor::set_stride(Dims strides) {
   strides_ = std::move(strides);
+  layout_.reset();
   return *this;
 }
 

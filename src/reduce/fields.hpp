@@ -37,6 +37,8 @@ struct Fields<SeqReductionDescriptor> {
 KERNELS_DECLARE_DESCRIPTOR(ReductionDescriptor);
 KERNELS_DECLARE_DESCRIPTOR(SeqReductionDescriptor);
 template <>
+void check_scalars(const ReductionDescriptor& descriptor, const ReductionArguments& arguments);
+template <>
 void check_scalars(const SeqReductionDescriptor& descriptor,
                    const SeqReductionArguments& arguments);
 

@@ -2,6 +2,7 @@
 #include "src/reduce/fields.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
@@ -67,6 +68,14 @@ void check_indices(const ReductionDescriptor& d, const TensorDescriptor& indices
           "indices has the type i32, which cannot count ", depth, " reduced elements");
 }
 
+void check_blend(DataType compute_type, double alpha, double beta) {
+  const double greatest =
+      compute_type == f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  require(std::fabs(alpha) <= greatest, "alpha is ", alpha, ", which is not finite in ",
+          compute_type);
+  require(std::fabs(beta) <= greatest, "beta is ", beta, ", which is not finite in ", compute_type);
+}
+
 }  // namespace
 
 template <>
@@ -130,8 +139,14 @@ void complete(SeqReductionDescriptor& descriptor) {
 }
 
 template <>
+void check_scalars(const ReductionDescriptor& descriptor, const ReductionArguments& arguments) {
+  check_blend(descriptor.compute_type, arguments.alpha, arguments.beta);
+}
+
+template <>
 void check_scalars(const SeqReductionDescriptor& descriptor,
                    const SeqReductionArguments& arguments) {
+  check_blend(descriptor.compute_type, arguments.alpha, arguments.beta);
   if (descriptor.y.element_count() == 0) return;
   require(arguments.table != nullptr, "the pointer table is null");
   require(reinterpret_cast<std::uintptr_t>(arguments.table) % sizeof(std::int32_t) == 0,

@@ -134,7 +134,7 @@ Conversion quantize(const Options& options, const Reader& input) {
          .outputs = {{"y", name}, {"scale", name + ".scale"}}});
   }
   if (conversion.jobs.empty())
-    throw BadInput(options.input + " has no F16, BF16 or F32 tensor of rank 2 or more");
+    throw BadInput(options.input + " has no F16, BF16 or F32 tensor of rank 2 to 8");
 
   json record = record_of(conversion.jobs.front().problem.as<QuantizeDescriptor>()->descriptor());
   record["tensors"] = originals;

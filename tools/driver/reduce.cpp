@@ -56,7 +56,8 @@ Conversion reduce(const Options& options, const Reader& input) {
     conversion.jobs.push_back(job);
   }
   if (conversion.jobs.empty())
-    throw BadInput(options.input + " has no tensor with those axes and a type that can be reduced");
+    throw BadInput(options.input +
+                   " has no tensor of rank 1 to 8 with those axes and a type that can be reduced");
   return conversion;
 }
 
