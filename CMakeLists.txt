@@ -56,6 +56,7 @@ kernels_device_sources(kernels
   kernels/reduce/columns.hip
   kernels/reduce/merge.hip
   kernels/reduce/rows.hip
+  kernels/reduce/stacks.hip
   kernels/reduce/tiles.hip)
 add_library(kernels::kernels ALIAS kernels)
 target_include_directories(kernels PUBLIC

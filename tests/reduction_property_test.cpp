@@ -2,6 +2,7 @@
 #include "tests/support.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace kernels::tests {
 namespace {
@@ -68,6 +69,38 @@ TEST(ReductionProperty, AnyShapeTypeAndOption) {
     if (d.y.rank() > 0 && dims != d.x.dims() && random.one_in(2)) d.axes.clear();
     try_problem(random, d);
   });
+}
+
+// Few shapes above are narrow and deep enough for stacks.
+TEST(ReductionProperty, NarrowAndDeep) {
+  int stacked = 0;
+  for_seeds(150, [&](Random& random) {
+    Dims dims =
+        random_dims(random, static_cast<int>(random.between(1, 3)), random.pick({8, 60, 900}));
+    const int64_t inner = TensorDescriptor(f32, dims).element_count();
+    dims.insert(dims.begin(), {random.pick({1, 1, 2}), random.pick({1, 1, 3}),
+                               random.between(20'000, 70'000) / inner});
+    Dims strides = TensorDescriptor(f32, dims).strides();
+    if (random.one_in(3)) {
+      Dims gaps(dims.size());
+      for (int64_t& gap : gaps) gap = random.pick({0, 1, 3});
+      std::vector<int> order(dims.size());
+      std::iota(order.begin(), order.end(), 0);
+      strides = tools::strides_in(dims, order, gaps);
+    }
+    if (random.one_in(15)) strides[2] = random.pick({0, 1});
+
+    ReductionDescriptor d{.x = {random_type(random), dims, strides}};
+    for (int axis = 0; axis < d.x.rank(); ++axis) {
+      if (axis != 2 && random.one_in(2)) continue;
+      d.axes.push_back(axis);
+      dims[axis] = 1;
+    }
+    draw_settings(random, d, dims);
+    stacked += Problem(d).schedule().starts_with("stacks") ? 1 : 0;
+    try_problem(random, d);
+  });
+  EXPECT_GT(stacked, 30);
 }
 
 TEST(ReductionProperty, AnySequences) {

@@ -1,14 +1,38 @@
-// Copies the boxes of the tiles traversal from x to shared memory, as aligned packs, whatever axes
-// they cross.
+// What tiles and stacks share: where a block's boxes lie in x, and which lane owns which output.
 #pragma once
 
 #include "kernels/common/merge.hpp"
-#include "kernels/common/pack.hpp"
 #include "kernels/reduce/launch.hpp"
+#include "kernels/reduce/results.hpp"
 
 namespace kernels::detail::reduce {
 
-/// One step of one tile.
+struct Chunk {
+  int64_t first;
+  int count;
+};
+
+KERNELS_DEVICE Chunk chunk_of(const Tiles::Cut& cut, int number) {
+  const int64_t first = int64_t{number} * cut.chunk;
+  return {first, at_most(cut.extent - first, cut.chunk)};
+}
+
+/// A block's outputs.
+struct Tile {
+  int64_t offset;
+  int64_t first_output;
+  int outputs;
+};
+
+KERNELS_DEVICE Tile tile_of(const Tiles& shape, int number) {
+  const auto [outer, chunk] = shape.kept.chunks.divide(number);
+  const Chunk kept = chunk_of(shape.kept, chunk);
+  return {.offset = shape.tile_offset(outer) + kept.first * shape.kept.stride,
+          .first_output = (outer * shape.kept.extent + kept.first) * shape.inner_outputs,
+          .outputs = kept.count * shape.inner_outputs};
+}
+
+/// The part of x that a block takes at once.
 struct Box {
   int64_t offset;
   int64_t first_index;
@@ -22,65 +46,58 @@ struct Route {
   int place;
 };
 
-/// Copies the packs from 0 to `count`, with all of a thread's loads in flight at once.
-template <class T, class RouteOf>
-KERNELS_DEVICE void copy_packs(const T* x, T* tile, int count, const RouteOf& route_of) {
-  using Packed = Pack<T, pack_width(sizeof(T))>;
-  Packed packs[batch_packs];
-  int places[batch_packs];
-  KERNELS_UNROLL
-  for (int p = 0; p < batch_packs; ++p) {
-    const int n = p * block_threads + thread_index();
-    const Route route = route_of(n);
-    places[p] = route.place;
-    if (n < count) packs[p] = Packed::template load<Use::last>(x + route.offset);
-  }
-  KERNELS_UNROLL
-  for (int p = 0; p < batch_packs; ++p) {
-    if (p * block_threads + thread_index() < count)
-      packs[p].template store<Use::again>(tile + places[p]);
-  }
+/// `outer` is a position among the reduced axes outside the box.
+KERNELS_DEVICE Box box_of(const Tiles& shape, const Tile& tile, int outer, int chunk) {
+  const Chunk depth = chunk_of(shape.depth, chunk);
+  return {.offset = tile.offset + shape.step_offset(outer) + depth.first * shape.depth.stride,
+          .first_index = shape.step_index(outer) + depth.first * shape.depth_index_stride,
+          .depth = depth.count};
 }
 
-/// Returns the place of the box's first element, once the whole block can read the box.
+/// The place of the box's first element, within the first pack.
 template <class T>
-KERNELS_DEVICE const T* stage(const Tiles& shape, const T* x, const Box& box) {
+KERNELS_DEVICE int shift_of(const Tiles& shape, const Box& box) {
+  return static_cast<int>((shape.misalignment + box.offset) & (pack_width(sizeof(T)) - 1));
+}
+
+/// For the box's n-th pack. A box that is one run of memory counts as one segment.
+template <class T>
+KERNELS_DEVICE Route route_in_segments(const Tiles& shape, const Box& box, int n) {
   constexpr int width = pack_width(sizeof(T));
-  auto* tile = reinterpret_cast<T*>(shared_array<Pack<uint32_t, 4>, tile_packs + 2>());
-  const int shift = static_cast<int>((shape.misalignment + box.offset) & (width - 1));
-  const int64_t start = box.offset - shift;
+  const int shift = shift_of<T>(shape, box);
+  const auto [segment, pack] = shape.packs_per_segment.divide(n);
+  const int within = shift + pack * width;
+  return {box.offset - shift + ((segment * shape.depth.stride + within) & -width),
+          (segment * shape.pitch + within) & -width};
+}
 
-  const int per_segment = shape.packs_per_segment.divisor();
-  const int segments = shape.segmented ? box.depth : 1;
-  const auto run = static_cast<unsigned>(shift + shape.inner_span + (box.depth - 1) * shape.pitch);
-  const int count =
-      shape.segmented ? segments * per_segment : static_cast<int>((run + width - 1) / width);
-  const auto in_one_run = [&](int n) { return Route{start + int64_t{n} * width, n * width}; };
-  const auto in_segments = [&](int n) {
-    const auto [segment, pack] = shape.packs_per_segment.divide(n);
-    const int within = shift + pack * width;
-    return Route{start + ((segment * shape.depth.stride + within) & -width),
-                 (segment * shape.pitch + within) & -width};
-  };
+/// A thread's share of a box that has at most one output for each thread.
+struct Lane {
+  bool working;
+  /// Of its output's first element.
+  int place;
+  /// Its first line, and its first element along that.
+  Division<int> part;
+};
 
-  // Only the first and the last boxes have packs that reach outside x.
-  if (start < 0 || box.offset + (segments - 1) * shape.depth.stride + int64_t{per_segment} * width >
-                       shape.span) [[unlikely]] {
-    KERNELS_NO_UNROLL
-    for (int n = thread_index(); n < count; n += block_threads) {
-      const Route route = in_segments(n);
-      const auto element = [&](int i) {
-        return route.offset + i >= 0 && route.offset + i < shape.span ? x[route.offset + i] : T{};
-      };
-      Pack<T, width>::of(element).template store<Use::again>(tile + route.place);
-    }
-  } else if (shape.segmented) {
-    copy_packs(x, tile, count, in_segments);
-  } else {
-    copy_packs(x, tile, count, in_one_run);
-  }
-  __syncthreads();
-  return tile + shift;
+KERNELS_DEVICE Lane lane_of(const Tiles& shape, const Tile& tile) {
+  const auto [part, output] = shape.lanes.divide(thread_index());
+  return {.working = part < shape.parts() && output < tile.outputs,
+          .place = shape.output_place(output),
+          .part = shape.along_parts.divide(part)};
+}
+
+/// Merges the states of the lanes that share an output. Every thread of the block must call it.
+template <class T, class Fold>
+KERNELS_DEVICE void deliver_tile(const Job& job, const Tiles& shape, const Tile& tile, int split,
+                                 const Fold& fold, const typename Fold::State& state) {
+  using Partial = typename Fold::Partial;
+  const Partial mine[1] = {Fold::close(state)};
+  merge_down(mine, shape.parts(), shape.lanes.divisor(), Fold::merge,
+             [&](int output, int /*j*/, const Partial& partial) {
+               if (output < tile.outputs)
+                 deliver<T>(job, fold, split, tile.first_output + output, partial);
+             });
 }
 
 }  // namespace kernels::detail::reduce

@@ -2,6 +2,7 @@
 //
 //   State, add(state, value, index)   a lane's running result, and a batch of values into it
 //   Partial, close(state)             what lanes and blocks exchange
+//   absorb(state, partial)            a partial into a running result
 //   merge(a, b), finish(partial)
 //   neutral()                         an input that changes nothing, to pad batches with
 #pragma once
@@ -59,6 +60,7 @@ class Sum {
     state.add(tree_sum<Count>([&](int i) { return mask_(value(i)); }));
   }
 
+  KERNELS_DEVICE void absorb(State& state, Partial sum) const { state.add(sum); }
   static KERNELS_DEVICE Partial close(const State& state) { return state.value(); }
   static KERNELS_DEVICE Partial merge(Partial a, Partial b) { return a + b; }
   KERNELS_DEVICE Outcome<Real> finish(Partial sum) const { return {sum}; }
@@ -110,6 +112,10 @@ class Squares {
       sum = squares();
     }
     state.sum.add(sum);
+  }
+
+  KERNELS_DEVICE void absorb(State& state, const Partial& partial) const {
+    add<1>(state, [&](int) { return finish(partial).value; }, [](int) { return 0; });
   }
 
   static KERNELS_DEVICE Partial close(const State& state) {
@@ -195,6 +201,9 @@ class Product {
     }
   }
 
+  KERNELS_DEVICE void absorb(State& state, const Partial& product) const {
+    state.product = merge(state.product, product);
+  }
   static KERNELS_DEVICE Partial close(const State& state) { return state.product; }
 
   static KERNELS_DEVICE Partial merge(const Partial& a, const Partial& b) {
@@ -258,6 +267,9 @@ class Extreme {
     state.peak = peak_of<Count>(state.peak, value);
   }
 
+  KERNELS_DEVICE void absorb(State& state, Partial peak) const {
+    state.peak = merge(state.peak, peak);
+  }
   static KERNELS_DEVICE Partial close(const State& state) { return state.peak; }
   static KERNELS_DEVICE Partial merge(Partial a, Partial b) { return platform::max_or_nan(a, b); }
 
@@ -325,6 +337,9 @@ class IndexedExtreme {
     best = {peak, lowest};
   }
 
+  KERNELS_DEVICE void absorb(State& state, const Partial& best) const {
+    state.best = merge(state.best, best);
+  }
   static KERNELS_DEVICE Partial close(const State& state) { return state.best; }
 
   static KERNELS_DEVICE Partial merge(const Partial& a, const Partial& b) {
@@ -335,6 +350,12 @@ class IndexedExtreme {
     return {peak, std::min(bid(a), bid(b))};
   }
 
+  /// The same values, `distance` further along the reduced axes.
+  static KERNELS_DEVICE Partial moved(const Partial& best, int64_t distance) {
+    return {best.peak, best.index == nowhere ? Position{nowhere}
+                                             : best.index + static_cast<Position>(distance)};
+  }
+
   KERNELS_DEVICE Outcome<Real> finish(const Partial& best) const {
     return {extreme_.finish(best.peak).value,
             best.index == nowhere ? 0 : static_cast<int64_t>(best.index)};
@@ -343,5 +364,17 @@ class IndexedExtreme {
  private:
   Extreme<Real> extreme_;
 };
+
+/// Adds a batch, and the data that it loaded, to the states of its outputs.
+template <class Fold, int Outputs, class Batch>
+KERNELS_DEVICE void add_batch(const Fold& fold, typename Fold::State (&states)[Outputs],
+                              const Batch& batch, const typename Batch::Data& x) {
+  KERNELS_UNROLL
+  for (int j = 0; j < Outputs; ++j) {
+    fold.template add<Batch::size>(
+        states[j], [&](int i) { return x.template value<typename Fold::Real>(j, i); },
+        [&](int i) { return batch.index(i); });
+  }
+}
 
 }  // namespace kernels::detail::reduce

@@ -27,7 +27,7 @@ struct Variant {
   }
 };
 
-enum class Traversal : std::uint8_t { rows, columns, tiles };
+enum class Traversal : std::uint8_t { rows, columns, tiles, stacks };
 
 /// The blocks that a compute unit holds at once: the most that leave a lane enough registers.
 constexpr int resident_blocks(Traversal traversal, int element_bytes, bool wide, FoldKind fold) {
@@ -36,7 +36,7 @@ constexpr int resident_blocks(Traversal traversal, int element_bytes, bool wide,
   if (widened) return 2;
   const bool large_state =
       fold == FoldKind::squares || fold == FoldKind::product || fold == FoldKind::indexed_extreme;
-  return traversal == Traversal::columns && element_bytes == 2 && large_state ? 3 : 4;
+  return traversal != Traversal::rows && element_bytes == 2 && large_state ? 3 : 4;
 }
 
 /// Turns the five folds into the nine modes.
@@ -136,10 +136,18 @@ struct Tiles {
   constexpr int parts() const { return along_parts.divisor() * line_parts; }
 };
 
+/// Boxes of at most a pack for each thread. A step is a stack: every `stacks`-th chunk of `depth`,
+/// which puts its boxes a whole number of packs apart.
+struct Stacks : Tiles {
+  SmallDivider stacks;
+  int packs_per_box = 0;
+};
+
 void launch(const Variant& variant, const Rows& shape, const Job& job, void* stream);
 void launch(const Variant& variant, const Columns& shape, const Job& job, void* stream);
 void launch(const Variant& variant, const Tiles& shape, const Job& job, void* stream);
-/// Follows any of the three when it had more than one split.
+void launch(const Variant& variant, const Stacks& shape, const Job& job, void* stream);
+/// Follows any of those when it had more than one split.
 void launch_merge(const Variant& variant, const Job& job, void* stream);
 
 }  // namespace kernels::detail::reduce

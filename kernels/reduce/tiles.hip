@@ -4,6 +4,7 @@
 // Either the box holds the whole depth of its outputs, or it has at most one output per lane and
 // the block takes the depth in steps. x is read once, but for the packs that neighbouring boxes
 // share.
+#include "kernels/common/pack.hpp"
 #include "kernels/reduce/boxes.hpp"
 #include "kernels/reduce/dispatch.hpp"
 #include "kernels/reduce/results.hpp"
@@ -11,37 +12,60 @@
 namespace kernels::detail::reduce {
 namespace {
 
-struct Chunk {
-  int64_t first;
-  int count;
-};
-
-KERNELS_DEVICE Chunk chunk_of(const Tiles::Cut& cut, int number) {
-  const int64_t first = int64_t{number} * cut.chunk;
-  return {first, at_most(cut.extent - first, cut.chunk)};
+/// Copies the packs from 0 to `count`, with all of a thread's loads in flight at once.
+template <class T, class RouteOf>
+KERNELS_DEVICE void copy_packs(const T* x, T* tile, int count, const RouteOf& route_of) {
+  using Packed = Pack<T, pack_width(sizeof(T))>;
+  Packed packs[batch_packs];
+  int places[batch_packs];
+  KERNELS_UNROLL
+  for (int p = 0; p < batch_packs; ++p) {
+    const int n = p * block_threads + thread_index();
+    const Route route = route_of(n);
+    places[p] = route.place;
+    if (n < count) packs[p] = Packed::template load<Use::last>(x + route.offset);
+  }
+  KERNELS_UNROLL
+  for (int p = 0; p < batch_packs; ++p) {
+    if (p * block_threads + thread_index() < count)
+      packs[p].template store<Use::again>(tile + places[p]);
+  }
 }
 
-/// A block's outputs.
-struct Tile {
-  int64_t offset;
-  int64_t first_output;
-  int outputs;
-};
+/// Returns the place of the box's first element, once the whole block can read the box.
+template <class T>
+KERNELS_DEVICE const T* stage(const Tiles& shape, const T* x, const Box& box) {
+  constexpr int width = pack_width(sizeof(T));
+  auto* tile = reinterpret_cast<T*>(shared_array<Pack<uint32_t, 4>, tile_packs + 2>());
+  const int shift = shift_of<T>(shape, box);
+  const int64_t start = box.offset - shift;
 
-KERNELS_DEVICE Tile tile_of(const Tiles& shape, int number) {
-  const auto [outer, chunk] = shape.kept.chunks.divide(number);
-  const Chunk kept = chunk_of(shape.kept, chunk);
-  return {.offset = shape.tile_offset(outer) + kept.first * shape.kept.stride,
-          .first_output = (outer * shape.kept.extent + kept.first) * shape.inner_outputs,
-          .outputs = kept.count * shape.inner_outputs};
-}
+  const int per_segment = shape.packs_per_segment.divisor();
+  const int segments = shape.segmented ? box.depth : 1;
+  const auto run = static_cast<unsigned>(shift + shape.inner_span + (box.depth - 1) * shape.pitch);
+  const int count =
+      shape.segmented ? segments * per_segment : static_cast<int>((run + width - 1) / width);
+  const auto in_one_run = [&](int n) { return Route{start + int64_t{n} * width, n * width}; };
+  const auto in_segments = [&](int n) { return route_in_segments<T>(shape, box, n); };
 
-KERNELS_DEVICE Box box_of(const Tiles& shape, const Tile& tile, int step) {
-  const auto [outer, chunk] = shape.depth.chunks.divide(step);
-  const Chunk depth = chunk_of(shape.depth, chunk);
-  return {.offset = tile.offset + shape.step_offset(outer) + depth.first * shape.depth.stride,
-          .first_index = shape.step_index(outer) + depth.first * shape.depth_index_stride,
-          .depth = depth.count};
+  // Only the first and the last boxes have packs that reach outside x.
+  if (start < 0 || box.offset + (segments - 1) * shape.depth.stride + int64_t{per_segment} * width >
+                       shape.span) [[unlikely]] {
+    KERNELS_NO_UNROLL
+    for (int n = thread_index(); n < count; n += block_threads) {
+      const Route route = in_segments(n);
+      const auto element = [&](int i) {
+        return route.offset + i >= 0 && route.offset + i < shape.span ? x[route.offset + i] : T{};
+      };
+      Pack<T, width>::of(element).template store<Use::again>(tile + route.place);
+    }
+  } else if (shape.segmented) {
+    copy_packs(x, tile, count, in_segments);
+  } else {
+    copy_packs(x, tile, count, in_one_run);
+  }
+  __syncthreads();
+  return tile + shift;
 }
 
 /// Folds a lane's part of a staged box, for the outputs whose first elements are at `places`.
@@ -139,32 +163,23 @@ __global__ void __launch_bounds__(block_threads, (resident<Traversal::tiles, T, 
 template <class T, class Fold>
 __global__ void __launch_bounds__(block_threads, (resident<Traversal::tiles, T, Fold>))
     reduce_deep_tiles(KERNELS_PARAMETER Args<Tiles> args, platform::Grid grid) {
-  using Partial = typename Fold::Partial;
   const Tiles& shape = args.shape;
   const Fold fold(args.job.options);
   const Partition::Share share = shape.partition.share_of(grid.block());
   const Tile tile = tile_of(shape, share.tile);
-  const Division<int> thread = shape.lanes.divide(thread_index());
-  const bool working = thread.quotient < shape.parts() && thread.remainder < tile.outputs;
-  const Division<int> part = shape.along_parts.divide(thread.quotient);
-  const int place[1] = {shape.output_place(thread.remainder)};
+  const Lane lane = lane_of(shape, tile);
 
   platform::follow_previous_kernel();
   typename Fold::State state[1];
   KERNELS_NO_UNROLL
   for (int step = share.split; step < shape.steps; step += shape.partition.splits) {
     if (step != share.split) __syncthreads();
-    const Box box = box_of(shape, tile, step);
+    const auto [outer, chunk] = shape.depth.chunks.divide(step);
+    const Box box = box_of(shape, tile, outer, chunk);
     const T* staged = stage(shape, static_cast<const T*>(args.job.x), box);
-    if (working) fold_part(shape, box, staged, place, part, fold, state);
+    if (lane.working) fold_part(shape, box, staged, {lane.place}, lane.part, fold, state);
   }
-
-  const Partial mine[1] = {Fold::close(state[0])};
-  merge_down(mine, shape.parts(), shape.lanes.divisor(), Fold::merge,
-             [&](int output, int /*j*/, const Partial& partial) {
-               if (output < tile.outputs)
-                 deliver<T>(args.job, fold, share.split, tile.first_output + output, partial);
-             });
+  deliver_tile<T>(args.job, shape, tile, share.split, fold, state[0]);
 }
 
 }  // namespace

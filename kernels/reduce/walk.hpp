@@ -18,7 +18,7 @@ __global__ void __launch_bounds__(block_threads,
                                   (resident<traversal_of<Walk>, typename Walk::Element, Fold>))
     reduce(KERNELS_PARAMETER Args<typename Walk::Shape> args, platform::Grid grid) {
   using T = typename Walk::Element;
-  using Real = typename Fold::Real;
+
   using Partial = typename Fold::Partial;
   const Walk walk(args.shape, grid.block());
   const Fold fold(args.job.options);
@@ -30,15 +30,8 @@ __global__ void __launch_bounds__(block_threads,
 
   platform::follow_previous_kernel();
   typename Fold::State states[Walk::outputs];
-  walk.for_each_batch(load, [&](const auto& batch, const auto& x) KERNELS_INLINE_LAMBDA {
-    constexpr int size = std::remove_cvref_t<decltype(batch)>::size;
-    KERNELS_UNROLL
-    for (int j = 0; j < Walk::outputs; ++j) {
-      fold.template add<size>(
-          states[j], [&](int i) { return x.template value<Real>(j, i); },
-          [&](int i) { return batch.index(i); });
-    }
-  });
+  walk.for_each_batch(load, [&](const auto& batch, const auto& x)
+                                KERNELS_INLINE_LAMBDA { add_batch(fold, states, batch, x); });
 
   Partial partials[Walk::outputs];
   KERNELS_UNROLL

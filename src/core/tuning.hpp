@@ -13,6 +13,7 @@ inline constexpr int reduce_row_steps = 12;
 inline constexpr int reduce_column_steps = 16;
 /// Tiles stop at barriers, and gain the most from blocks that are out of step with each other.
 inline constexpr int reduce_tile_steps = 4;
+inline constexpr int reduce_stack_steps = 16;
 inline constexpr int batchnorm_row_steps = 4;
 /// Each block leaves a partial for each of its 256 channels.
 inline constexpr int batchnorm_column_steps = 32;
@@ -50,6 +51,12 @@ inline constexpr int long_segment_bytes = 2048;
 inline constexpr int wide_column_bytes = 64;
 /// A box with less in it has too few loads in flight to pay for its barriers.
 inline constexpr int least_tile_bytes = 4096;
+
+/// A stack's merge takes as long as this many of its boxes.
+inline constexpr int stack_merge_boxes = 6;
+/// With merges and idle threads, stacks may take this long beside full boxes alone.
+inline constexpr int most_stack_cost_percent = 200;
+inline constexpr int stacks_first = 0;
 
 /// An applying pass runs fastest as many short blocks, like a copy. Backward over columns has
 /// twice the coefficients to set up, and takes two batches.

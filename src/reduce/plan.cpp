@@ -3,6 +3,7 @@
 
 #include "src/reduce/fields.hpp"
 #include "src/reduce/schedule.hpp"
+#include "src/reduce/tiles.hpp"
 
 #include <type_traits>
 
@@ -10,6 +11,7 @@ namespace kernels::detail {
 namespace {
 
 using reduce::Schedule;
+using reduce::Stacks;
 using reduce::Tiles;
 
 template <class Arguments>
@@ -26,6 +28,10 @@ void enqueue_reduction(const Schedule& schedule, const Arguments& arguments,
   if (job.partials.splits > 1) job.partials.data = schedule.partials.in(workspace);
 
   const int bytes = element_bytes(schedule.variant.input);
+  const auto launch_boxes = [&](auto shape) {
+    shape.misalignment = misalignment_of(job.x, bytes);
+    launch(schedule.variant, shape, job, stream);
+  };
   if (const auto* rows = std::get_if<Rows>(&schedule.shape)) {
     launch(schedule.variant, fitted(*rows, bytes, {job.x}), job, stream);
   } else if (const auto* columns = std::get_if<Columns>(&schedule.shape)) {
@@ -33,9 +39,9 @@ void enqueue_reduction(const Schedule& schedule, const Arguments& arguments,
     shape.sequences.table = table;
     launch(schedule.variant, shape, job, stream);
   } else if (const auto* tiles = std::get_if<Tiles>(&schedule.shape)) {
-    Tiles shape = *tiles;
-    shape.misalignment = misalignment_of(job.x, bytes);
-    launch(schedule.variant, shape, job, stream);
+    launch_boxes(*tiles);
+  } else if (const auto* stacks = std::get_if<Stacks>(&schedule.shape)) {
+    launch_boxes(*stacks);
   }
   if (job.partials.splits > 1) launch_merge(schedule.variant, job, stream);
 }
@@ -49,6 +55,10 @@ std::string describe_reduction(const Schedule& schedule) {
   } else if (const auto* tiles = std::get_if<Tiles>(&schedule.shape)) {
     words = text("tiles (outputs per box: ", tiles->kept.chunk * tiles->inner_outputs,
                  "; steps: ", tiles->steps, "; ", describe(tiles->partition), ")");
+  } else if (const auto* stacks = std::get_if<Stacks>(&schedule.shape)) {
+    words = text("stacks (outputs per box: ", stacks->kept.chunk * stacks->inner_outputs,
+                 "; packs per box: ", stacks->packs_per_box, "; height: ", height_of(*stacks),
+                 "; steps: ", stacks->steps, "; ", describe(stacks->partition), ")");
   }
   const Partials& partials = schedule.job.partials;
   return partials.splits > 1 ? text(words, ", merge (grid ", partials.blocks(), ")") : words;

@@ -99,16 +99,20 @@ void adopt(Schedule& schedule, Shape shape, int64_t steps, Traversal traversal,
            const Context& context) {
   // In the order of Traversal.
   constexpr std::array steps_per_block = {tuning::reduce_row_steps, tuning::reduce_column_steps,
-                                          tuning::reduce_tile_steps};
+                                          tuning::reduce_tile_steps, tuning::reduce_stack_steps};
   const Variant& variant = schedule.variant;
   const Spread spread{
       resident_blocks(traversal, element_bytes(variant.input), variant.wide, variant.fold),
       steps_per_block.at(static_cast<std::size_t>(traversal))};
   const std::size_t bytes_per_split =
       static_cast<std::size_t>(context.outputs) * schedule.variant.partial_bytes();
-  const int splits = splits_for(shape.partition.tiles.divisor(), steps, bytes_per_split,
-                                schedule.workspace.room_within(context.options.max_workspace_bytes),
-                                spread, context.device);
+  int splits = splits_for(shape.partition.tiles.divisor(), steps, bytes_per_split,
+                          schedule.workspace.room_within(context.options.max_workspace_bytes),
+                          spread, context.device);
+  if constexpr (std::is_same_v<Shape, Stacks>) {
+    shape = split(shape, splits);
+    splits = shape.partition.splits;
+  }
   shape.partition.splits = splits;
   schedule.shape = shape;
   schedule.job.partials = partials_of(context.outputs, splits);
@@ -141,6 +145,12 @@ Schedule schedule(const ReductionDescriptor& d, const DeviceFacts& device,
   if (depth == 0 || axes.empty()) axes = {{depth, 0, 0, true}, {context.outputs, 0, 0, false}};
   const int bytes = element_bytes(d.x.data_type());
 
+  if (depth > 0 && (tuning::stacks_first || !suits_registers(axes, bytes))) {
+    if (const std::optional<Stacks> stacks = stacks_over(axes, bytes)) {
+      adopt(schedule, *stacks, steps_of(*stacks), Traversal::stacks, context);
+      return schedule;
+    }
+  }
   if (depth > 0 && !suits_registers(axes, bytes)) {
     if (const std::optional<Tiles> tiles = tiles_over(axes, bytes)) {
       adopt(schedule, *tiles, tiles->steps, Traversal::tiles, context);

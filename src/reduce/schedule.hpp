@@ -15,7 +15,7 @@ namespace kernels::detail::reduce {
 struct Schedule {
   Variant variant;
   /// Nothing, when there are no outputs.
-  std::variant<std::monostate, Rows, Columns, Tiles> shape;
+  std::variant<std::monostate, Rows, Columns, Tiles, Stacks> shape;
   /// All but what a call brings.
   Job job;
   WorkspaceLayout workspace;

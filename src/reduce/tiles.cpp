@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 
 namespace kernels::detail::reduce {
 namespace {
@@ -12,12 +13,21 @@ namespace {
 /// Gaps up to this size cost nothing, as memory is fetched in such pieces anyway.
 constexpr int sector_bytes = 32;
 
-/// Cuts an axis into equal chunks of at most `most`.
-Tiles::Cut cut(const Axis& axis, int64_t most) {
-  const int64_t chunks = ceil_div(axis.extent, std::max<int64_t>(most, 1));
+/// The fewest strides that come to whole packs.
+int period_of(int64_t stride, int width) {
+  return width / static_cast<int>(std::gcd(stride, width));
+}
+
+/// Cuts an axis into equal chunks of at most `most`. Where that leaves room, a chunk spans whole
+/// packs of `width`.
+Tiles::Cut cut(const Axis& axis, int64_t most, int width = 1) {
+  const int period = period_of(axis.stride, width);
+  const int64_t unit = period <= most ? period : 1;
+  const int64_t units = ceil_div(axis.extent, unit);
+  const int64_t chunks = ceil_div(units, std::max<int64_t>(most / unit, 1));
   return {.extent = axis.extent,
           .stride = axis.extent == 1 ? 0 : axis.stride,
-          .chunk = static_cast<int>(ceil_div(axis.extent, chunks)),
+          .chunk = static_cast<int>(std::min(ceil_div(units, chunks) * unit, axis.extent)),
           .chunks = SmallDivider(launchable(chunks))};
 }
 
@@ -62,14 +72,17 @@ Box grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t most
 }
 
 /// Fills in the cuts and all that lies outside the box.
-Tiles cut_box(const Box& box, int width) {
+Tiles cut_box(const Box& box, int width, Traversal traversal) {
+  const bool stacked = traversal == Traversal::stacks;
+  const int most_packs = stacked ? block_threads : tile_packs;
+  const int depth_width = stacked ? width : 1;
   Axes outer_depth = reduced_of(box.outer);
   Tiles tiles;
   tiles.inner_span = static_cast<int>(box.span);
   tiles.inner_outputs = static_cast<int>(count_of(kept_of(box.inner)));
   tiles.segmented = !box.next.reduced;
   const Axis depth = tiles.segmented ? take_longest(outer_depth) : box.next;
-  const Tiles::Cut along_run = cut(box.next, box.most_of_next);
+  const Tiles::Cut along_run = cut(box.next, box.most_of_next, tiles.segmented ? 1 : depth_width);
   const auto run = static_cast<int>(box.span + (along_run.chunk - 1) * along_run.stride);
   const int packs = ceil_div(run + width - 1, width);
   tiles.packs_per_segment = SmallDivider(packs);
@@ -79,7 +92,8 @@ Tiles cut_box(const Box& box, int width) {
     const int apart = packs * width;
     tiles.pitch = apart + static_cast<int>((depth.stride - apart) & (width - 1));
     tiles.kept = along_run;
-    tiles.depth = cut(depth, std::min(tile_packs / packs, tile_packs * width / tiles.pitch));
+    tiles.depth =
+        cut(depth, std::min(most_packs / packs, most_packs * width / tiles.pitch), depth_width);
   } else {
     tiles.depth = along_run;
     tiles.pitch = along_run.chunk == 1 ? 0 : static_cast<int>(depth.stride);
@@ -132,6 +146,28 @@ int64_t in_whole_rounds(int64_t outputs) {
   return std::max<int64_t>(4 * spare < 3 * round ? outputs - spare : outputs, block_threads);
 }
 
+int64_t span_of(const Axes& axes) {
+  int64_t span = 1;
+  for (const Axis& axis : axes) span += (axis.extent - 1) * axis.stride;
+  return span;
+}
+
+int packs_in(const Tiles& tiles) {
+  return tiles.packs_per_segment.divisor() * (tiles.segmented ? tiles.depth.chunk : 1);
+}
+
+Stacks with_stacks(Stacks stacks, int count) {
+  stacks.steps = stacks.steps / stacks.stacks.divisor() * count;
+  stacks.stacks = SmallDivider(count);
+  return stacks;
+}
+
+/// The time that the stacks take, in boxes. Each ends with a merge.
+double cost_of(const Stacks& stacks) {
+  return static_cast<double>(stacks.partition.tiles.divisor()) * stacks.steps *
+         (height_of(stacks) + tuning::stack_merge_boxes);
+}
+
 }  // namespace
 
 std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes) {
@@ -146,13 +182,12 @@ std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes) {
   for (const int64_t outputs :
        {capacity / depth, capacity / depth - 3 * int64_t{width}, int64_t{0}}) {
     box = grow_box(axes, element_bytes, capacity, in_whole_rounds(outputs));
-    tiles = cut_box(box, width);
+    tiles = cut_box(box, width, Traversal::tiles);
     if (tiles.steps == 1 || tiles.kept.chunk * tiles.inner_outputs <= block_threads) break;
   }
 
   const int64_t elements = count_of(box.inner) * tiles.kept.chunk * tiles.depth.chunk;
-  const int64_t packs =
-      int64_t{tiles.packs_per_segment.divisor()} * (tiles.segmented ? tiles.depth.chunk : 1);
+  const int64_t packs = packs_in(tiles);
   const bool all_of_x = elements == count_of(axes);
   if (!all_of_x &&
       (std::min(elements * 2, packs * width) * element_bytes < tuning::least_tile_bytes)) {
@@ -160,9 +195,51 @@ std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes) {
   }
 
   assign_lanes(tiles, box);
-  tiles.span = 1;
-  for (const Axis& axis : axes) tiles.span += (axis.extent - 1) * axis.stride;
+  tiles.span = span_of(axes);
   return tiles;
+}
+
+std::optional<Stacks> stacks_over(const Axes& axes, int element_bytes) {
+  const int width = pack_width(element_bytes);
+  const int64_t capacity = int64_t{block_threads} * width;
+
+  // A box of more and shorter segments can span whole packs along the depth, for a single stack.
+  Box best_box;
+  std::optional<Stacks> best;
+  for (int segments = 1; segments <= width; segments *= 2) {
+    Box box = grow_box(axes, element_bytes, capacity / segments - (width - 1), block_threads);
+    const Tiles tiles = cut_box(box, width, Traversal::stacks);
+    const int chunks = tiles.depth.chunks.divisor();
+    const int period = period_of(tiles.depth.chunk * tiles.depth.stride, width);
+    const Stacks stacks =
+        with_stacks({tiles, tiles.depth.chunks, packs_in(tiles)}, std::min(period, chunks));
+    if (!best || cost_of(stacks) < cost_of(*best)) {
+      best = stacks;
+      best_box = std::move(box);
+    }
+  }
+
+  const double full_boxes = static_cast<double>(count_of(axes)) / static_cast<double>(capacity);
+  if (100 * cost_of(*best) > full_boxes * tuning::most_stack_cost_percent) return std::nullopt;
+  assign_lanes(*best, best_box);
+  best->span = span_of(axes);
+  return best;
+}
+
+int height_of(const Stacks& stacks) {
+  return ceil_div(stacks.depth.chunks.divisor(), stacks.stacks.divisor());
+}
+
+int64_t steps_of(const Stacks& stacks) {
+  return int64_t{stacks.steps} * ceil_div(height_of(stacks), batch_packs);
+}
+
+Stacks split(Stacks stacks, int splits) {
+  const int count = stacks.stacks.divisor();
+  const int cuts = std::clamp(splits / stacks.steps, 1, stacks.depth.chunks.divisor() / count);
+  stacks = with_stacks(stacks, count * cuts);
+  stacks.partition.splits = ceil_div(stacks.steps, ceil_div(stacks.steps, splits));
+  return stacks;
 }
 
 }  // namespace kernels::detail::reduce

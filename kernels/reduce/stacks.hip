@@ -1,0 +1,157 @@
+// The reduction for short or odd fastest axes and a long depth.
+//
+// A box has one pack for each thread. Boxes that lie a whole number of packs apart are laid out
+// alike, so a thread folds each element of its pack down such a stack of boxes, in registers. Only
+// the one box of partials that is left passes through shared memory. x is read once, but for the
+// packs that neighbouring boxes share.
+#include "kernels/common/batch.hpp"
+#include "kernels/reduce/boxes.hpp"
+#include "kernels/reduce/dispatch.hpp"
+#include "kernels/reduce/results.hpp"
+
+namespace kernels::detail::reduce {
+namespace {
+
+/// One thread's pack, in each box of a stack.
+struct Pile {
+  /// Of the pack in the lowest box, and from one box to the next.
+  int64_t offset;
+  int64_t stride;
+  int64_t index;
+  int64_t index_stride;
+  int height;
+  /// The highest box can be short. This many of the pack's elements are within it.
+  int top_count;
+};
+
+template <class T, class Fold, int Width>
+KERNELS_DEVICE void fold_pile(const Pile& pile, const T* x, int64_t span, const Fold& fold,
+                              typename Fold::State (&states)[Width]) {
+  const T padding = narrow<T>(fold.neutral());
+  const auto offset = [&](int level) { return pile.offset + level * pile.stride; };
+  const auto index = [&](int level) { return pile.index + level * pile.index_stride; };
+  const auto count = [&](int level) { return level == pile.height - 1 ? pile.top_count : Width; };
+  const auto is_whole = [&](int level) {
+    return offset(level) >= 0 && offset(level) + Width <= span && count(level) >= Width;
+  };
+
+  // Packs at either end can reach outside x, or past the depth.
+  int low = 0;
+  int high = pile.height;
+  KERNELS_NO_UNROLL
+  while (low < high && !(is_whole(low) && is_whole(high - 1))) {
+    const int level = is_whole(low) ? --high : low++;
+    const int64_t first = offset(level);
+    const auto has = [&](int j) { return j < count(level) && first + j >= 0 && first + j < span; };
+    const auto pack = Pack<T, Width>::of([&](int j) { return has(j) ? x[first + j] : padding; });
+    KERNELS_UNROLL
+    for (int j = 0; j < Width; ++j) {
+      fold.template add<1>(
+          states[j], [&](int) { return widen<typename Fold::Real>(pack[j]); },
+          [&](int) { return has(j) ? index(level) : -1; });
+    }
+  }
+
+  KERNELS_NO_UNROLL
+  for (int level = low; level < high; level += batch_packs) {
+    Batch<T, batch_packs, Width, Packing::across_outputs> batch;
+    KERNELS_UNROLL
+    for (int p = 0; p < batch_packs; ++p) {
+      batch.present[p] = p == 0 || p < high - level;
+      batch.offset[p] = offset(level) + p * pile.stride;
+      batch.first_index[p] = index(level) + p * pile.index_stride;
+    }
+    add_batch(fold, states, batch, batch.template load<Use::last>(x, padding));
+  }
+}
+
+/// Merges a lane's part of a box of partials. `partial_at` takes a place from the output's first.
+template <class Fold, class PartialAt>
+KERNELS_DEVICE typename Fold::Partial merge_part(const Tiles& shape, const Division<int>& part,
+                                                 const PartialAt& partial_at) {
+  const int length = shape.along_depth ? shape.depth.chunk : shape.line_length;
+  const int lines = shape.along_depth ? shape.lines : shape.lines * shape.depth.chunk;
+  auto merged = Fold::close({});
+  KERNELS_NO_UNROLL
+  for (int line = part.quotient; line < lines; line += shape.line_parts) {
+    const int place = shape.line_place(line);
+    const int64_t index = shape.line_index(line);
+    KERNELS_NO_UNROLL
+    for (int i = part.remainder; i < length; i += shape.along_parts.divisor()) {
+      auto partial = partial_at(place + i * shape.along_stride);
+      if constexpr (Fold::kind == FoldKind::indexed_extreme) {
+        partial = Fold::moved(partial, index + i * shape.along_index_stride);
+      }
+      merged = Fold::merge(merged, partial);
+    }
+  }
+  return merged;
+}
+
+template <class T, class Fold>
+__global__ void __launch_bounds__(block_threads, (resident<Traversal::stacks, T, Fold>))
+    reduce_stacks(KERNELS_PARAMETER Args<Stacks> args, platform::Grid grid) {
+  using Partial = typename Fold::Partial;
+  constexpr int width = pack_width(sizeof(T));
+  const Stacks& shape = args.shape;
+  const Fold fold(args.job.options);
+  const Partition::Share share = shape.partition.share_of(grid.block());
+  const Tile tile = tile_of(shape, share.tile);
+
+  // A spare place after each pack keeps a wave's writes on separate banks.
+  Partial* table = shared_array<Partial, (block_threads + 2) * (width + 1)>();
+  const auto partial_at = [&](unsigned place) -> Partial& { return table[place + place / width]; };
+
+  platform::follow_previous_kernel();
+  typename Fold::State state;
+  KERNELS_NO_UNROLL
+  for (int step = share.split; step < shape.steps; step += shape.partition.splits) {
+    const int chunks = shape.depth.chunks.divisor();
+    const int apart = shape.stacks.divisor();
+    const auto [outer, lowest] = shape.stacks.divide(step);
+    const Box box = box_of(shape, tile, outer, lowest);
+    const int shift = shift_of<T>(shape, box);
+    const Route route = route_in_segments<T>(shape, box, thread_index());
+    const bool has_pack = thread_index() < shape.packs_per_box;
+
+    typename Fold::State states[width];
+    if (has_pack) {
+      const auto [above, rest] = shape.stacks.divide(chunks - 1 - lowest);
+      const int top_depth = chunk_of(shape.depth, chunks - 1 - rest).count;
+      const int64_t positions_apart = int64_t{apart} * shape.depth.chunk;
+      const Pile pile{.offset = route.offset,
+                      .stride = positions_apart * shape.depth.stride,
+                      .index = box.first_index,
+                      .index_stride = positions_apart * shape.depth_index_stride,
+                      .height = above + 1,
+                      .top_count = top_depth == shape.depth.chunk
+                                       ? width
+                                       : shift + top_depth * shape.pitch - route.place};
+      fold_pile(pile, static_cast<const T*>(args.job.x), shape.span, fold, states);
+    }
+
+    if (step != share.split) __syncthreads();
+    if (has_pack) {
+      KERNELS_UNROLL
+      for (int j = 0; j < width; ++j) (&partial_at(route.place))[j] = Fold::close(states[j]);
+    }
+    __syncthreads();
+    if (const Lane lane = lane_of(shape, tile); lane.working) {
+      const auto of_output = [&](int place) { return partial_at(shift + lane.place + place); };
+      fold.absorb(state, merge_part<Fold>(shape, lane.part, of_output));
+    }
+  }
+  deliver_tile<T>(args.job, shape, tile, share.split, fold, state);
+}
+
+}  // namespace
+
+void launch(const Variant& variant, const Stacks& shape, const Job& job, void* stream) {
+  with_kernel_types(variant, [&](auto element, auto fold) {
+    platform::launch(reduce_stacks<decltype(element), typename decltype(fold)::type>,
+                     {.blocks = shape.partition.blocks(), .stream = stream},
+                     Args<Stacks>{shape, job});
+  });
+}
+
+}  // namespace kernels::detail::reduce
