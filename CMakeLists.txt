@@ -41,8 +41,10 @@ add_library(kernels SHARED
   src/quantize/plan.cpp
   src/quantize/schedule.cpp
   src/quantize/validate.cpp
+  src/reduce/boxes.cpp
   src/reduce/plan.cpp
   src/reduce/schedule.cpp
+  src/reduce/stacks.cpp
   src/reduce/tiles.cpp
   src/reduce/validate.cpp
   src/reference/batchnorm.cpp

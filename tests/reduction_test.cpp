@@ -98,6 +98,27 @@ TEST(Reduction, ProductDoesNotOverflowOnTheWay) {
   expect({.mode = Mode::mul}, row({0x1p1000, 0x1p1000, 0x1p-1070, 0x3p-930}, f64), {{3}});
 }
 
+TEST(Reduction, SpecialValuesSurviveTheMergesOfStacks) {
+  // Three columns of `rest`, but for some values in rows that are 7001 apart.
+  const auto columns = [](double rest, const Values& values) {
+    Tensor x = filled({f32, {30'001, 3}}, rest);
+    for (int64_t i = 0; i < std::ssize(values); ++i)
+      x.set((30'000 - i / 3 * 7001) * 3 + i % 3, values[i]);
+    const ReductionDescriptor d{.mode = Mode::add, .x = x.descriptor, .axes = {0}};
+    EXPECT_TRUE(Problem(d).schedule().starts_with("stacks"));
+    return x;
+  };
+  const std::vector<int> axes = {0};
+  expect({.mode = Mode::norm2, .axes = axes},
+         columns(0, {0x3p120, 0x3p-140, 3, 0x4p120, 0x4p-140, 4}), {{0x5p120, 0x5p-140, 5}});
+  expect({.mode = Mode::mul, .axes = axes},
+         columns(1, {0x1p100, 0, 2, 0x1p100, 5, 2, 0x1p-100, 5, 2, 0x3p-100}), {{3, 0, 8}});
+  expect({.mode = Mode::max, .axes = axes}, columns(-inf, {nan, 1, -inf, nan, 1}),
+         {{nan, 1, -inf}, {22'999, 22'999, 0}});
+  expect({.mode = Mode::max, .axes = axes, .nan = NanPolicy::ignore}, columns(nan, {-inf, 1}),
+         {{-inf, 1, -inf}, {30'000, 30'000, 0}});
+}
+
 TEST(Reduction, OfNothing) {
   const Tensor none(TensorDescriptor(f32, {1, 0}));
   expect({.mode = Mode::add}, none, {{0}});
@@ -163,9 +184,9 @@ TEST(Reduction, StoresRoundOnceToNearestEven) {
 
 TEST(Reduction, LongSumsKeepTheirErrorBoundWithoutWorkspace) {
   // Added one by one in f32, each tenth would be rounded the same way.
-  for (const int axis : {0, 1}) {
-    const Tensor x = filled({f32, axis == 0 ? Dims{1 << 19, 8} : Dims{1, 1 << 22}}, 0.1);
-    const Problem problem(ReductionDescriptor{.mode = Mode::add, .x = x.descriptor, .axes = {axis}},
+  for (const Dims& dims : {Dims{1 << 19, 8}, Dims{1 << 22, 1}, Dims{1 << 20, 3}}) {
+    const Tensor x = filled({f32, dims}, 0.1);
+    const Problem problem(ReductionDescriptor{.mode = Mode::add, .x = x.descriptor, .axes = {0}},
                           {}, {.max_workspace_bytes = 0});
     EXPECT_EQ(problem.workspace_bytes(), 0U);
     run_checked(problem, {{"x", x}});

@@ -43,10 +43,7 @@ class RowWalk {
 
     KERNELS_NO_UNROLL
     for (int step = share_.split; step < shape_.steps; step += shape_.partition.splits) {
-      const int64_t first =
-          int64_t{shape_.partition.in_order(step, shape_.steps)} * (batch_packs * lanes()) + lane_;
-      const Packs batch =
-          shape_.segments == 1 ? packs_of_one_segment(first) : packs_of_segments(first);
+      const Packs batch = packs_at(step);
       visit(batch, load(batch));
     }
 
@@ -86,6 +83,12 @@ class RowWalk {
     return static_cast<int>(-(shape_.misalignment + segment_offset) & (width - 1));
   }
 
+  KERNELS_DEVICE Packs packs_at(int step) const {
+    const int64_t first =
+        int64_t{shape_.partition.in_order(step, shape_.steps)} * (batch_packs * lanes()) + lane_;
+    return shape_.segments == 1 ? packs_of_one_segment(first) : packs_of_segments(first);
+  }
+
   KERNELS_DEVICE Packs packs_of_one_segment(int64_t first) const {
     const int64_t at = head_of(origin_) + first * width;
     const int rest = at_most(shape_.length - at, batch_packs * block_threads * width);
@@ -105,13 +108,21 @@ class RowWalk {
     auto [segment, pack] = shape_.packs.divide(first);
     Packs batch;
     batch.stride = shape_.index_stride;
+    // A long segment holds several of the batch's packs, which share the cost of finding it.
+    int64_t found = -1;
+    int64_t start = 0;
+    int64_t first_index = 0;
     KERNELS_UNROLL
     for (int p = 0; p < batch_packs; ++p) {
-      const int64_t start = origin_ + shape_.segment_offset(segment);
+      if (p == 0 || segment != found) {
+        found = segment;
+        start = origin_ + shape_.segment_offset(segment);
+        first_index = shape_.segment_index(segment);
+      }
       const int64_t at = head_of(start) + pack * width;
       batch.present[p] = segment < shape_.segments && at + width <= shape_.length;
       batch.offset[p] = start + at;
-      batch.first_index[p] = shape_.segment_index(segment) + at * shape_.index_stride;
+      batch.first_index[p] = first_index + at * shape_.index_stride;
 
       segment += shape_.lanes_in_packs.quotient;
       pack += shape_.lanes_in_packs.remainder;

@@ -34,8 +34,8 @@ constexpr int resident_blocks(Traversal traversal, int element_bytes, bool wide,
   const bool widened = wide && element_bytes < 8;
   if (traversal == Traversal::tiles) return widened ? 3 : wide ? 4 : 5;
   if (widened) return 2;
-  const bool large_state =
-      fold == FoldKind::squares || fold == FoldKind::product || fold == FoldKind::indexed_extreme;
+  const bool large_state = fold == FoldKind::squares || fold == FoldKind::product ||
+                           (fold == FoldKind::indexed_extreme && traversal == Traversal::columns);
   return traversal != Traversal::rows && element_bytes == 2 && large_state ? 3 : 4;
 }
 
@@ -110,6 +110,7 @@ struct Tiles {
   /// The stride of `depth` in shared memory. It keeps each segment's alignment.
   int pitch = 0;
   SmallDivider packs_per_segment;
+  int packs_per_box = 0;
 
   /// A block is `line_parts` x `along_parts` x `lanes` threads, and a lane owns an output. Its
   /// elements form lines along the longest reduced axis of the box, which may be `depth`.
@@ -140,7 +141,6 @@ struct Tiles {
 /// which puts its boxes a whole number of packs apart.
 struct Stacks : Tiles {
   SmallDivider stacks;
-  int packs_per_box = 0;
 };
 
 void launch(const Variant& variant, const Rows& shape, const Job& job, void* stream);

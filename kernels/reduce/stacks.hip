@@ -14,6 +14,9 @@ namespace {
 
 /// One thread's pack, in each box of a stack.
 struct Pile {
+  /// The places of the box's first element, and of the pack.
+  int shift;
+  int place;
   /// Of the pack in the lowest box, and from one box to the next.
   int64_t offset;
   int64_t stride;
@@ -23,6 +26,29 @@ struct Pile {
   /// The highest box can be short. This many of the pack's elements are within it.
   int top_count;
 };
+
+template <class T>
+KERNELS_DEVICE Pile pile_of(const Stacks& shape, const Tile& tile, int step) {
+  const auto [outer, lowest] = shape.stacks.divide(step);
+  const Box box = box_of(shape, tile, outer, lowest);
+  const Route route = route_in_segments<T>(shape, box, thread_index());
+  const int shift = shift_of<T>(shape, box);
+
+  const int last = shape.depth.chunks.divisor() - 1;
+  const auto [above, rest] = shape.stacks.divide(last - lowest);
+  const int top_depth = chunk_of(shape.depth, last - rest).count;
+  const int64_t apart = int64_t{shape.stacks.divisor()} * shape.depth.chunk;
+  return {.shift = shift,
+          .place = route.place,
+          .offset = route.offset,
+          .stride = apart * shape.depth.stride,
+          .index = box.first_index,
+          .index_stride = apart * shape.depth_index_stride,
+          .height = above + 1,
+          .top_count = top_depth == shape.depth.chunk
+                           ? pack_width(sizeof(T))
+                           : shift + top_depth * shape.pitch - route.place};
+}
 
 template <class T, class Fold, int Width>
 KERNELS_DEVICE void fold_pile(const Pile& pile, const T* x, int64_t span, const Fold& fold,
@@ -101,43 +127,24 @@ __global__ void __launch_bounds__(block_threads, (resident<Traversal::stacks, T,
   // A spare place after each pack keeps a wave's writes on separate banks.
   Partial* table = shared_array<Partial, (block_threads + 2) * (width + 1)>();
   const auto partial_at = [&](unsigned place) -> Partial& { return table[place + place / width]; };
+  const bool has_pack = thread_index() < shape.packs_per_box;
 
   platform::follow_previous_kernel();
   typename Fold::State state;
   KERNELS_NO_UNROLL
   for (int step = share.split; step < shape.steps; step += shape.partition.splits) {
-    const int chunks = shape.depth.chunks.divisor();
-    const int apart = shape.stacks.divisor();
-    const auto [outer, lowest] = shape.stacks.divide(step);
-    const Box box = box_of(shape, tile, outer, lowest);
-    const int shift = shift_of<T>(shape, box);
-    const Route route = route_in_segments<T>(shape, box, thread_index());
-    const bool has_pack = thread_index() < shape.packs_per_box;
-
+    const Pile pile = pile_of<T>(shape, tile, step);
     typename Fold::State states[width];
-    if (has_pack) {
-      const auto [above, rest] = shape.stacks.divide(chunks - 1 - lowest);
-      const int top_depth = chunk_of(shape.depth, chunks - 1 - rest).count;
-      const int64_t positions_apart = int64_t{apart} * shape.depth.chunk;
-      const Pile pile{.offset = route.offset,
-                      .stride = positions_apart * shape.depth.stride,
-                      .index = box.first_index,
-                      .index_stride = positions_apart * shape.depth_index_stride,
-                      .height = above + 1,
-                      .top_count = top_depth == shape.depth.chunk
-                                       ? width
-                                       : shift + top_depth * shape.pitch - route.place};
-      fold_pile(pile, static_cast<const T*>(args.job.x), shape.span, fold, states);
-    }
+    if (has_pack) fold_pile(pile, static_cast<const T*>(args.job.x), shape.span, fold, states);
 
     if (step != share.split) __syncthreads();
     if (has_pack) {
       KERNELS_UNROLL
-      for (int j = 0; j < width; ++j) (&partial_at(route.place))[j] = Fold::close(states[j]);
+      for (int j = 0; j < width; ++j) (&partial_at(pile.place))[j] = Fold::close(states[j]);
     }
     __syncthreads();
     if (const Lane lane = lane_of(shape, tile); lane.working) {
-      const auto of_output = [&](int place) { return partial_at(shift + lane.place + place); };
+      const auto of_output = [&](int place) { return partial_at(pile.shift + lane.place + place); };
       fold.absorb(state, merge_part<Fold>(shape, lane.part, of_output));
     }
   }

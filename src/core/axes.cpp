@@ -64,6 +64,12 @@ int64_t count_of(const Axes& axes) {
   return count;
 }
 
+int64_t span_of(const Axes& axes) {
+  int64_t span = 1;
+  for (const Axis& axis : axes) span += (axis.extent - 1) * axis.stride;
+  return span;
+}
+
 int launchable(int64_t count) {
   // A little below 2^31, so that a kernel can step past the end.
   constexpr int64_t most = 2'000'000'000;

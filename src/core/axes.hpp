@@ -35,6 +35,9 @@ Axis take_first(Axes& axes);
 /// The product of the extents.
 int64_t count_of(const Axes& axes);
 
+/// The elements from the first to the last, for axes that are not empty.
+int64_t span_of(const Axes& axes);
+
 /// Maps a position among the axes to the sum of its strides, or of another member.
 template <class Result = Indexer>
 Result indexer_of(const Axes& axes, int64_t Axis::* member = &Axis::stride) {

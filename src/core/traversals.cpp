@@ -130,19 +130,15 @@ int64_t steps_of(const Columns& columns, int /*element_bytes*/) {
 
 int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::size_t room,
                const Spread& spread, const DeviceFacts& device) {
-  if (steps <= tuning::single_launch_steps) return 1;
+  const bool filled = tiles >= device.compute_units;
+  if (steps <= (filled ? tuning::filled_single_launch_steps : tuning::single_launch_steps))
+    return 1;
   const auto affordable = static_cast<int64_t>(
       std::min<std::size_t>(room, tuning::most_partial_bytes) / bytes_per_split);
   const int64_t wave = int64_t{device.compute_units} * spread.resident_blocks;
   const int64_t waves =
       std::clamp<int64_t>(tiles * steps / (wave * spread.steps_per_block), 1, tuning::most_waves);
-  const int64_t limit = std::clamp<int64_t>(affordable, 1, steps);
-  int64_t most = std::clamp<int64_t>(wave * waves / tiles, 1, limit);
-  const auto idle_percent = [&](int64_t splits) {
-    return 100 - 100 * tiles * splits / (ceil_div(tiles * splits, wave) * wave);
-  };
-  while (idle_percent(most) > tuning::most_idle_percent && most < std::min(limit, steps / 2))
-    ++most;
+  const int64_t most = std::clamp<int64_t>(std::min(wave * waves / tiles, affordable), 1, steps);
   // The fewest splits that finish in as few steps.
   return static_cast<int>(ceil_div(steps, ceil_div(steps, most)));
 }

@@ -3,7 +3,7 @@
 
 #include "src/reduce/fields.hpp"
 #include "src/reduce/schedule.hpp"
-#include "src/reduce/tiles.hpp"
+#include "src/reduce/stacks.hpp"
 
 #include <type_traits>
 
@@ -57,8 +57,8 @@ std::string describe_reduction(const Schedule& schedule) {
                  "; steps: ", tiles->steps, "; ", describe(tiles->partition), ")");
   } else if (const auto* stacks = std::get_if<Stacks>(&schedule.shape)) {
     words = text("stacks (outputs per box: ", stacks->kept.chunk * stacks->inner_outputs,
-                 "; packs per box: ", stacks->packs_per_box, "; height: ", height_of(*stacks),
-                 "; steps: ", stacks->steps, "; ", describe(stacks->partition), ")");
+                 "; height: ", height_of(*stacks), "; steps: ", stacks->steps, "; ",
+                 describe(stacks->partition), ")");
   }
   const Partials& partials = schedule.job.partials;
   return partials.splits > 1 ? text(words, ", merge (grid ", partials.blocks(), ")") : words;

@@ -1,7 +1,9 @@
 // The fastest axis of x picks the traversal:
 //
-//   reduced, and long or whole packs    rows
-//   kept, and wide or whole packs       columns
+//   reduced and long                    rows
+//   kept and whole packs                columns
+//   otherwise, with a long depth        stacks
+//   otherwise, if not too short         rows or columns
 //   otherwise                           tiles, or where x has too many gaps for those, rows or
 //                                       columns element by element
 //   sequences                           columns
@@ -10,12 +12,14 @@
 #include "src/reduce/schedule.hpp"
 
 #include "src/reduce/fields.hpp"
+#include "src/reduce/stacks.hpp"
 #include "src/reduce/tiles.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 namespace kernels::detail::reduce {
 namespace {
@@ -110,7 +114,7 @@ void adopt(Schedule& schedule, Shape shape, int64_t steps, Traversal traversal,
                           schedule.workspace.room_within(context.options.max_workspace_bytes),
                           spread, context.device);
   if constexpr (std::is_same_v<Shape, Stacks>) {
-    shape = split(shape, splits);
+    shape = split(shape, splits, element_bytes(variant.input));
     splits = shape.partition.splits;
   }
   shape.partition.splits = splits;
@@ -122,7 +126,15 @@ void adopt(Schedule& schedule, Shape shape, int64_t steps, Traversal traversal,
   }
 }
 
-bool suits_registers(const Axes& axes, int bytes) {
+/// Whether rows or columns read whole packs and little else.
+bool streams(const Axes& axes, int bytes) {
+  const Axis& fastest = axes.front();
+  if (!fastest.reduced) return has_whole_packs(axes, bytes) && fastest.extent > pack_width(bytes);
+  return fastest.stride == 1 && fastest.extent * bytes >= tuning::long_segment_bytes;
+}
+
+/// Whether they are still faster than passing every element through shared memory.
+bool beats_tiles(const Axes& axes, int bytes) {
   const Axis& fastest = axes.front();
   if (has_whole_packs(axes, bytes) && fastest.extent > pack_width(bytes)) return true;
   if (fastest.stride != 1) return false;
@@ -145,13 +157,13 @@ Schedule schedule(const ReductionDescriptor& d, const DeviceFacts& device,
   if (depth == 0 || axes.empty()) axes = {{depth, 0, 0, true}, {context.outputs, 0, 0, false}};
   const int bytes = element_bytes(d.x.data_type());
 
-  if (depth > 0 && (tuning::stacks_first || !suits_registers(axes, bytes))) {
+  if (depth > 0 && !streams(axes, bytes)) {
     if (const std::optional<Stacks> stacks = stacks_over(axes, bytes)) {
       adopt(schedule, *stacks, steps_of(*stacks), Traversal::stacks, context);
       return schedule;
     }
   }
-  if (depth > 0 && !suits_registers(axes, bytes)) {
+  if (depth > 0 && !beats_tiles(axes, bytes)) {
     if (const std::optional<Tiles> tiles = tiles_over(axes, bytes)) {
       adopt(schedule, *tiles, tiles->steps, Traversal::tiles, context);
       return schedule;

@@ -1,0 +1,33 @@
+// Chooses the box that tiles and stacks take at once. It holds x's fastest axes whole for as long
+// as they fit, and cuts the next. If that one is kept, the longest remaining reduced axis fills the
+// rest of the box with segments.
+#pragma once
+
+#include "kernels/reduce/launch.hpp"
+#include "src/core/axes.hpp"
+
+namespace kernels::detail::reduce {
+
+struct BoxAxes {
+  /// The axes that lie in it whole, and their span.
+  Axes inner;
+  int64_t span = 1;
+  /// The next axis, if it continues their run of memory, and the most of it that fits.
+  Axis next;
+  int64_t most_of_next = 1;
+  Axes outer;
+};
+
+/// The fewest strides that come to whole packs.
+int period_of(int64_t stride, int width);
+
+/// `axes` are merged and not empty. `capacity` counts elements.
+BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t most_outputs);
+
+/// Fills in the cuts and all that lies outside the box.
+Tiles cut_box(const BoxAxes& box, int width, Traversal traversal);
+
+/// Shares the elements in the box among the threads.
+void assign_lanes(Tiles& tiles, const BoxAxes& box);
+
+}  // namespace kernels::detail::reduce
