@@ -57,10 +57,11 @@ TEST(Batchnorm, VarianceDoesNotCancelBesideAnOutlier) {
     const int64_t channels = dims[1];
     const int64_t depth = count / channels;
     for (const int64_t at : {0, 256, 768, 3072}) {
-      Tensor x = filled({f32, dims}, 0.3);
-      for (int64_t c = 0; c < channels; ++c) x.set(at * channels + c, 10000.3);
+      Tensor x = filled({f32, dims}, 0.125);
+      for (int64_t c = 0; c < channels; ++c) x.set(at * channels + c, 12345.75);
       const double share = 1 / static_cast<double>(depth);
-      const Values inv_std(channels, 1 / std::sqrt(1e8 * share * (1 - share) + 1e-5));
+      const Values inv_std(channels,
+                           1 / std::sqrt(12345.625 * 12345.625 * share * (1 - share) + 1e-5));
       const Problem problem(training(x.descriptor), {}, {.max_workspace_bytes = 0});
       EXPECT_TRUE(holds(run_checked(problem, fresh_inputs(x)).at("saved_inv_std"), inv_std, 2e-6));
     }
