@@ -52,6 +52,20 @@ TEST(Descriptor, StridesFromALayoutFollowTheDimsAndTheType) {
             (Dims{9, 1}));
 }
 
+TEST(Descriptor, AnOutputWithoutDimsTakesTheStrideOrderOfX) {
+  const TensorDescriptor x(f16, {2, 8, 4, 4}, Layout::channels_last);
+  EXPECT_EQ(infer(BatchnormTrainingDescriptor{.x = x, .y = {f16, Dims{}}})->y, x);
+}
+
+TEST(Descriptor, TooManyBoxesLeaveAReductionToRows) {
+  constexpr int64_t rows = 2'100'000'000;
+  for (const TensorDescriptor& x :
+       {TensorDescriptor(i8, {rows, 128}), TensorDescriptor(f32, {rows, 64}, {1, 1}),
+        TensorDescriptor(f32, {rows, 4}, {0, 1})}) {
+    EXPECT_TRUE(make_plan(ReductionDescriptor{.mode = add, .x = x, .axes = {1}}).status()) << x;
+  }
+}
+
 TEST(Descriptor, BadTensorsAreRefused) {
   const auto sum = [](const TensorDescriptor& x, const TensorDescriptor& y = {}) {
     return ReductionDescriptor{.mode = add, .x = x, .y = y, .axes = {0}};

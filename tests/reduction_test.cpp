@@ -111,6 +111,7 @@ TEST(Reduction, SpecialValuesSurviveTheMergesOfStacks) {
   const std::vector<int> axes = {0};
   expect({.mode = Mode::norm2, .axes = axes},
          columns(0, {0x3p120, 0x3p-140, 3, 0x4p120, 0x4p-140, 4}), {{0x5p120, 0x5p-140, 5}});
+  expect({.mode = Mode::norm2, .axes = axes}, columns(0x1p-149, {}), {Values(3, 173 * 0x1p-149)});
   expect({.mode = Mode::mul, .axes = axes},
          columns(1, {0x1p100, 0, 2, 0x1p100, 5, 2, 0x1p-100, 5, 2, 0x3p-100}), {{3, 0, 8}});
   expect({.mode = Mode::max, .axes = axes}, columns(-inf, {nan, 1, -inf, nan, 1}),

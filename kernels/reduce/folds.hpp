@@ -102,20 +102,17 @@ class Squares {
       Real peak = least_unit;
       KERNELS_UNROLL
       for (int i = 0; i < Count; ++i) peak = platform::max_number(peak, std::fabs(value(i)));
-      const Real inverse = inverse_of(unit_of(peak));
-      if (inverse < state.inverse_unit) {
-        const Real shrink = inverse * inverse_of(state.inverse_unit);
-        state.sum.scale(shrink);
-        state.sum.scale(shrink);
-      }
-      state.inverse_unit = inverse;
+      change_unit(state, unit_of(peak));
       sum = squares();
     }
     state.sum.add(sum);
   }
 
   KERNELS_DEVICE void absorb(State& state, const Partial& partial) const {
-    add<1>(state, [&](int) { return finish(partial).value; }, [](int) { return 0; });
+    if (partial.unit * state.inverse_unit > 1 || state.sum.value() == 0)
+      change_unit(state, partial.unit);
+    const Real shrink = partial.unit * state.inverse_unit;
+    state.sum.add(partial.sum * shrink * shrink);
   }
 
   static KERNELS_DEVICE Partial close(const State& state) {
@@ -141,6 +138,17 @@ class Squares {
   static constexpr Bits exponent_field = std::bit_cast<Bits>(std::numeric_limits<Real>::infinity());
   /// The greatest power of two whose inverse is a normal number.
   static constexpr Bits greatest_unit = std::bit_cast<Bits>(1 / least_unit);
+
+  /// To a greater unit, or to any while the sum is 0.
+  static KERNELS_DEVICE void change_unit(State& state, Real unit) {
+    const Real inverse = inverse_of(unit);
+    if (inverse < state.inverse_unit) {
+      const Real shrink = inverse * inverse_of(state.inverse_unit);
+      state.sum.scale(shrink);
+      state.sum.scale(shrink);
+    }
+    state.inverse_unit = inverse;
+  }
 
   static KERNELS_DEVICE Real unit_of(Real peak) {
     const Bits power = bits_in(peak) & exponent_field;

@@ -71,10 +71,8 @@ int64_t span_of(const Axes& axes) {
 }
 
 int launchable(int64_t count) {
-  // A little below 2^31, so that a kernel can step past the end.
-  constexpr int64_t most = 2'000'000'000;
-  require_support(count <= most, "x is too large: it takes ", count,
-                  " blocks or steps, and the limit is ", most);
+  require_support(count < launch_limit, "x is too large: it takes ", count,
+                  " blocks or steps, and the limit is ", launch_limit);
   return static_cast<int>(count);
 }
 

@@ -89,9 +89,10 @@ Dims strides_in_order(DataType type, const Dims& dims, const Order& order) {
 
 void complete_tensor(TensorDescriptor& tensor, DataType type, const Dims& dims,
                      const Order& order) {
+  const bool has_strides = !tensor.strides().empty();
   if (tensor.data_type() == DataType::unset) tensor.set_data_type(type);
   if (tensor.dims().empty()) tensor.set_dim(dims);
-  if (!tensor.strides().empty()) return;
+  if (has_strides) return;
   const bool same_rank = tensor.dims().size() == order.size();
   tensor.set_stride(strides_in_order(tensor.data_type(), tensor.dims(),
                                      same_rank ? order : row_major_order(tensor.rank())));

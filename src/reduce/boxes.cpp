@@ -20,7 +20,7 @@ Tiles::Cut cut(const Axis& axis, int64_t most, int width = 1) {
   return {.extent = axis.extent,
           .stride = axis.extent == 1 ? 0 : axis.stride,
           .chunk = static_cast<int>(std::min(ceil_div(units, chunks) * unit, axis.extent)),
-          .chunks = SmallDivider(launchable(chunks))};
+          .chunks = SmallDivider(at_most(chunks, launch_limit))};
 }
 
 Axis take_longest(Axes& axes) {
@@ -59,7 +59,7 @@ BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t 
   return box;
 }
 
-Tiles cut_box(const BoxAxes& box, int width, Traversal traversal) {
+std::optional<Tiles> cut_box(const BoxAxes& box, int width, Traversal traversal) {
   const bool stacked = traversal == Traversal::stacks;
   const int most_packs = stacked ? block_threads : tile_packs;
   const int depth_width = stacked ? width : 1;
@@ -87,14 +87,16 @@ Tiles cut_box(const BoxAxes& box, int width, Traversal traversal) {
   }
   tiles.packs_per_box = packs * (tiles.segmented ? tiles.depth.chunk : 1);
   tiles.depth_index_stride = depth.weight;
-  tiles.steps = launchable(tiles.depth.chunks.divisor() * count_of(outer_depth));
-  tiles.step_offset = indexer_of<TileIndexer>(outer_depth);
-  tiles.step_index = indexer_of<TileIndexer>(outer_depth, &Axis::weight);
 
   const Axes outer_kept = kept_of(box.outer);
+  const int64_t steps = tiles.depth.chunks.divisor() * count_of(outer_depth);
+  const int64_t tile_count = tiles.kept.chunks.divisor() * count_of(outer_kept);
+  if (std::max(steps, tile_count) >= launch_limit) return std::nullopt;
+  tiles.steps = static_cast<int>(steps);
+  tiles.step_offset = indexer_of<TileIndexer>(outer_depth);
+  tiles.step_index = indexer_of<TileIndexer>(outer_depth, &Axis::weight);
   tiles.tile_offset = indexer_of<TileIndexer>(outer_kept);
-  tiles.partition.tiles =
-      SmallDivider(launchable(tiles.kept.chunks.divisor() * count_of(outer_kept)));
+  tiles.partition.tiles = SmallDivider(static_cast<int>(tile_count));
   return tiles;
 }
 

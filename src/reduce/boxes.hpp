@@ -6,6 +6,8 @@
 #include "kernels/reduce/launch.hpp"
 #include "src/core/axes.hpp"
 
+#include <optional>
+
 namespace kernels::detail::reduce {
 
 struct BoxAxes {
@@ -24,8 +26,9 @@ int period_of(int64_t stride, int width);
 /// `axes` are merged and not empty. `capacity` counts elements.
 BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t most_outputs);
 
-/// Fills in the cuts and all that lies outside the box.
-Tiles cut_box(const BoxAxes& box, int width, Traversal traversal);
+/// Fills in the cuts and all that lies outside the box. Gives nothing when the boxes are too many
+/// to launch.
+std::optional<Tiles> cut_box(const BoxAxes& box, int width, Traversal traversal);
 
 /// Shares the elements in the box among the threads.
 void assign_lanes(Tiles& tiles, const BoxAxes& box);

@@ -36,10 +36,11 @@ std::optional<Stacks> stacks_over(const Axes& axes, int element_bytes) {
   std::optional<Stacks> best;
   for (int segments = 1; segments <= width; segments *= 2) {
     BoxAxes box = grow_box(axes, element_bytes, capacity / segments - (width - 1), block_threads);
-    const Tiles tiles = cut_box(box, width, Traversal::stacks);
-    const int chunks = tiles.depth.chunks.divisor();
-    const int period = period_of(tiles.depth.chunk * tiles.depth.stride, width);
-    const Stacks stacks = with_stacks({tiles, tiles.depth.chunks}, std::min(period, chunks));
+    const std::optional<Tiles> tiles = cut_box(box, width, Traversal::stacks);
+    if (!tiles) continue;
+    const int chunks = tiles->depth.chunks.divisor();
+    const int period = period_of(tiles->depth.chunk * tiles->depth.stride, width);
+    const Stacks stacks = with_stacks({*tiles, tiles->depth.chunks}, std::min(period, chunks));
     if (!best || cost_of(stacks) < cost_of(*best)) {
       best = stacks;
       best_box = std::move(box);
@@ -47,7 +48,9 @@ std::optional<Stacks> stacks_over(const Axes& axes, int element_bytes) {
   }
 
   const double full_boxes = static_cast<double>(count_of(axes)) / static_cast<double>(capacity);
-  if (100 * cost_of(*best) > full_boxes * tuning::most_stack_cost_percent) return std::nullopt;
+  if (!best || 100 * cost_of(*best) > full_boxes * tuning::most_stack_cost_percent) {
+    return std::nullopt;
+  }
   assign_lanes(*best, best_box);
   best->span = span_of(axes);
   return best;

@@ -28,7 +28,9 @@ std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes) {
   for (const int64_t outputs :
        {capacity / depth, capacity / depth - 3 * int64_t{width}, int64_t{0}}) {
     box = grow_box(axes, element_bytes, capacity, in_whole_rounds(outputs));
-    tiles = cut_box(box, width, Traversal::tiles);
+    const std::optional<Tiles> cut = cut_box(box, width, Traversal::tiles);
+    if (!cut) return std::nullopt;
+    tiles = *cut;
     if (tiles.steps == 1 || tiles.kept.chunk * tiles.inner_outputs <= block_threads) break;
   }
 

@@ -121,7 +121,8 @@ Enqueue prepare(const Problem& problem, const DeviceTensors& sample) {
   forward["y"] = y->data();
   std::vector<DeviceBuffer> statistics;
   for (const char* name : {"saved_mean", "saved_inv_std", "running_mean", "running_variance"}) {
-    forward[name] = statistics.emplace_back(static_cast<std::size_t>(d.x.dims()[1]) * sizeof(float)).data();
+    forward[name] =
+        statistics.emplace_back(static_cast<std::size_t>(d.x.dims()[1]) * sizeof(float)).data();
   }
   batchnorm.train(forward, 0, nullptr);
   require_success(hipDeviceSynchronize(), "cuDNN's forward pass");
