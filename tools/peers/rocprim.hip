@@ -1,6 +1,9 @@
 #include "tools/peers/row_sums.hpp"
 
+// Older rocPRIM headers use these without including them.
 #include <cstring>
+#include <iostream>
+
 #include <rocprim/device/device_reduce.hpp>
 #include <rocprim/device/device_segmented_reduce.hpp>
 #include <rocprim/iterator/counting_iterator.hpp>
