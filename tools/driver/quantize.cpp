@@ -26,13 +26,10 @@ QuantizeDescriptor descriptor_for(QuantizeDescriptor d, const TensorDescriptor& 
   return d;
 }
 
-Problem reverse_of(const QuantizeDescriptor& d) {
-  return DequantizeDescriptor{.format = d.format,
-                              .x = d.y,
-                              .scale = d.scale,
-                              .y = d.x,
-                              .block = d.block,
-                              .scale_layout = d.scale_layout};
+/// Restores `y`, in the type that the options ask for, from what `settings` make of it.
+Problem restoring(const Options& options, const QuantizeDescriptor& settings, TensorDescriptor y) {
+  if (options.out_type != DataType::unset) y.set_data_type(options.out_type);
+  return reverse_of(descriptor_for(settings, y), y);
 }
 
 json record_of(const QuantizeDescriptor& d) {
@@ -93,13 +90,11 @@ std::vector<Job> jobs_to_restore(const Options& options, const json& record) {
           fmt::format("the metadata {} gives {} a type or a rank that is never quantized",
                       record_key, in_quotes(name)));
 
-    TensorDescriptor y = on_device(original, options.layout);
-    if (options.out_type != DataType::unset) y.set_data_type(options.out_type);
-    jobs.push_back(
-        {.title = in_quotes(name),
-         .problem = planned_for(name, [&] { return reverse_of(descriptor_for(settings, y)); }),
-         .inputs = {{"x", name}, {"scale", name + ".scale"}},
-         .outputs = {{"y", name}}});
+    const TensorDescriptor y = on_device(original, options.layout);
+    jobs.push_back({.title = in_quotes(name),
+                    .problem = planned_for(name, [&] { return restoring(options, settings, y); }),
+                    .inputs = {{"x", name}, {"scale", name + ".scale"}},
+                    .outputs = {{"y", name}}});
   }
   return jobs;
 }
@@ -143,8 +138,7 @@ Conversion quantize(const Options& options, const Reader& input) {
 }
 
 Problem dequantize(const Options& options, const TensorDescriptor& y) {
-  const DataType type = options.out_type == DataType::unset ? y.data_type() : options.out_type;
-  return reverse_of(descriptor_for(options.quantization, TensorDescriptor(y).set_data_type(type)));
+  return restoring(options, options.quantization, y);
 }
 
 Conversion dequantize(const Options& options, const Reader& input) {

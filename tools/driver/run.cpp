@@ -25,12 +25,7 @@ std::string summary_of(const TensorDescriptor& tensor) {
 }
 
 std::string signal_to_noise(const QuantizeDescriptor& d, const Tensor& x, const Tensors& outputs) {
-  const Problem restore(DequantizeDescriptor{.format = d.format,
-                                             .x = d.y,
-                                             .scale = d.scale,
-                                             .y = {DataType::f32, d.x.dims(), d.x.strides()},
-                                             .block = d.block,
-                                             .scale_layout = d.scale_layout});
+  const Problem restore = reverse_of(d, {DataType::f32, d.x.dims(), d.x.strides()});
   const Tensors restored =
       restore.reference({{"x", outputs.at("y")}, {"scale", outputs.at("scale")}});
   const tools::Energies sums = tools::energies(x, restored.at("y"));
@@ -157,7 +152,16 @@ bool run_on_file(Reader& input, const Conversion& conversion, const std::string&
 }
 
 TensorDescriptor on_device(const Entry& entry, Layout layout) {
-  return {entry.type(), entry.shape, entry.shape.size() < 3 ? Layout::packed : layout};
+  return {entry.type(), entry.shape, layout};
+}
+
+Problem reverse_of(const QuantizeDescriptor& d, const TensorDescriptor& y) {
+  return DequantizeDescriptor{.format = d.format,
+                              .x = d.y,
+                              .scale = d.scale,
+                              .y = y,
+                              .block = d.block,
+                              .scale_layout = d.scale_layout};
 }
 
 }  // namespace kernels::driver

@@ -40,8 +40,11 @@ bool run_on_random_data(const Problem& problem);
 /// was wrong.
 bool run_on_file(Reader& input, const Conversion& conversion, const std::string& output);
 
-/// A file's tensor as it is to lie on the device. Below rank 3 the layouts are the same.
+/// A file's tensor as it is to lie on the device.
 TensorDescriptor on_device(const Entry& entry, Layout layout);
+
+/// The dequantization that restores what `d` wrote, as `y`.
+Problem reverse_of(const QuantizeDescriptor& d, const TensorDescriptor& y);
 
 /// Calls `plan()`, and names the tensor in any refusal.
 template <class Planning>

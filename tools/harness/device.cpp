@@ -14,36 +14,30 @@ constexpr std::size_t guard_bytes = 256;
 Bytes fetch(const std::uint8_t* from, std::size_t size) {
   Bytes bytes(size);
   if (size > 0)
-    require_success(hipMemcpy(bytes.data(), from, size, hipMemcpyDeviceToHost), "a download");
+    check_runtime(hipMemcpy(bytes.data(), from, size, hipMemcpyDeviceToHost), "a download");
   return bytes;
 }
 
 }  // namespace
 
-void require_success(hipError_t error, const std::string& doing) {
-  if (error == hipSuccess) return;
-  throw Error({StatusCode::device_error, doing + " failed: " + hipGetErrorString(error)});
-}
-
 DeviceBuffer::DeviceBuffer(std::size_t bytes, std::size_t shift)
     : bytes_(bytes), front_(guard_bytes + shift) {
   const std::size_t total = front_ + bytes + guard_bytes;
   std::uint8_t* pointer = nullptr;
-  require_success(hipMalloc(&pointer, total),
-                  fmt::format("allocating {} bytes on the device", total));
+  check_runtime(hipMalloc(&pointer, total),
+                fmt::format("allocating {} bytes on the device", total).c_str());
   allocation_.reset(pointer);
-  require_success(hipMemset(pointer, poison, total), "poisoning device memory");
+  check_runtime(hipMemset(pointer, poison, total), "poisoning device memory");
 }
 
 void DeviceBuffer::upload(const Bytes& bytes) const {
   if (bytes.size() != bytes_) throw std::logic_error("an upload must fill its buffer");
   if (bytes_ > 0)
-    require_success(hipMemcpy(data(), bytes.data(), bytes_, hipMemcpyHostToDevice), "an upload");
+    check_runtime(hipMemcpy(data(), bytes.data(), bytes_, hipMemcpyHostToDevice), "an upload");
 }
 
 void DeviceBuffer::copy_from(const DeviceBuffer& other) const {
-  require_success(hipMemcpy(data(), other.data(), bytes_, hipMemcpyDeviceToDevice),
-                  "a device copy");
+  check_runtime(hipMemcpy(data(), other.data(), bytes_, hipMemcpyDeviceToDevice), "a device copy");
 }
 
 Bytes DeviceBuffer::download() const { return fetch(data(), bytes_); }
@@ -96,7 +90,7 @@ void DeviceTensors::execute(hipStream_t stream) const {
 }
 
 Tensors DeviceTensors::outputs() const {
-  require_success(hipDeviceSynchronize(), "running the kernels");
+  check_runtime(hipDeviceSynchronize(), "running the kernels");
   for (const auto& [name, memory] : buffers_) {
     if (!memory.guards_intact()) throw std::logic_error("a kernel wrote outside " + name);
   }
@@ -117,11 +111,9 @@ Tensors run(const Problem& problem, const Tensors& inputs, const Placement& plac
 }
 
 std::string device_name() {
-  check_device().throw_if_error();
-  int device = 0;
   hipDeviceProp_t properties{};
-  require_success(hipGetDevice(&device), "asking for the current device");
-  require_success(hipGetDeviceProperties(&properties, device), "querying the device");
+  check_runtime(hipGetDeviceProperties(&properties, platform::current_device()),
+                "querying the device");
   return properties.name;
 }
 
@@ -134,7 +126,7 @@ void require_memory_for(const Problem& problem) {
 
   std::size_t free = 0;
   std::size_t total = 0;
-  require_success(hipMemGetInfo(&free, &total), "asking for free memory");
+  check_runtime(hipMemGetInfo(&free, &total), "asking for free memory");
   const double host =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   const double room = std::min(static_cast<double>(free), host / host_copies);

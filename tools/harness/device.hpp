@@ -3,6 +3,7 @@
 
 #include <hip/hip_runtime.h>
 
+#include "kernels/platform/runtime.hpp"
 #include "tools/harness/problem.hpp"
 
 #include <cstddef>
@@ -13,8 +14,7 @@
 
 namespace kernels::tools {
 
-/// Throws Error unless the runtime's call succeeded.
-void require_success(hipError_t error, const std::string& doing);
+using platform::check_runtime;
 
 /// Poisoned device memory between two guard bands.
 class DeviceBuffer {

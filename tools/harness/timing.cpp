@@ -13,11 +13,10 @@ namespace {
 std::size_t last_level_cache_bytes() {
   // HIP reports L2 alone, and AMD's Infinity Cache lies behind that.
   if (std::string_view(KERNELS_PLATFORM_NAME) == "amd") return std::size_t{256} << 20;
-  int device = 0;
   int bytes = 0;
-  require_success(hipGetDevice(&device), "asking for the current device");
-  require_success(hipDeviceGetAttribute(&bytes, hipDeviceAttributeL2CacheSize, device),
-                  "querying the cache");
+  check_runtime(
+      hipDeviceGetAttribute(&bytes, hipDeviceAttributeL2CacheSize, platform::current_device()),
+      "querying the cache");
   return static_cast<std::size_t>(bytes);
 }
 
@@ -30,7 +29,7 @@ std::size_t sets_for(std::size_t input_bytes, std::size_t set_bytes) {
   const std::size_t wanted = detail::ceil_div(4 * last_level_cache_bytes(), input_bytes + 1);
   std::size_t free = 0;
   std::size_t total = 0;
-  require_success(hipMemGetInfo(&free, &total), "asking for free memory");
+  check_runtime(hipMemGetInfo(&free, &total), "asking for free memory");
   return std::min(std::clamp(wanted, fewest, most), 1 + free / 2 / (set_bytes + 1));
 }
 

@@ -125,7 +125,7 @@ Enqueue prepare(const Problem& problem, const DeviceTensors& sample) {
         statistics.emplace_back(static_cast<std::size_t>(d.x.dims()[1]) * sizeof(float)).data();
   }
   batchnorm.train(forward, 0, nullptr);
-  require_success(hipDeviceSynchronize(), "cuDNN's forward pass");
+  check_runtime(hipDeviceSynchronize(), "cuDNN's forward pass");
   return [=](const DeviceTensors& tensors, hipStream_t stream) {
     batchnorm.backward(tensors.pointers(), y->data(), masked->data(), stream);
   };

@@ -28,12 +28,12 @@ Enqueue prepare(const Problem& problem, const DeviceTensors& sample) {
                    static_cast<float*>(tensors.pointers().at("y")), rows, length};
   };
   std::size_t needed = 0;
-  require_success(enqueue_row_sums(sums_of(sample), nullptr, needed, nullptr), row_sums_library);
+  check_runtime(enqueue_row_sums(sums_of(sample), nullptr, needed, nullptr), row_sums_library);
   return [=, scratch = std::make_shared<DeviceBuffer>(needed)](const DeviceTensors& tensors,
                                                                hipStream_t stream) {
     std::size_t bytes = needed;
-    require_success(enqueue_row_sums(sums_of(tensors), scratch->data(), bytes, stream),
-                    row_sums_library);
+    check_runtime(enqueue_row_sums(sums_of(tensors), scratch->data(), bytes, stream),
+                  row_sums_library);
   };
 }
 
