@@ -44,7 +44,7 @@ struct Values {
         [&](int first) { return Packed::rounded([&](int i) { return value(first + i); }); });
   }
 
-  template <Use use = Use::last>
+  template <Use use>
   static KERNELS_DEVICE Values load(const T* from, int64_t stride, int count, bool whole) {
     return from_packs([&](int first) {
       if (whole) return Packed::template load<use>(from + first);
@@ -76,7 +76,8 @@ struct Values {
 
   /// The bits of the greatest magnitude, or of a NaN.
   KERNELS_DEVICE uint32_t peak_bits() const {
-    if constexpr (platform::has_max_or_nan) {
+    // Widening small floats for this would keep twice the registers until they are encoded.
+    if constexpr (platform::has_max_or_nan && !SmallFloat<T>) {
       return bits_in(
           tree_merge<piece_elements>([&](int i) { return std::fabs((*this)[i]); },
                                      [](float a, float b) { return platform::max_or_nan(a, b); }));
@@ -127,6 +128,13 @@ struct Codes {
   }
 
   static constexpr uint64_t all_invalid = uint64_t{Element::invalid_code} * 0x0101010101010101;
+
+  /// The bits of the codes for which `chosen(i)` holds.
+  template <class Chosen>
+  static KERNELS_DEVICE uint64_t mask(const Chosen& chosen) {
+    return tree_sum<piece_elements>(
+        [&](int i) { return chosen(i) ? ((uint64_t{1} << bits) - 1) << i * bits : 0; });
+  }
 
   /// What Element::encode gives for `value(0)` to `value(7)`, in fewer instructions.
   template <class Value>
@@ -201,9 +209,10 @@ struct Codes {
       const float below_two = std::fma(magnitude, steps, whole);
       const float below_four = std::fma(magnitude, steps / 2, whole + steps);
       const float above_four = std::fma(magnitude, steps / 4, whole + 2 * steps);
-      const float code = std::fmin(std::fmin(below_two, below_four),
-                                   std::fmin(above_four, whole + Element::top_code));
-      magnitudes = magnitudes * (1U << bits) + bits_in(code);
+      // As integers, the least of three is one instruction.
+      const uint32_t line =
+          std::min(std::min(bits_in(below_two), bits_in(below_four)), bits_in(above_four));
+      magnitudes = magnitudes * (1U << bits) + std::min(line, bits_in(whole) + Element::top_code);
       signs = signs << bits | bits_in(number) >> (32 - bits);
     }
     return (magnitudes - bits_in(whole) * ones) | (signs & Element::sign * ones);

@@ -85,8 +85,12 @@ KERNELS_DEVICE void store_six_bit_word(uint8_t* to, uint64_t word, const Piece& 
   }
 }
 
+/// A wave loads and then computes for long, so others must keep memory busy meanwhile.
+template <class T>
+inline constexpr int resident_rows = platform::streaming_blocks(SmallFloat<T> ? 6 : 4);
+
 template <class T, class Element>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, resident_rows<T>)
     quantize_rows(KERNELS_PARAMETER RowArgs args, platform::Grid grid) {
   using Coded = Codes<Element>;
   const Narrow& narrow = args.narrow;
@@ -95,7 +99,7 @@ __global__ void __launch_bounds__(block_threads)
   platform::follow_previous_kernel();
 
   Values<T> values[pieces_per_lane];
-  stretch.load<Use::last>(values, args.wide);
+  stretch.load(values, args.wide);
   float factors[pieces_per_lane];
   find_scales<Element>(args, stretch, values, factors);
 
@@ -144,8 +148,8 @@ __global__ void __launch_bounds__(block_threads)
   KERNELS_UNROLL
   for (int p = 0; p < pieces_per_lane; ++p) {
     const float scale = scales.value(stored[p]);
-    values[p] = Values<T>::rounded(
-        [&](int i) { return scales.template decode<T>(Coded::code(codes[p], i), scale); });
+    values[p] = scales.template decode_piece<T>(
+        codes[p], [&](int /*i*/) { return scale; }, std::fabs(scale));
   }
 
   stretch.for_each(args.wide.aligned, [&](int p, const Piece& piece) KERNELS_INLINE_LAMBDA {

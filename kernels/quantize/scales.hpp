@@ -3,8 +3,7 @@
 // The scale's type is a branch that every lane takes alike, as it comes once for many elements.
 #pragma once
 
-#include "kernels/quantize/elements.hpp"
-#include "kernels/quantize/launch.hpp"
+#include "kernels/quantize/piece.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -77,12 +76,29 @@ class Scales {
   /// A code under a scale's `value`, within the range of T unless a factor is not finite.
   template <class T>
   KERNELS_DEVICE float decode(uint32_t code, float scale) const {
-    const float element = Element::decode(code);
-    const float value = element * scale * tensor_scale_;
+    const float value = unlimited(Element::decode(code), scale);
     const float limit = greatest_finite<T>();
-    const bool finite = (!std::is_same_v<Element, E5M2> || is_finite(element)) &&
+    const bool finite = (!std::is_same_v<Element, E5M2> || is_finite(Element::decode(code))) &&
                         is_finite(scale) && is_finite(tensor_scale_);
     return std::fabs(value) > limit && finite ? std::copysign(limit, value) : value;
+  }
+
+  /// Likewise for a piece, under `scale(0)` to `scale(7)`. None has a magnitude above `peak`, which
+  /// nearly always shows that no limit is needed.
+  template <class T, class Scale>
+  KERNELS_DEVICE Values<T> decode_piece(uint64_t codes, const Scale& scale, float peak) const {
+    const auto code = [&](int i) { return Codes<Element>::code(codes, i); };
+    float values[piece_elements];
+    KERNELS_UNROLL
+    for (int i = 0; i < piece_elements; ++i)
+      values[i] = unlimited(Element::decode(code(i)), scale(i));
+    // The code of -2 is beyond the top of i8.
+    const float top = std::is_same_v<Element, Int8> ? 2 : float_of(Element::top_bits);
+    if (!(unlimited(top, peak) <= greatest_finite<T>())) [[unlikely]] {
+      KERNELS_UNROLL
+      for (int i = 0; i < piece_elements; ++i) values[i] = decode<T>(code(i), scale(i));
+    }
+    return Values<T>::rounded([&](int i) { return values[i]; });
   }
 
  private:
@@ -94,6 +110,10 @@ class Scales {
   }
   KERNELS_DEVICE bool is_e4m3() const {
     return std::is_same_v<Element, E2M1> && narrow_.scaling.type == DataType::e4m3;
+  }
+
+  KERNELS_DEVICE float unlimited(float element, float scale) const {
+    return element * scale * tensor_scale_;
   }
 
   KERNELS_DEVICE uint32_t f32_of(float peak) const {

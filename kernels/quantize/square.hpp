@@ -43,6 +43,12 @@ class Seat {
     return d == 0 ? (thread & 7) | (thread >> 2 & 8) : (thread >> 3 & 3) | (thread >> 4 & 12);
   }
 
+  /// The square's first element, and how many it has. The count can be negative.
+  KERNELS_DEVICE int64_t start(int d) const { return tile_start(d) + lane(d) * piece_elements; }
+  KERNELS_DEVICE int count(int d) const {
+    return std::min(tile_count(d) - lane(d) * piece_elements, int{piece_elements});
+  }
+
   /// Calls `visit(p, offset, count, whole)` for the pieces along `d` that have elements. The
   /// strides are a tensor's along `d` and across it.
   template <class Visit>
@@ -61,11 +67,6 @@ class Seat {
   }
 
  private:
-  KERNELS_DEVICE int64_t start(int d) const { return tile_start(d) + lane(d) * piece_elements; }
-  KERNELS_DEVICE int count(int d) const {
-    return std::min(tile_count(d) - lane(d) * piece_elements, int{piece_elements});
-  }
-
   const Geometry& geometry_;
   int across_;
   int down_;
@@ -96,5 +97,21 @@ struct Square {
     return peaks;
   }
 };
+
+/// Transposes a square of codes, by exchanging ever larger corners of its parts.
+template <class Element>
+KERNELS_DEVICE void turn(uint64_t (&codes)[piece_elements]) {
+  KERNELS_UNROLL
+  for (int side = 1; side < piece_elements; side *= 2) {
+    const uint64_t low = Codes<Element>::mask([&](int i) { return (i & side) == 0; });
+    KERNELS_UNROLL
+    for (int p = 0; p < piece_elements; ++p) {
+      if ((p & side) != 0) continue;
+      const uint64_t changes = (codes[p] >> side * Element::bits ^ codes[p + side]) & low;
+      codes[p] ^= changes << side * Element::bits;
+      codes[p + side] ^= changes;
+    }
+  }
+}
 
 }  // namespace kernels::detail::quantize

@@ -65,11 +65,13 @@ class Stretch {
            piece.first * (piece.whole ? 1 : along_.value_stride);
   }
 
-  template <Use use, class T>
+  /// A hint of last use would cost 3 to 8%.
+  template <class T>
   KERNELS_DEVICE void load(Values<T> (&values)[pieces_per_lane], const Wide& wide) const {
     for_each(wide.aligned, [&](int p, const Piece& piece) KERNELS_INLINE_LAMBDA {
-      values[p] = Values<T>::template load<use>(values_of<T>(piece, wide), along_.value_stride,
-                                                piece.count(), piece.is_whole(wide.aligned));
+      values[p] =
+          Values<T>::template load<Use::again>(values_of<T>(piece, wide), along_.value_stride,
+                                               piece.count(), piece.is_whole(wide.aligned));
     });
   }
 

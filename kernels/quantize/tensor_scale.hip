@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(block_threads)
   platform::follow_previous_kernel();
 
   Values<T> values[pieces_per_lane];
-  stretch.load<Use::again>(values, args.wide);
+  stretch.load(values, args.wide);
   float peak = 0;
   KERNELS_UNROLL
   for (const Values<T>& piece : values) {

@@ -9,6 +9,7 @@
 #include "kernels/quantize/square.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 namespace kernels::detail::quantize {
@@ -67,8 +68,9 @@ KERNELS_DEVICE void for_each_block_line(const TileBlocks& shape, const Narrow& n
 
 /// Each of the lane's lines' peak, or where a block has several lines, the square's for them all.
 template <class T>
-KERNELS_DEVICE Values<float> line_peaks(Square<T>& square, const TileBlocks& shape) {
-  square.turn_along(1 - shape.along);
+KERNELS_DEVICE Values<float> line_peaks(const Square<T>& square, const TileBlocks& shape) {
+  if (shape.lines_log2 == 0 && square.along == shape.along)
+    return Values<float>::of([&](int p) { return float_of(square.pieces[p].peak_bits()); });
   const Values<T> peaks = square.peaks();
   if (shape.lines_log2 == 0) return Values<float>::of([&](int i) { return peaks[i]; });
   const float peak = float_of(peaks.peak_bits());
@@ -93,29 +95,22 @@ KERNELS_DEVICE uint32_t block_peak(PeakTable& peaks, const TileBlocks& shape, in
 /// Gives each element of a square the number of its line.
 class LineNumbers {
  public:
-  KERNELS_DEVICE LineNumbers(const ScaleTable& table, const TileBlocks& shape, int pieces_along)
-      : numbers_(table.read(Seat::lane(shape.along) >> lanes_log2_of(shape), shape)),
-        pieces_are_lines_(pieces_along == shape.along) {}
+  KERNELS_DEVICE LineNumbers(const Values<float>& numbers, bool pieces_are_lines)
+      : numbers_(numbers), pieces_are_lines_(pieces_are_lines) {}
 
-  KERNELS_DEVICE float operator()(int piece, int i) const {
-    // A choice between two places, rather than two values, would keep the numbers out of registers.
-    const float of_piece = numbers_[piece];
-    const float of_element = numbers_[i];
-    return pieces_are_lines_ ? of_piece : of_element;
-  }
-
-  KERNELS_DEVICE bool has_nan() const { return numbers_.peak_bits() > float_exponent_field; }
-
-  /// The bits of a piece's codes whose numbers are NaN.
-  KERNELS_DEVICE uint64_t nan_mask(int piece, int code_bits) const {
-    uint64_t crossing = 0;
-    KERNELS_UNROLL
-    for (int i = 0; i < piece_elements; ++i) {
-      if (numbers_[i] != numbers_[i]) crossing |= ((uint64_t{1} << code_bits) - 1) << i * code_bits;
+  /// Calls `visit(number)`, where `number(p, i)` is that of element i in piece p. A choice for each
+  /// element would take as long as the arithmetic.
+  template <class Visit>
+  KERNELS_DEVICE void with(const Visit& visit) const {
+    if (pieces_are_lines_) {
+      visit([&](int p, int /*i*/) { return numbers_[p]; });
+    } else {
+      visit([&](int /*p*/, int i) { return numbers_[i]; });
     }
-    const uint64_t own = numbers_[piece] != numbers_[piece] ? ~uint64_t{0} : 0;
-    return pieces_are_lines_ ? own : crossing;
   }
+
+  /// The greatest magnitude, or NaN.
+  KERNELS_DEVICE float peak() const { return float_of(numbers_.peak_bits()); }
 
  private:
   Values<float> numbers_;
@@ -148,17 +143,20 @@ KERNELS_DEVICE void for_each_value_piece(const TileArgs& args, const Seat& seat,
 template <class Element, class T>
 KERNELS_DEVICE void encode(const Square<T>& square, const LineNumbers& factors,
                            uint64_t (&codes)[piece_elements]) {
-  KERNELS_UNROLL
-  for (int p = 0; p < piece_elements; ++p) {
-    codes[p] = Codes<Element>::encode(
-        [&](int i) { return platform::product(square.pieces[p][i], factors(p, i)); });
-  }
-  if (!factors.has_nan()) return;
-  KERNELS_UNROLL
-  for (int p = 0; p < piece_elements; ++p) {
-    const uint64_t mask = factors.nan_mask(p, Element::bits);
-    codes[p] = (codes[p] & ~mask) | (Codes<Element>::all_invalid & mask);
-  }
+  using Coded = Codes<Element>;
+  factors.with([&](const auto& factor) KERNELS_INLINE_LAMBDA {
+    KERNELS_UNROLL
+    for (int p = 0; p < piece_elements; ++p) {
+      codes[p] = Coded::encode(
+          [&](int i) { return platform::product(square.pieces[p][i], factor(p, i)); });
+    }
+    if (!std::isnan(factors.peak())) return;
+    KERNELS_UNROLL
+    for (int p = 0; p < piece_elements; ++p) {
+      const uint64_t mask = Coded::mask([&](int i) { return factor(p, i) != factor(p, i); });
+      codes[p] = (codes[p] & ~mask) | (Coded::all_invalid & mask);
+    }
+  });
 }
 
 /// A block loads, computes and stores in turn, so others must keep memory busy meanwhile.
@@ -181,11 +179,11 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
   platform::follow_previous_kernel();
 
   Square<T> square;
-  for_each_value_piece<T>(args, seat, matrix_value,
-                          [&](int p, const T* from, int64_t stride, int count, bool whole)
-                              KERNELS_INLINE_LAMBDA {
-                                square.pieces[p] = Values<T>::load(from, stride, count, whole);
-                              });
+  for_each_value_piece<T>(
+      args, seat, matrix_value,
+      [&](int p, const T* from, int64_t stride, int count, bool whole) KERNELS_INLINE_LAMBDA {
+        square.pieces[p] = Values<T>::template load<Use::part>(from, stride, count, whole);
+      });
 
   // Each table is rewritten only after the barrier that its last readers have passed.
   KERNELS_NO_UNROLL
@@ -209,7 +207,8 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
 
     square.turn_along(narrow.packed);
     uint64_t codes[piece_elements];
-    encode<Element>(square, LineNumbers(factors, shape, narrow.packed), codes);
+    const int place = Seat::lane(shape.along) >> lanes_log2_of(shape);
+    encode<Element>(square, {factors.read(place, shape), narrow.packed == shape.along}, codes);
     for_each_code_piece<Element>(
         narrow, seat, matrix.code,
         [&](int p, uint8_t* to, int count, bool whole)
@@ -217,11 +216,31 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
   }
 }
 
+/// The values of the scales of the lane's lines.
+template <class Element>
+KERNELS_DEVICE Values<float> line_scales(const Narrow& narrow, const TileBlocks& shape,
+                                         const Seat& seat, int64_t matrix_scale) {
+  const Dim* dims = narrow.geometry.dims;
+  const int along = shape.along;
+  const int64_t first = matrix_scale + dims[along].scale(seat.start(along) >> shape.length_log2) +
+                        dims[1 - along].scale(seat.start(1 - along) >> shape.lines_log2);
+  const int lines = seat.count(along) > 0 ? seat.count(1 - along) : 0;
+  const Scales<Element> scales(narrow);
+  uint32_t stored[piece_elements] = {};
+  scales.with_stored([&](const auto* all) KERNELS_INLINE_LAMBDA {
+    KERNELS_UNROLL
+    for (int i = 0; i < piece_elements; ++i) {
+      // Each bit of an index has its own stride, so the offsets of its parts add up.
+      if (i < lines) stored[i] = all[first + dims[1 - along].scale(i >> shape.lines_log2)];
+    }
+  });
+  return Values<float>::of([&](int i) { return scales.value(stored[i]); });
+}
+
 template <class T, class Element>
-__global__ void __launch_bounds__(block_threads, platform::streaming_blocks(1))
+__global__ void __launch_bounds__(block_threads, platform::streaming_blocks(4))
     dequantize_tiles(KERNELS_PARAMETER TileArgs passed, platform::Grid grid) {
   const auto& args = platform::parameters(passed);
-  __shared__ ScaleTable table;
   const Narrow& narrow = args.narrows[0];
   const TileBlocks& shape = args.shapes[0];
   const Seat seat(narrow.geometry, grid.block());
@@ -234,26 +253,20 @@ __global__ void __launch_bounds__(block_threads, platform::streaming_blocks(1))
       narrow, seat, matrix.code,
       [&](int p, const uint8_t* from, int count, bool whole)
           KERNELS_INLINE_LAMBDA { codes[p] = Codes<Element>::load(from, count, whole); });
-  for_each_block_line(shape, narrow, seat, matrix.scale,
-                      [&](int place, int line, int64_t offset, bool exists) KERNELS_INLINE_LAMBDA {
-                        table.at(place, line) = exists ? scales.value(scales.load(offset)) : 0;
-                      });
-  __syncthreads();
+  const LineNumbers numbers(line_scales<Element>(narrow, shape, seat, matrix.scale),
+                            shape.along == 0);
 
-  const LineNumbers scale(table, shape, narrow.packed);
-  Square<T> square;
-  square.along = narrow.packed;
-  KERNELS_UNROLL
-  for (int p = 0; p < piece_elements; ++p) {
-    square.pieces[p] = Values<T>::rounded([&](int i) {
-      return scales.template decode<T>(Codes<Element>::code(codes[p], i), scale(p, i));
-    });
-  }
-  square.turn_along(0);
-  for_each_value_piece<T>(
-      args, seat, matrix.value,
-      [&](int p, T* to, int64_t stride, int count, bool whole)
-          KERNELS_INLINE_LAMBDA { square.pieces[p].store(to, stride, count, whole); });
+  // Codes take fewer registers to turn than values, which can then leave one piece at a time.
+  if (narrow.packed != 0) turn<Element>(codes);
+  numbers.with([&](const auto& scale) KERNELS_INLINE_LAMBDA {
+    for_each_value_piece<T>(
+        args, seat, matrix.value,
+        [&](int p, T* to, int64_t stride, int count, bool whole) KERNELS_INLINE_LAMBDA {
+          const auto of_element = [&](int i) { return scale(p, i); };
+          scales.template decode_piece<T>(codes[p], of_element, numbers.peak())
+              .store(to, stride, count, whole);
+        });
+  });
 }
 
 }  // namespace

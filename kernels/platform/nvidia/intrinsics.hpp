@@ -188,7 +188,7 @@ constexpr bool encodes([[maybe_unused]] DataType type) {
   return false;
 #endif
 }
-constexpr bool decodes(DataType /*type*/) { return false; }
+constexpr bool decodes(DataType type) { return encodes(type); }
 
 template <DataType type>
 KERNELS_DEVICE std::uint32_t encode_pair(float a, float b) {
@@ -204,6 +204,18 @@ KERNELS_DEVICE std::uint32_t encode_pair(float a, float b) {
 template <DataType type, class Value>
 KERNELS_DEVICE std::uint32_t encode_word(const Value& value, float /*greatest*/) {
   return encode_pair<type>(value(0), value(1)) | encode_pair<type>(value(2), value(3)) << 16;
+}
+
+template <DataType type>
+KERNELS_DEVICE float decode_byte(std::uint32_t code) {
+  const auto codes = static_cast<std::uint16_t>(code);
+  std::uint32_t pair;
+  if constexpr (type == DataType::e4m3) {
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(codes));
+  } else {
+    asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(pair) : "h"(codes));
+  }
+  return half_to_float(static_cast<std::uint16_t>(pair));
 }
 
 KERNELS_DEVICE void follow_previous_kernel() {
