@@ -11,8 +11,8 @@
 namespace kernels::detail::batchnorm {
 
 /// A seat's leader calls `affine_of_seat()`.
-template <class Share, class Source, class AffineOfSeat>
-KERNELS_DEVICE void write_y(const Job& job, const Share& share, const Seat& seat,
+template <class Share, class AnySeat, class Source, class AffineOfSeat>
+KERNELS_DEVICE void write_y(const Job& job, const Share& share, const AnySeat& seat,
                             const Source& source, const AffineOfSeat& affine_of_seat) {
   const Mover<Share> y(job, job.out, share);
   Affine affine[Share::channels] = {};
@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::normalize
   const Args& args = is_lean(Share::grade) ? passed : platform::parameters(passed);
   const Member member = member_of(args.sweep, grid.block());
   const Share share(args.sweep, member);
-  const Seat seat = seat_in(args.sweep.slices, member.slice);
+  const auto seat = applying_seat_in<Share>(args.sweep.slices, member.slice);
   const Channel<Share::grade> channel(args.job, seat.index);
   platform::follow_previous_kernel();
   const Given given = seat.leads() ? channel.fetch() : Given{};

@@ -41,6 +41,24 @@ KERNELS_DEVICE Seat seat_in(const Slices& slices, int slice) {
   return seat;
 }
 
+/// With one channel and nothing to merge, each thread does that channel's arithmetic for itself,
+/// which spares a short block its barriers.
+struct OwnSeat {
+  int64_t index;
+
+  static KERNELS_DEVICE bool leads() { return true; }
+};
+
+/// For a pass that only applies.
+template <class Share>
+KERNELS_DEVICE auto applying_seat_in(const Slices& slices, int slice) {
+  if constexpr (Share::channels == 1) {
+    return OwnSeat{slice};
+  } else {
+    return seat_in(slices, slice);
+  }
+}
+
 /// The partials that a thread merges at once.
 inline constexpr int merge_batch = 8;
 
@@ -167,6 +185,12 @@ KERNELS_DEVICE void spread(const Share& share, const Seat& seat, const Compute& 
     share.for_each_channel(
         [&](int j, int channel) { of_lane[j] = table[swizzled(channel)].value; });
   }
+}
+
+template <class Share, class Coefficients, class Compute>
+KERNELS_DEVICE void spread(const Share& /*share*/, const OwnSeat& /*seat*/,
+                           const Compute& coefficients, Coefficients (&of_lane)[1]) {
+  of_lane[0] = coefficients();
 }
 
 }  // namespace kernels::detail::batchnorm
