@@ -128,7 +128,8 @@ TEST_F(Gpu, EveryQuantizationKernelPast2To32Elements) {
     execute(d, {.x = values.data(), .y = codes.data(), .scale = scales.data()});
     EXPECT_EQ(fetch<std::uint8_t>(scales), 125) << d;
     EXPECT_EQ(fetch<std::uint8_t>(scales, scales.size() - 1), 126) << d;
-    EXPECT_EQ(fetch<std::uint8_t>(codes, codes.size() - 1), 0x74) << d;
+    // In column blocks, the element before the last has the smaller scale.
+    EXPECT_EQ(fetch<std::uint8_t>(codes, codes.size() - 1), block.axis == 0 ? 0x76 : 0x74) << d;
 
     fill<std::uint16_t>(values, 0);
     execute(reverse_of(d), {.x = codes.data(), .scale = scales.data(), .y = values.data()});
