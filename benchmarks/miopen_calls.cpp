@@ -25,7 +25,7 @@ tools::Problem pooling() {
 
 /// The host's seconds per call. The emulated device would run the kernel within the call, so there
 /// the calls are captured instead.
-double seconds_per_call(const std::function<void(hipStream_t)>& call) {
+double seconds_per_call(hipStream_t own, const std::function<void(hipStream_t)>& call) {
   constexpr int calls = 100;
   double seconds = 0;
   const auto time = [&](hipStream_t stream) {
@@ -36,13 +36,13 @@ double seconds_per_call(const std::function<void(hipStream_t)>& call) {
   if (tools::emulated) {
     const tools::Graph captured(time);
   } else {
-    time(nullptr);
-    check_runtime(hipDeviceSynchronize(), "running the kernels");
+    time(own);
+    check_runtime(hipStreamSynchronize(own), "running the kernels");
   }
   return seconds / calls;
 }
 
-/// Each thread has its own handle and tensors.
+/// Each thread has its own handle, stream and tensors.
 void miopen_call(benchmark::State& state) {
   const tools::Problem problem = pooling();
   const ReductionPlan& plan = problem.as<ReductionDescriptor>()->plan;
@@ -51,6 +51,8 @@ void miopen_call(benchmark::State& state) {
   const ReductionArguments arguments{.x = tensors.pointers().at("x"),
                                      .y = tensors.pointers().at("y")};
   const tools::MiopenHandle handle;
+  tools::Owned<hipStream_t, hipStreamDestroy> own;
+  check_runtime(hipStreamCreate(own.address()), "creating a stream");
   const MiopenCall kept(problem);
   const auto reduce = [&](const MiopenCall& call, hipStream_t stream) {
     check_miopen(miopenSetStream(handle.get(), stream));
@@ -62,11 +64,13 @@ void miopen_call(benchmark::State& state) {
   std::vector<double> with_kept;
   std::vector<double> with_fresh;
   for (int turn = 0; turn < 501; ++turn) {
-    ready.push_back(seconds_per_call(
-        [&](hipStream_t stream) { plan.execute(arguments, workspace, stream).throw_if_error(); }));
-    with_kept.push_back(seconds_per_call([&](hipStream_t stream) { reduce(kept, stream); }));
-    with_fresh.push_back(
-        seconds_per_call([&](hipStream_t stream) { reduce(MiopenCall(problem), stream); }));
+    ready.push_back(seconds_per_call(own.get(), [&](hipStream_t stream) {
+      plan.execute(arguments, workspace, stream).throw_if_error();
+    }));
+    with_kept.push_back(
+        seconds_per_call(own.get(), [&](hipStream_t stream) { reduce(kept, stream); }));
+    with_fresh.push_back(seconds_per_call(
+        own.get(), [&](hipStream_t stream) { reduce(MiopenCall(problem), stream); }));
   }
   const double base = tools::median(ready);
   for ([[maybe_unused]] const auto iteration : state) state.SetIterationTime(base);
