@@ -98,19 +98,23 @@ class LineNumbers {
   KERNELS_DEVICE LineNumbers(const Values<float>& numbers, bool pieces_are_lines)
       : numbers_(numbers), pieces_are_lines_(pieces_are_lines) {}
 
-  /// Calls `visit(number)`, where `number(p, i)` is that of element i in piece p. A choice for each
-  /// element would take as long as the arithmetic.
-  template <class Visit>
-  KERNELS_DEVICE void with(const Visit& visit) const {
-    if (pieces_are_lines_) {
-      visit([&](int p, int /*i*/) { return numbers_[p]; });
-    } else {
-      visit([&](int /*p*/, int i) { return numbers_[i]; });
-    }
+  KERNELS_DEVICE float operator()(int piece, int i) const {
+    // A choice between two places, rather than two values, would keep the numbers out of registers.
+    const float of_piece = numbers_[piece];
+    const float of_element = numbers_[i];
+    return pieces_are_lines_ ? of_piece : of_element;
   }
 
   /// The greatest magnitude, or NaN.
   KERNELS_DEVICE float peak() const { return float_of(numbers_.peak_bits()); }
+
+  /// The bits of a piece's codes whose numbers are NaN.
+  template <class Element>
+  KERNELS_DEVICE uint64_t nan_mask(int piece) const {
+    const uint64_t crossing = Codes<Element>::mask([&](int i) { return std::isnan(numbers_[i]); });
+    const uint64_t own = std::isnan(numbers_[piece]) ? ~uint64_t{0} : 0;
+    return pieces_are_lines_ ? own : crossing;
+  }
 
  private:
   Values<float> numbers_;
@@ -143,20 +147,17 @@ KERNELS_DEVICE void for_each_value_piece(const TileArgs& args, const Seat& seat,
 template <class Element, class T>
 KERNELS_DEVICE void encode(const Square<T>& square, const LineNumbers& factors,
                            uint64_t (&codes)[piece_elements]) {
-  using Coded = Codes<Element>;
-  factors.with([&](const auto& factor) KERNELS_INLINE_LAMBDA {
-    KERNELS_UNROLL
-    for (int p = 0; p < piece_elements; ++p) {
-      codes[p] = Coded::encode(
-          [&](int i) { return platform::product(square.pieces[p][i], factor(p, i)); });
-    }
-    if (!std::isnan(factors.peak())) return;
-    KERNELS_UNROLL
-    for (int p = 0; p < piece_elements; ++p) {
-      const uint64_t mask = Coded::mask([&](int i) { return factor(p, i) != factor(p, i); });
-      codes[p] = (codes[p] & ~mask) | (Coded::all_invalid & mask);
-    }
-  });
+  KERNELS_UNROLL
+  for (int p = 0; p < piece_elements; ++p) {
+    codes[p] = Codes<Element>::encode(
+        [&](int i) { return platform::product(square.pieces[p][i], factors(p, i)); });
+  }
+  if (!std::isnan(factors.peak())) return;
+  KERNELS_UNROLL
+  for (int p = 0; p < piece_elements; ++p) {
+    const uint64_t mask = factors.nan_mask<Element>(p);
+    codes[p] = (codes[p] & ~mask) | (Codes<Element>::all_invalid & mask);
+  }
 }
 
 /// A block loads, computes and stores in turn, so others must keep memory busy meanwhile.
@@ -258,15 +259,13 @@ __global__ void __launch_bounds__(block_threads, platform::streaming_blocks(4))
 
   // Codes take fewer registers to turn than values, which can then leave one piece at a time.
   if (narrow.packed != 0) turn<Element>(codes);
-  numbers.with([&](const auto& scale) KERNELS_INLINE_LAMBDA {
-    for_each_value_piece<T>(
-        args, seat, matrix.value,
-        [&](int p, T* to, int64_t stride, int count, bool whole) KERNELS_INLINE_LAMBDA {
-          const auto of_element = [&](int i) { return scale(p, i); };
-          scales.template decode_piece<T>(codes[p], of_element, numbers.peak())
-              .store(to, stride, count, whole);
-        });
-  });
+  for_each_value_piece<T>(args, seat, matrix.value,
+                          [&](int p, T* to, int64_t stride, int count, bool whole)
+                              KERNELS_INLINE_LAMBDA {
+                                const auto scale = [&](int i) { return numbers(p, i); };
+                                scales.template decode_piece<T>(codes[p], scale, numbers.peak())
+                                    .store(to, stride, count, whole);
+                              });
 }
 
 }  // namespace
