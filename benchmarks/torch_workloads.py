@@ -1,0 +1,202 @@
+"""56 of the workloads in workloads.cpp, each in our operators and in PyTorch's own."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from libkernels.torch import _batchnorm, quantize, reduce
+from libkernels.torch._activations import RELU
+
+f16, bf16, f32 = torch.float16, torch.bfloat16, torch.float32
+EPSILON = 1e-5
+
+Function = Callable[..., Sequence[Tensor]]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+    ours: Function
+    eager: Function
+    # What torch.compile does best with, if that is not the eager code.
+    compilable: Function | None = None
+    # Gives a call's arguments from a random x.
+    arguments: Callable[[Tensor], Sequence[Tensor]] = lambda x: (x,)
+    # The arguments that any implementation must read. The rest are small, or PyTorch's own need.
+    least_reads: int = 1
+    channels_last: bool = False
+
+
+def _reduction(
+    name: str, mode: str, dtype: torch.dtype, shape: tuple[int, ...], *dims: int, last: bool = False
+) -> Workload:
+    def ours(x: Tensor) -> Sequence[Tensor]:
+        if mode.startswith("arg"):
+            return reduce(x, mode.removeprefix("arg"), dims, return_indices=True)
+        return (reduce(x, mode, dims),)
+
+    def eager(x: Tensor) -> Sequence[Tensor]:
+        if mode.startswith("arg"):
+            return tuple((x.max if mode == "argmax" else x.min)(dims[0]))
+        if order := {"norm1": 1, "norm2": 2, "amax": math.inf}.get(mode):
+            return (torch.linalg.vector_norm(x, order, dims),)
+        return ({"add": x.sum, "avg": x.mean, "max": x.amax}[mode](dims),)  # type: ignore[operator]
+
+    return Workload(name, dtype, shape, ours, eager, channels_last=last)
+
+
+def _reductions() -> Iterator[Workload]:
+    yield _reduction("sum_all_1g", "add", f32, (1 << 28,), 0)
+    yield _reduction("amax_all_bf16", "amax", bf16, (16384, 8192), 0, 1)
+    yield _reduction("norm2_all_4m", "norm2", f32, (1 << 20,), 0)
+    yield _reduction("sum_rows_4k", "add", f32, (32768, 4096), 1)
+    yield _reduction("norm2_rows_32k", "norm2", f16, (8192, 32768), 1)
+    yield _reduction("sum_rows_odd", "add", f16, (30001, 4099), 1)
+    yield _reduction("max_rows_32", "max", f32, (1 << 22, 32), 1)
+    yield _reduction("sum_rows_3", "add", f32, (1 << 24, 3), 1)
+    yield _reduction("argmax_vocab", "argmax", bf16, (256, 151936), 1)
+    yield _reduction("argmax_vocab_few", "argmax", f32, (8, 151936), 1)
+    yield _reduction("bias_grad", "add", bf16, (65536, 4096), 0)
+    yield _reduction("sum_cols_16", "add", f32, (1 << 22, 16), 0)
+    yield _reduction("sum_cols_short", "add", f16, (8, 1 << 24), 0)
+    yield _reduction("argmin_cols", "argmin", f32, (16384, 4096), 0)
+    yield _reduction("channel_sum_nchw", "add", f16, (128, 256, 56, 56), 0, 2, 3)
+    yield _reduction("pool_nchw", "avg", f16, (256, 2048, 7, 7), 2, 3)
+    yield _reduction("pool_nhwc", "avg", f16, (256, 2048, 7, 7), 2, 3, last=True)
+    yield _reduction("middle_axis", "norm1", f32, (64, 3, 280, 81), 2)
+    yield _reduction("outer_and_middle", "amax", f32, (64, 96, 80, 81), 0, 2)
+
+
+def _forward_arguments(x: Tensor) -> Sequence[Tensor]:
+    """x, the weight, the bias, and the running mean and variance."""
+    return x, *(torch.rand(x.shape[1], device=x.device) + 0.5 for _ in range(4))
+
+
+def _our_inference(x: Tensor, weight: Tensor, bias: Tensor, *running: Tensor) -> Sequence[Tensor]:
+    return (_batchnorm.inference(x, weight, bias, None, *running, None, EPSILON, RELU),)
+
+
+def _our_training(x: Tensor, weight: Tensor, bias: Tensor, *running: Tensor) -> Sequence[Tensor]:
+    return (_batchnorm.training(x, weight, bias, None, *running, 0.1, EPSILON, RELU)[0],)
+
+
+def _eager_forward(
+    training: bool, x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, variance: Tensor
+) -> Sequence[Tensor]:
+    return (F.batch_norm(x, mean, variance, weight, bias, training, eps=EPSILON).relu_(),)
+
+
+def _backward_arguments(x: Tensor) -> Sequence[Tensor]:
+    """x, dy, y, the weight, the bias, and the saved mean and inv_std."""
+    _, weight, bias, *_ = _forward_arguments(x)
+    y, *saved = _batchnorm.training(x, weight, bias, None, None, None, 0, EPSILON, RELU)
+    return x, torch.randn_like(x), y, weight, bias, *saved
+
+
+def _our_backward(x: Tensor, dy: Tensor, _: Tensor, *vectors: Tensor) -> Sequence[Tensor]:
+    weight, bias, *saved = vectors
+    dweight, dbias, dx = _batchnorm.backward(
+        x, False, dy, weight, bias, None, None, *saved, False, EPSILON, RELU
+    )
+    return dx, dweight, dbias
+
+
+def _native_backward(x: Tensor, dz: Tensor, weight: Tensor, *saved: Tensor) -> Sequence[Tensor]:
+    backward = torch.ops.aten.native_batch_norm_backward
+    return tuple(backward(dz, x, weight, None, None, *saved, True, EPSILON, [True] * 3))
+
+
+def _eager_backward(x: Tensor, dy: Tensor, y: Tensor, *vectors: Tensor) -> Sequence[Tensor]:
+    weight, _, *saved = vectors
+    return _native_backward(x, torch.ops.aten.threshold_backward(dy, y, 0), weight, *saved)
+
+
+def _compilable_backward(x: Tensor, dy: Tensor, _: Tensor, *vectors: Tensor) -> Sequence[Tensor]:
+    """It works y out again, which spares a compiled kernel one read."""
+    weight, bias, mean, inv_std = (v.view(-1, *[1] * (x.dim() - 2)) for v in vectors)
+    dz = dy * ((x - mean) * (inv_std * weight) + bias > 0)
+    return _native_backward(x, dz, vectors[0], *vectors[2:])
+
+
+_LAYERS = {
+    "stem_nhwc": (f16, (128, 64, 112, 112)),
+    "s1_nhwc": (f16, (128, 256, 56, 56)),
+    "s2_nhwc": (f16, (128, 128, 28, 28)),
+    "s3_nhwc": (f16, (128, 1024, 14, 14)),
+    "s4_nhwc": (f16, (128, 512, 7, 7)),
+    "s1_nchw": (f32, (128, 256, 56, 56)),
+    "s3_nchw": (f32, (128, 1024, 14, 14)),
+    "s4_nchw": (f32, (128, 512, 7, 7)),
+    "s2_nchw_bf16": (bf16, (128, 128, 28, 28)),
+    "volume": (bf16, (2, 32, 96, 96, 96)),
+}
+
+
+def _batchnorms() -> Iterator[Workload]:
+    inference, training = (functools.partial(_eager_forward, flag) for flag in (False, True))
+    for layer, (dtype, shape) in _LAYERS.items():
+        workload = functools.partial(
+            Workload,
+            dtype=dtype,
+            shape=shape,
+            arguments=_forward_arguments,
+            channels_last="nchw" not in layer,
+        )
+        yield workload(f"bn_inference_{layer}", ours=_our_inference, eager=inference)
+        yield workload(f"bn_training_{layer}", ours=_our_training, eager=training)
+        yield workload(
+            f"bn_backward_{layer}",
+            ours=_our_backward,
+            eager=_eager_backward,
+            compilable=_compilable_backward,
+            arguments=_backward_arguments,
+            least_reads=2,
+        )
+
+
+def _fp4_bytes(values: Tensor) -> Tensor:
+    magnitude = values.abs().clamp(max=6)
+    # The steps between values are 1/2 up to 2, then 1 up to 4, and then 2.
+    code = (magnitude * 2).round().minimum(magnitude.round() + 2)
+    code = code.minimum((magnitude / 2).round() + 4).to(torch.uint8) + 8 * values.signbit()
+    return (code[:, 0::2] + 16 * code[:, 1::2]).to(torch.uint8)
+
+
+def _quantization(
+    name: str, format: str, dtype: torch.dtype, shape: tuple[int, ...], axis: int = 1
+) -> Workload:
+    size = {"nvfp4": 16, "fp8_1x128": 128}.get(format, 32)
+    top = 6 if "fp4" in format else 448
+
+    def eager(x: Tensor) -> Sequence[Tensor]:
+        blocks = torch.unflatten(x.float(), axis, (-1, size))
+        stored = scale = blocks.abs().amax(axis + 1, keepdim=True) / top
+        if format == "nvfp4":
+            stored = scale.clamp(2**-6, 448).to(torch.float8_e4m3fn)
+            scale = stored.float()
+        elif format.startswith("mx"):
+            exponent = (scale.view(torch.int32) - 1 >> 23) + 1
+            stored, scale = exponent.to(torch.uint8), (exponent << 23).view(f32)
+        values = (blocks * scale.reciprocal()).flatten(axis, axis + 1)
+        codes = _fp4_bytes(values) if top == 6 else values.clamp(-top, top).to(torch.float8_e4m3fn)
+        return codes, stored.squeeze(axis + 1)
+
+    return Workload(name, dtype, shape, lambda x: quantize(x, format, axis), eager)
+
+
+def _quantizations() -> Iterator[Workload]:
+    for format in ("mxfp8", "mxfp4", "nvfp4", "fp8_1x128"):
+        yield _quantization(f"{format}_rows", format, bf16, (16384, 7168))
+    yield _quantization("mxfp8_cols", "mxfp8", bf16, (16384, 7168), axis=0)
+    yield _quantization("mxfp8_rows_f32", "mxfp8", f32, (8192, 4096))
+    yield _quantization("mxfp8_decode", "mxfp8", bf16, (128, 7168))
+
+
+WORKLOADS = [*_reductions(), *_batchnorms(), *_quantizations()]

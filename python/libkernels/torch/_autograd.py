@@ -1,0 +1,68 @@
+"""Batchnorm's operators as one differentiable function, with the collectives between them."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch import distributed as dist
+
+from . import _batchnorm as ops
+from ._activations import IDENTITY, RELU
+
+
+class Normalize(torch.autograd.Function):
+    """A momentum of None freezes the running statistics, and normalizes with them."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x: Tensor,
+        weight: Tensor | None,
+        bias: Tensor | None,
+        residual: Tensor | None,
+        means: Tensor | None,
+        variances: Tensor | None,
+        momentum: float | None,
+        eps: float,
+        activation: str,
+        group: "dist.ProcessGroup | None",
+    ) -> Any:
+        # A view of a conjugate can stand for its memory's negation, which DLPack does not say.
+        x, residual = x.resolve_neg(), None if residual is None else residual.resolve_neg()
+        inputs = (x, weight, bias, residual)
+        if momentum is None:
+            mean, spread = means, variances
+            y = ops.inference(*inputs, mean, spread, None, eps, activation)
+        elif group is None:
+            y, mean, spread = ops.training(*inputs, means, variances, momentum, eps, activation)
+        else:
+            mine = ops.statistics(x)
+            parts = mine.new_empty((dist.get_world_size(group), *mine.shape))
+            dist.all_gather(list(parts), mine, group)
+            mean, spread = ops.merge(parts, means, variances, momentum, eps)
+            y = ops.inference(*inputs, mean, None, spread, eps, activation)
+
+        # The next layer keeps y anyway, and for ReLU it can stand in for the residual.
+        kept_y = y if residual is not None and activation == RELU else None
+        kept_residual = None if activation in (RELU, IDENTITY) else residual
+        ctx.save_for_backward(x, weight, bias, kept_residual, kept_y, mean, spread)
+        ctx.frozen, ctx.eps, ctx.activation, ctx.group = momentum is None, eps, activation, group
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+        x, *kept = ctx.saved_tensors
+        dy = dy.resolve_neg()
+        # Without an activation, the residual's gradient is dy itself.
+        computed = ctx.needs_input_grad[3] and ctx.activation != IDENTITY
+        if ctx.group is None:
+            dweight, dbias, *data = ops.backward(
+                x, computed, dy, *kept, ctx.frozen, ctx.eps, ctx.activation
+            )
+        else:
+            dweight, dbias, sums = ops.gradient_sums(x, dy, *kept, ctx.activation)
+            dist.all_reduce(sums, group=ctx.group)
+            data = ops.backward_from_sums(x, computed, dy, *kept, sums, ctx.activation)
+        gradients = (data[0], dweight, dbias, data[1] if computed else dy)
+        needed = [g if ctx.needs_input_grad[i] else None for i, g in enumerate(gradients)]
+        return *needed, None, None, None, None, None, None

@@ -1,0 +1,107 @@
+"""Batchnorm, a residual add and an activation as one module."""
+
+import torch
+from torch import Tensor, nn
+from torch import distributed as dist
+from torch.nn.modules.batchnorm import _NormBase
+
+from ._activations import IDENTITY, activation_of, known_modules
+from ._autograd import Normalize
+
+_RELU = nn.ReLU()
+
+
+def _as_float(tensor: Tensor | None) -> Tensor | None:
+    """A model in 16 bits has its statistics in them too, but the library's are float32."""
+    return tensor.float() if tensor is not None and tensor.itemsize == 2 else tensor
+
+
+def _parameter_for(x: Tensor, parameter: Tensor | None) -> Tensor | None:
+    return parameter if parameter is None or parameter.dtype == x.dtype else _as_float(parameter)
+
+
+def _activate(z: Tensor, activation: str) -> Tensor:
+    """Normalizing with a mean of 0 and a variance of 1 leaves only the activation."""
+    mean = z.new_zeros(z.shape[1], dtype=torch.float32)
+    y: Tensor = Normalize.apply(z, None, None, None, mean, mean + 1, None, 0.0, activation, None)
+    return y
+
+
+# Not a _BatchNorm: code that converts those, as SyncBatchNorm's does, would drop the activation.
+class BatchNormAct(_NormBase):
+    """`activation(batchnorm(x) + residual)`, for x of 2 to 5 dims.
+
+    The arguments and the state dict are those of `nn.BatchNorm2d`. With a `process_group`, training
+    takes its statistics over the batches of all those processes.
+    """
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+        *,
+        activation: nn.Module = _RELU,
+        process_group: "dist.ProcessGroup | None" = None,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype)
+        described = activation_of(activation)
+        if described is None:
+            raise ValueError(f"activation is {activation!r}, but must be one of {known_modules()}")
+        self._activation = described
+        self.process_group = process_group
+
+    def extra_repr(self) -> str:
+        settings = super().extra_repr()  # type: ignore[no-untyped-call]
+        return f"{settings}, activation={self._activation}"
+
+    def forward(
+        self, x: Tensor, residual: Tensor | None = None, *, _activation: str | None = None
+    ) -> Tensor:
+        """`fuse` gives each call its own activation."""
+        if not 2 <= x.dim() <= 5 or x.shape[1] != self.num_features:
+            raise ValueError(
+                f"x has the shape {list(x.shape)}, but needs 2 to 5 dims,"
+                f" with {self.num_features} channels in the second"
+            )
+        activation = _activation or self._activation
+        if residual is None or (
+            isinstance(residual, Tensor)
+            and (residual.shape, residual.dtype, residual.device) == (x.shape, x.dtype, x.device)
+        ):
+            return self._normalize(x, residual, activation)
+        # PyTorch's own add broadcasts and promotes.
+        z = self._normalize(x, None, IDENTITY) + residual
+        return z if activation == IDENTITY else _activate(z, activation)
+
+    def _normalize(self, x: Tensor, residual: Tensor | None, activation: str) -> Tensor:
+        running = (self.running_mean, self.running_var)
+        tracks = self.training and self.track_running_stats and running[0] is not None
+        frozen = not self.training and running[0] is not None
+        momentum = self.momentum or 0.0
+        counter = self.num_batches_tracked if tracks else None
+        if self.momentum is None and counter is not None:
+            momentum = 1 / (float(counter) + 1)
+        floats = [_as_float(t) if tracks or frozen else None for t in running]
+
+        y: Tensor = Normalize.apply(
+            x,
+            _parameter_for(x, self.weight),
+            _parameter_for(x, self.bias),
+            residual,
+            *floats,
+            None if frozen else momentum,
+            self.eps,
+            activation,
+            self.process_group if self.training else None,
+        )
+        if counter is not None:
+            counter.add_(1)
+        for kept, updated in zip(running, floats, strict=True):
+            if tracks and kept is not None and updated is not None and kept is not updated:
+                kept.copy_(updated)
+        return y

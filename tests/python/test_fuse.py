@@ -1,0 +1,223 @@
+import copy
+import random
+
+import pytest
+import timm
+import torch
+import torchvision
+from support import DEVICE, assert_same, error, operators_in, randn, results, scrambled
+from torch import nn
+from torch.nn import functional as F
+
+from libkernels.torch import BatchNormAct, fuse
+
+
+def block(code):
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.b = nn.BatchNorm2d(4), nn.BatchNorm2d(4)
+            self.more = nn.ModuleList([nn.BatchNorm2d(4), nn.SiLU()])
+            self.relu, self.skip = nn.ReLU(inplace=True), nn.Identity()
+            self.register_buffer("calls", torch.zeros(()))
+            self.gain, self.seen = 2, []
+
+        forward = code
+
+    return scrambled(Block())
+
+
+def unfused_operators(model, *inputs):
+    names = ("batch_norm", "relu", "relu_", "silu", "leaky_relu", "gelu", "hardtanh_", "sigmoid")
+    found = operators_in(lambda: model(*inputs))
+    return sorted(name for name in names if f"aten::{name}" in found)
+
+
+def compare(ours, theirs, *inputs, tolerance=2e-5):
+    for seed, training in enumerate((True, True, False)):
+        found = []
+        for model in (ours, theirs):
+            random.seed(seed)
+            torch.manual_seed(seed)
+            found.append(results(model.train(training), *inputs))
+        assert_same(*found, tolerance)
+
+
+def with_a_shortcut(self, x, y):
+    z = self.skip(self.a(x))
+    z += self.b(y)
+    return self.relu(z)
+
+
+def through_a_list(self, x, y):
+    for layer in self.more:
+        x = layer(x)
+    return x * y
+
+
+def changing_an_alias(self, x, y):
+    alias = y
+    y *= 2
+    return F.relu(self.a(x)) + alias
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        with_a_shortcut,
+        through_a_list,
+        changing_an_alias,
+        lambda self, x, y: F.leaky_relu(y + self.a(x), 0.3),
+        lambda self, x, y: F.gelu(self.a(x), approximate="tanh") * self.a(y).sigmoid(),
+        lambda self, x, y: torch.add(self.a(x), y.mean(0)).relu(),
+        lambda self, x, y: F.relu(self.a(x) + y.shape[1]) * y,
+        lambda self, x, y: F.dropout(self.relu(self.a(x)), 0.5, self.training) + y,
+    ],
+)
+def test_fuses(code):
+    theirs = block(code)
+    ours = fuse(copy.deepcopy(theirs))
+    inputs = randn(3, 4, 5, 2), randn(3, 4, 5, 2)
+    compare(ours, theirs, *inputs)
+    assert unfused_operators(ours.train(), *inputs) == []
+    assert unfused_operators(ours.eval(), *inputs) == []
+
+
+def using_z_twice(self, x, y):
+    z = self.a(x)
+    return F.relu(z) + z * y
+
+
+def adding_into_the_residual(self, x, y):
+    alias = y
+    y += self.a(x)
+    return F.relu(y) * alias
+
+
+def calling_twice_before_relu(self, x, y):
+    first, second = self.a(x), self.a(y)
+    return F.relu(second) * F.relu(first)
+
+
+def changing_the_residual_later(self, x, y):
+    z = self.a(x) + y
+    y.mul_(2)
+    return F.relu(z) * y
+
+
+def without_gradients(self, x, y):
+    with torch.no_grad():
+        y = y * 2
+    return F.relu(self.a(x)) * y
+
+
+def under_autocast(self, x, y):
+    with torch.autocast(DEVICE, torch.bfloat16):
+        y = y @ y.mT @ y
+    return F.relu(self.a(x)) * y
+
+
+def counting(self, x, y):
+    self.calls += 1
+    return F.relu(self.a(x)) * y
+
+
+def remembering(self, x, y):
+    self.seen.append(1)
+    return F.relu(self.a(x)) * y * len(self.seen)
+
+
+def freezing(self, x, y):
+    self.a.eval()
+    return F.relu(self.a(x)) * y
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        using_z_twice,
+        adding_into_the_residual,
+        calling_twice_before_relu,
+        changing_the_residual_later,
+        without_gradients,
+        under_autocast,
+        counting,
+        remembering,
+        freezing,
+        lambda self, x, y: F.relu(torch.add(self.a(x), y, alpha=2)),
+        lambda self, x, y: F.relu(self.a(x)) * (y if x.sum() > 0 else -y),
+        lambda self, x, y: F.relu(self.a(x)) * y * random.random(),
+        lambda self, x, y: F.relu(self.a(x)) * y * float(torch.rand(())),
+        lambda self, x, y: F.relu(self.a(x)) * (y if isinstance(y, torch.Tensor) else 1),
+        lambda self, x, y, z=None: F.relu(self.a(x)) * (y if z is None else z),
+    ],
+)
+def test_leaves_what_it_would_change(code):
+    theirs = block(code)
+    ours = fuse(copy.deepcopy(theirs))
+    inputs = randn(3, 4, 5, 2), randn(3, 4, 5, 2)
+    compare(ours, theirs, *inputs)
+    assert unfused_operators(ours.train(), *inputs) == ["relu"]
+
+
+def test_follows_later_changes():
+    theirs = block(lambda self, x, y: self.more[1](self.relu(self.a(x)) * self.gain + y))
+    ours = fuse(copy.deepcopy(theirs))
+    inputs = randn(3, 4, 5, 2), randn(3, 4, 5, 2)
+    for name, value in (("gain", 5), ("relu", nn.Tanh())):
+        changed = copy.deepcopy(ours), copy.deepcopy(theirs)
+        for model in changed:
+            setattr(model, name, value)
+        compare(*changed, *inputs)
+    assert error(ours(inputs[0], y=3), theirs(inputs[0], y=3)) < 1e-5
+
+
+def test_a_sequential_can_be_sliced_and_hooked():
+    theirs = scrambled(nn.Sequential(nn.BatchNorm1d(4), nn.ReLU(), nn.BatchNorm1d(4), nn.Tanh()))
+    ours, seen = copy.deepcopy(theirs), []
+    ours[3].register_forward_hook(lambda *_: seen.append(1))
+    x = randn(7, 4)
+    assert fuse(fuse(ours)) is ours
+    compare(ours, theirs, x)
+    assert len(seen) == 3
+    compare(ours[:1], theirs[:1], x)
+
+
+def test_keeps_parameters_state_and_methods():
+    model = timm.create_model("resnet10t")
+    parameters, keys = list(model.parameters()), list(model.state_dict())
+    assert isinstance(fuse(model), timm.models.ResNet)
+    assert list(map(id, model.parameters())) == list(map(id, parameters))
+    assert list(model.state_dict()) == keys
+    assert type(fuse(nn.BatchNorm3d(2))) is BatchNormAct
+
+
+@pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "efficientnet_b0", "densenet121"])
+def test_torchvision(name):
+    theirs = torchvision.models.get_model(name).to(DEVICE)
+    x = randn(4, 3, 32, 32)
+    for module in theirs.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.momentum = 1
+    theirs(x)
+    ours = fuse(copy.deepcopy(theirs.eval()))
+    assert error(ours(x), theirs(x)) < 1e-3
+    # These two have activations that follow no batchnorm, or layers that take lists.
+    left = {"efficientnet_b0": ["sigmoid"], "densenet121": ["relu_"]}.get(name, [])
+    assert unfused_operators(ours, x) == left
+
+
+def test_a_fused_model_compiles_as_one_graph():
+    theirs = scrambled(nn.Sequential(torchvision.models.resnet.BasicBlock(8, 8)))
+    compare(torch.compile(fuse(copy.deepcopy(theirs)), fullgraph=True), theirs, randn(3, 8, 5, 5))
+
+
+def test_resnet18_with_its_real_weights():
+    theirs = timm.create_model("resnet18.a1_in1k", pretrained=True).to(DEVICE)
+    ours = fuse(copy.deepcopy(theirs))
+    x = F.interpolate(randn(4, 3, 16, 16), size=96, mode="bilinear")
+    for training in (False, True, False):
+        found = results(ours.train(training), x)
+        expected = results(theirs.train(training), x)
+        assert_same(found, expected, 1e-4)
+    assert unfused_operators(ours.train(), x) == []

@@ -1,0 +1,168 @@
+import pytest
+import torch
+from support import DEVICE, error, needs_gpu, operators_in, randn
+
+from libkernels.torch import dequantize, quantize, reduce
+from libkernels.torch._run import run
+
+REDUCTIONS = {
+    "add": torch.sum,
+    "avg": torch.mean,
+    "min": torch.amin,
+    "max": torch.amax,
+    "amax": lambda x, dims: x.abs().amax(dims),
+    "norm1": lambda x, dims: torch.linalg.vector_norm(x, 1, dims),
+    "norm2": lambda x, dims: torch.linalg.vector_norm(x, 2, dims),
+}
+# The mantissa bits of each format's elements.
+FORMATS = {
+    "mxfp8": 3,
+    "mxfp8_e4m3": 3,
+    "mxfp8_e5m2": 2,
+    "mxfp6_e2m3": 3,
+    "mxfp6_e3m2": 2,
+    "mxfp4": 1,
+    "mxint8": 5,
+    "nvfp4": 1,
+    "fp8_1x128": 3,
+    "fp8_128x128": 3,
+}
+
+
+@pytest.mark.parametrize("mode", REDUCTIONS)
+@pytest.mark.parametrize("dims", [0, -1, (0, 2), (0, 1, 2)])
+def test_reduces_a_view(mode, dims):
+    x = randn(9, 40, 7).permute(2, 0, 1)[:, 1:, ::3]
+    assert error(reduce(x, mode, dims), REDUCTIONS[mode](x.double(), dims)) < 1e-6
+
+
+def test_reduction_options():
+    x = torch.tensor([[1, 7, 7], [9, 0, 2]], dtype=torch.int8, device=DEVICE)
+    values, indices = reduce(x, "max", 1, return_indices=True)
+    assert (values.tolist(), indices.tolist()) == ([7, 9], [1, 0])
+    assert reduce(x, "mul_no_zeros", dtype=torch.int64).item() == 882
+    assert reduce(x, "mul", 0, keepdim=True).tolist() == [[9, 0, 14]]
+    assert reduce(x[1, 0], "add").tolist() == 9
+    assert reduce(x[:, :0], "add", 1).tolist() == [0, 0]
+    assert reduce(x[:1].expand(5, 3), "add", 0).tolist() == [5, 35, 35]
+
+
+def test_takes_a_tensor_where_it_lies():
+    x = randn(6, 64, requires_grad=True)
+    operators = operators_in(lambda: reduce(x.t()[1:], "add", 0))
+    assert "libkernels::reduce" in operators
+    assert "aten::copy_" not in operators
+
+
+def test_a_missing_gradient_is_an_error():
+    with pytest.raises(RuntimeError, match="autograd"):
+        reduce(randn(4, requires_grad=True), "add").backward()
+
+
+def test_mxfp8_is_what_pytorch_rounds_to():
+    x = randn(64, 96, dtype=torch.bfloat16)
+    codes, scales = quantize(x, "mxfp8", axis=0)
+    blocks = x.float().unflatten(0, (2, 32))
+    expected = torch.exp2(torch.log2(blocks.abs().amax(1, keepdim=True).double() / 448).ceil())
+    assert torch.equal(scales.double(), expected.squeeze(1))
+    assert torch.equal(codes.float(), (blocks / expected).to(codes.dtype).float().flatten(0, 1))
+
+
+def test_narrow_codes_are_packed():
+    x = torch.tensor([[6, -1, 0.5]], device=DEVICE)
+    assert quantize(x, "mxfp4")[0].tolist() == [[0xA7, 0x01]]
+    assert quantize(x[:, :1].expand(2, 1), "mxfp6_e2m3")[0].tolist() == [[0x1C, 0, 0]] * 2
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize(("shape", "axis"), [((130, 256), -1), ((2, 70, 37), 1), ((3, 0), -1)])
+def test_quantized_values_come_back(format, shape, axis):
+    x = randn(*reversed(shape)).permute(*reversed(range(len(shape))))
+    back = dequantize(*quantize(x, format, axis), format, axis, length=shape[-1])
+    assert error(back, x) < 0.35 / 2 ** FORMATS[format]
+
+
+@pytest.mark.parametrize("layout", ["tile128x4", "tile32x8", "tile32x8_pad256"])
+@pytest.mark.parametrize(("shape", "axis"), [((50, 96), 1), ((2, 70, 3, 38), 1), ((64,), 0)])
+def test_tiled_scales_give_the_same_values(layout, shape, axis):
+    x = randn(*shape)
+    tiled = quantize(x, "mxfp4", axis, scale_layout=layout)
+    assert torch.equal(
+        dequantize(*tiled, "mxfp4", axis, scale_layout=layout),
+        dequantize(*quantize(x, "mxfp4", axis), "mxfp4", axis),
+    )
+
+
+def test_quantization_options():
+    x = torch.full((1, 128), 480.0, device=DEVICE)
+    assert quantize(x, "mxfp8")[1].float().unique().item() == 2
+    assert quantize(x, "mxfp8", rounding="floor")[1].float().unique().item() == 1
+    assert quantize(x, "fp8_1x128", power_of_two_scale=True)[1].item() == 2
+    codes, scales = quantize(x, "fp8_1x128", dtype=torch.float8_e4m3fnuz)
+    assert (codes.float().unique().item(), scales.item()) == (240, 2)
+    assert torch.equal(dequantize(codes, scales, "fp8_1x128", dtype=torch.float16), x.half())
+
+    tensor_scale = torch.tensor(10.0, device=DEVICE)
+    codes, scales = quantize(x, "nvfp4", tensor_scale=tensor_scale)
+    assert scales.float().unique().item() == 8
+    assert torch.equal(dequantize(codes, scales, "nvfp4", tensor_scale=tensor_scale), x)
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "words"),
+    [
+        (lambda x: reduce(x, "sum"), ValueError, "^mode.*add"),
+        (lambda x: reduce(x, "add", 2), ValueError, "axes"),
+        (lambda x: reduce(x, "add", ()), ValueError, "nothing is reduced"),
+        (lambda x: reduce(x, "add", return_indices=True), ValueError, "indices"),
+        (lambda x: reduce(x > 0, "add"), TypeError, "x has the type torch.bool"),
+        (lambda x: quantize(x, "fp4"), ValueError, "mxfp4"),
+        (lambda x: quantize(x, "mxfp8", 2), ValueError, "axis is 2"),
+        (lambda x: quantize(x, "mxfp8", scale_layout="tiled"), ValueError, "tile128x4"),
+        (lambda x: quantize(x, "mxfp4", dtype=torch.int8), ValueError, "packs its elements"),
+        (lambda x: dequantize(*quantize(x, "mxfp8"), "mxfp4"), TypeError, "uint8"),
+        (lambda x: dequantize(*quantize(x, "mxfp8"), "mxfp8", 0), ValueError, "scale"),
+        (lambda x: dequantize(*quantize(x, "mxfp4"), "mxfp4", length=66), ValueError, "66"),
+    ],
+)
+def test_bad_input_is_named(call, kind, words):
+    with pytest.raises(kind, match=words):
+        call(randn(4, 64))
+
+
+def test_a_tensor_on_the_wrong_device_gets_advice():
+    # The operators hand a meta tensor to their twins, but a CPU has no other kind to try.
+    there = torch.empty(4, device="meta")
+    with pytest.raises(RuntimeError, match=rf'x is on meta.*\.to\("{DEVICE}"\)'):
+        run("reduction", {"x": there, "y": there})
+
+
+@needs_gpu
+def test_a_cpu_tensor_gets_advice():
+    with pytest.raises(RuntimeError, match=r'\.to\("cuda"\).*KERNELS_PLATFORM=host'):
+        reduce(torch.ones(4), "add")
+    with pytest.raises(RuntimeError, match="tensor_scale is on cpu, but x is on cuda:0: move it"):
+        quantize(randn(4, 16), "nvfp4", tensor_scale=torch.ones(1))
+
+
+def test_compiles_once_for_any_count_of_rows():
+    def work(x):
+        codes, scales = quantize(x * 2, "mxfp4", scale_layout="tile128x4")
+        back = dequantize(codes, scales, "mxfp4", scale_layout="tile128x4")
+        return reduce(back, "amax", 1, return_indices=True)
+
+    compiled = torch.compile(work, fullgraph=True, dynamic=True)
+    for turn, rows in enumerate((300, 260, 700)):
+        x = randn(rows, 192)
+        with torch.compiler.set_stance("fail_on_recompile" if turn else "default"):
+            assert all(map(torch.equal, compiled(x), work(x)))
+
+
+@needs_gpu
+def test_runs_on_the_current_stream():
+    x = torch.zeros(1 << 20, device=DEVICE)
+    reduce(x, "add").item()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(200_000_000)
+        x.fill_(1)
+        assert reduce(x, "add").item() == x.numel()
