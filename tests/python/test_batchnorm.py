@@ -1,5 +1,6 @@
 import copy
 
+import numpy
 import pytest
 import torch
 from support import DEVICE, assert_same, needs_gpu, randn, results, scrambled
@@ -59,7 +60,13 @@ def test_every_activation(activation, count):
 
 
 @pytest.mark.parametrize(
-    "options", [{"affine": False}, {"momentum": None}, {"track_running_stats": False}, {"eps": 0.3}]
+    "options",
+    [
+        {"affine": False},
+        {"momentum": None},
+        {"track_running_stats": False},
+        {"eps": numpy.float32(0.3)},
+    ],
 )
 def test_every_option(options):
     compare(*pair(**options), randn(4, 6, 5, 3))
@@ -150,3 +157,15 @@ def test_a_negated_view_counts_as_its_values():
 def test_works_out_shapes_without_data():
     y = BatchNormAct(6, device="meta")(torch.empty(4, 6, 3, device="meta"))
     assert (y.shape, y.device.type) == ((4, 6, 3), "meta")
+
+
+def test_may_have_no_bias():
+    assert "bias" not in BatchNormAct(6, bias=False).state_dict()
+
+
+def test_a_second_derivative_is_an_error():
+    ours, _ = pair()
+    x = randn(9, 6, requires_grad=True)
+    (dx,) = torch.autograd.grad(ours(x).sum(), x, create_graph=True)
+    with pytest.raises(RuntimeError, match="batchnorm_backward.*autograd"):
+        (dx + x).sum().backward()

@@ -43,6 +43,7 @@ def matches_one_process(rank, activation):
 def trains_data_parallel(rank):
     whole = scrambled(nn.Sequential(nn.Conv1d(3, 4, 1, bias=False), nn.BatchNorm1d(4), nn.SiLU()))
     part = fuse(nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(whole)))
+    part = copy.deepcopy(part)
     parallel = nn.parallel.DistributedDataParallel(part)
     x = randn(6, 3, 5)
     whole(x).square().mean().backward()

@@ -1,6 +1,9 @@
+import collections
 import copy
 import random
+import types
 
+import numpy
 import pytest
 import timm
 import torch
@@ -8,6 +11,8 @@ import torchvision
 from support import DEVICE, assert_same, error, operators_in, randn, results, scrambled
 from torch import nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
+from torchvision.models.feature_extraction import create_feature_extractor
 
 from libkernels.torch import BatchNormAct, fuse
 
@@ -20,7 +25,11 @@ def block(code):
             self.more = nn.ModuleList([nn.BatchNorm2d(4), nn.SiLU()])
             self.relu, self.skip = nn.ReLU(inplace=True), nn.Identity()
             self.register_buffer("calls", torch.zeros(()))
-            self.gain, self.seen = 2, []
+            self.register_buffer("mask", None)
+            self.conv, self.leaky = nn.Conv2d(4, 4, 1, bias=False), nn.LeakyReLU(0.1)
+            self.gain, self.seen, self.order = 2, [], [self.a]
+            self.state = types.SimpleNamespace(step=0)
+            self.dims, self.function = (0, 2), torch.sin
 
         forward = code
 
@@ -38,13 +47,14 @@ def compare(ours, theirs, *inputs, tolerance=2e-5):
         found = []
         for model in (ours, theirs):
             random.seed(seed)
+            numpy.random.seed(seed)
             torch.manual_seed(seed)
             found.append(results(model.train(training), *inputs))
         assert_same(*found, tolerance)
 
 
 def with_a_shortcut(self, x, y):
-    z = self.skip(self.a(x))
+    z = self.skip(self.a(self.conv(x)))
     z += self.b(y)
     return self.relu(z)
 
@@ -69,8 +79,8 @@ def changing_an_alias(self, x, y):
         changing_an_alias,
         lambda self, x, y: F.leaky_relu(y + self.a(x), 0.3),
         lambda self, x, y: F.gelu(self.a(x), approximate="tanh") * self.a(y).sigmoid(),
-        lambda self, x, y: torch.add(self.a(x), y.mean(0)).relu(),
-        lambda self, x, y: F.relu(self.a(x) + y.shape[1]) * y,
+        lambda self, x, y: torch.add(y.mean(0), self.a(x)).relu(),
+        lambda self, x, y: F.relu(self.a(self.conv(x)) + y.shape[1]) * y,
         lambda self, x, y: F.dropout(self.relu(self.a(x)), 0.5, self.training) + y,
     ],
 )
@@ -95,7 +105,7 @@ def adding_into_the_residual(self, x, y):
 
 
 def calling_twice_before_relu(self, x, y):
-    first, second = self.a(x), self.a(y)
+    first, second = self.a(self.conv(x)), self.a(self.conv(y))
     return F.relu(second) * F.relu(first)
 
 
@@ -127,6 +137,15 @@ def remembering(self, x, y):
     return F.relu(self.a(x)) * y * len(self.seen)
 
 
+def stepping(self, x, y):
+    self.state.step += 1
+    return F.relu(self.a(x)) * y * self.state.step
+
+
+def checkpointing(self, x, y):
+    return checkpoint(lambda t: F.relu(self.a(t)) * t, x, use_reentrant=False) * y
+
+
 def freezing(self, x, y):
     self.a.eval()
     return F.relu(self.a(x)) * y
@@ -143,7 +162,12 @@ def freezing(self, x, y):
         under_autocast,
         counting,
         remembering,
+        stepping,
+        checkpointing,
         freezing,
+        lambda self, x, y: F.relu(self.order[0](x)) * y,
+        lambda self, x, y: F.relu(self.a(x)) * (y if numpy.random.rand() < 0.99 else -y),
+        lambda self, x, y: F.relu(self.a(x)) * (y if torch.is_grad_enabled() else -y),
         lambda self, x, y: F.relu(torch.add(self.a(x), y, alpha=2)),
         lambda self, x, y: F.relu(self.a(x)) * (y if x.sum() > 0 else -y),
         lambda self, x, y: F.relu(self.a(x)) * y * random.random(),
@@ -160,16 +184,69 @@ def test_leaves_what_it_would_change(code):
     assert unfused_operators(ours.train(), *inputs) == ["relu"]
 
 
-def test_follows_later_changes():
-    theirs = block(lambda self, x, y: self.more[1](self.relu(self.a(x)) * self.gain + y))
+def reading_everything(self, x, y):
+    z = self.leaky(self.a(x)) * self.gain * getattr(self, "extra", 1) + self.function(y)
+    z = z if self.mask is None else z * self.mask
+    return z.sum(self.dims) * len(self.more)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda m: setattr(m, "gain", 5),
+        lambda m: setattr(m, "extra", 3),
+        lambda m: setattr(m, "dims", (1,)),
+        lambda m: setattr(m, "function", torch.cos),
+        lambda m: setattr(m, "mask", torch.tensor(3.0, device=DEVICE)),
+        lambda m: setattr(m, "leaky", nn.Tanh()),
+        lambda m: setattr(m, "leaky", nn.LeakyReLU(0.9)),
+        lambda m: m.more.append(nn.Identity()),
+        lambda m: m.a.register_forward_hook(lambda _, x, z: z - 1),
+    ],
+)
+def test_follows_a_later_change(change):
+    theirs = block(reading_everything)
     ours = fuse(copy.deepcopy(theirs))
     inputs = randn(3, 4, 5, 2), randn(3, 4, 5, 2)
-    for name, value in (("gain", 5), ("relu", nn.Tanh())):
-        changed = copy.deepcopy(ours), copy.deepcopy(theirs)
-        for model in changed:
-            setattr(model, name, value)
-        compare(*changed, *inputs)
-    assert error(ours(inputs[0], y=3), theirs(inputs[0], y=3)) < 1e-5
+    assert unfused_operators(copy.deepcopy(ours), *inputs) == []
+    change(ours)
+    change(theirs)
+    compare(ours, theirs, *inputs)
+
+
+def changing_an_alias_of_x(self, x, y):
+    alias = self.skip(x)
+    return F.relu(self.a(x) + self.relu(alias))
+
+
+def adding_in_place(self, x, y):
+    z = self.a(x)
+    z += y
+    return z
+
+
+@torch.no_grad()
+def test_keeps_the_meaning_of_odd_calls():
+    x, y = randn(3, 4, 5, 2), randn(3, 4, 5, 2)
+    theirs = block(changing_an_alias_of_x)
+    assert error(fuse(copy.deepcopy(theirs))(x.clone(), y), theirs(x.clone(), y)) < 1e-5
+    theirs = block(adding_in_place)
+    ours = fuse(copy.deepcopy(theirs))
+    assert ours(x.bfloat16(), y).dtype == torch.bfloat16
+    assert error(ours(x, y=3), theirs(x, y=3)) < 1e-5
+    ours = fuse(block(lambda self, x, y: collections.OrderedDict(z=F.relu(self.a(x)))))
+    assert type(ours(x, y)) is collections.OrderedDict
+
+
+def test_takes_a_graph_module():
+    theirs = create_feature_extractor(torchvision.models.resnet18(), ["relu"]).to(DEVICE)
+    ours, x = fuse(copy.deepcopy(theirs)), randn(2, 3, 8, 8)
+    assert error(ours.eval()(x)["relu"], theirs.eval()(x)["relu"]) < 1e-5
+
+
+def test_says_what_it_left():
+    with pytest.warns(UserWarning, match="left 1 batchnorms as they were: BatchNormAct2d"):
+        fuse(nn.Sequential(timm.layers.BatchNormAct2d(4)))
 
 
 def test_a_sequential_can_be_sliced_and_hooked():
@@ -189,7 +266,10 @@ def test_keeps_parameters_state_and_methods():
     assert isinstance(fuse(model), timm.models.ResNet)
     assert list(map(id, model.parameters())) == list(map(id, parameters))
     assert list(model.state_dict()) == keys
-    assert type(fuse(nn.BatchNorm3d(2))) is BatchNormAct
+    norm = nn.BatchNorm3d(2)
+    fuse(nn.Sequential(norm))
+    assert isinstance(norm, BatchNormAct)
+    assert isinstance(norm, nn.BatchNorm3d)
 
 
 @pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "efficientnet_b0", "densenet121"])

@@ -113,9 +113,10 @@ def test_quantization_options():
     [
         (lambda x: reduce(x, "sum"), ValueError, "^mode.*add"),
         (lambda x: reduce(x, "add", 2), ValueError, "axes"),
-        (lambda x: reduce(x, "add", ()), ValueError, "nothing is reduced"),
+        (lambda x: reduce(x, "add", ()), ValueError, "dims is empty"),
         (lambda x: reduce(x, "add", return_indices=True), ValueError, "indices"),
         (lambda x: reduce(x > 0, "add"), TypeError, "x has the type torch.bool"),
+        (lambda x: quantize(x, "nvfp4", tensor_scale=2.0), TypeError, "tensor_scale is 2.0"),
         (lambda x: quantize(x, "fp4"), ValueError, "mxfp4"),
         (lambda x: quantize(x, "mxfp8", 2), ValueError, "axis is 2"),
         (lambda x: quantize(x, "mxfp8", scale_layout="tiled"), ValueError, "tile128x4"),

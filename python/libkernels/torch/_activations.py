@@ -61,4 +61,5 @@ def activation_of(module: nn.Module) -> str | None:
 
 
 def known_modules() -> str:
-    return ", ".join(f"nn.{kind.__name__}" for kind in _MODULES)
+    names = ", ".join(f"nn.{kind.__name__}" for kind in _MODULES)
+    return f"{names}, and nn.Softplus needs a threshold of {_LEAST_THRESHOLD} or more"

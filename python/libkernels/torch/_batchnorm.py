@@ -25,7 +25,8 @@ def _operator(
 
         def call(x: Tensor, *rest: object) -> Any:
             traced = torch.compiler.is_compiling() or is_in_torch_dispatch_mode()
-            if traced or type(x) is not Tensor or x.is_meta:
+            # With gradients on, the operator is what refuses a second derivative.
+            if traced or torch.is_grad_enabled() or type(x) is not Tensor or x.is_meta:
                 return operator(x, *rest)
             return function(x, *rest)
 

@@ -1,9 +1,12 @@
 """Batchnorm, a residual add and an activation as one module."""
 
+import copy
+from typing import Any, Self
+
 import torch
 from torch import Tensor, nn
 from torch import distributed as dist
-from torch.nn.modules.batchnorm import _NormBase
+from torch.nn.modules.batchnorm import _BatchNorm, _NormBase
 
 from ._activations import IDENTITY, activation_of, known_modules
 from ._autograd import Normalize
@@ -45,24 +48,39 @@ class BatchNormAct(_NormBase):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
         *,
+        bias: bool = True,
         activation: nn.Module = _RELU,
         process_group: "dist.ProcessGroup | None" = None,
     ) -> None:
         super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype)
+        if not bias:
+            self.register_parameter("bias", None)
         described = activation_of(activation)
         if described is None:
             raise ValueError(f"activation is {activation!r}, but must be one of {known_modules()}")
         self._activation = described
         self.process_group = process_group
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A process group cannot be copied, so the copy shares it."""
+        memo[id(self.process_group)] = self.process_group
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
     def extra_repr(self) -> str:
         settings = super().extra_repr()  # type: ignore[no-untyped-call]
         return f"{settings}, activation={self._activation}"
 
     def forward(
-        self, x: Tensor, residual: Tensor | None = None, *, _activation: str | None = None
+        self,
+        x: Tensor,
+        residual: Tensor | None = None,
+        *,
+        _activation: str | None = None,
+        _in_place: bool = False,
     ) -> Tensor:
-        """`fuse` gives each call its own activation."""
+        """`fuse` gives each call its own activation, and says whether its add was `+=`."""
         if not 2 <= x.dim() <= 5 or x.shape[1] != self.num_features:
             raise ValueError(
                 f"x has the shape {list(x.shape)}, but needs 2 to 5 dims,"
@@ -75,14 +93,15 @@ class BatchNormAct(_NormBase):
         ):
             return self._normalize(x, residual, activation)
         # PyTorch's own add broadcasts and promotes.
-        z = self._normalize(x, None, IDENTITY) + residual
+        z = self._normalize(x, None, IDENTITY)
+        z = z.add_(residual) if _in_place else z + residual
         return z if activation == IDENTITY else _activate(z, activation)
 
     def _normalize(self, x: Tensor, residual: Tensor | None, activation: str) -> Tensor:
         running = (self.running_mean, self.running_var)
         tracks = self.training and self.track_running_stats and running[0] is not None
         frozen = not self.training and running[0] is not None
-        momentum = self.momentum or 0.0
+        momentum = float(self.momentum or 0)
         counter = self.num_batches_tracked if tracks else None
         if self.momentum is None and counter is not None:
             momentum = 1 / (float(counter) + 1)
@@ -95,7 +114,7 @@ class BatchNormAct(_NormBase):
             residual,
             *floats,
             None if frozen else momentum,
-            self.eps,
+            float(self.eps),
             activation,
             self.process_group if self.training else None,
         )
@@ -105,3 +124,28 @@ class BatchNormAct(_NormBase):
             if tracks and kept is not None and updated is not None and kept is not updated:
                 kept.copy_(updated)
         return y
+
+
+# `fuse` turns PyTorch's batchnorms into these. They have no activation of their own, so code that
+# looks for batchnorms, to freeze or to convert them, may still find them.
+
+
+class FusedBatchNorm1d(BatchNormAct, nn.BatchNorm1d): ...
+
+
+class FusedBatchNorm2d(BatchNormAct, nn.BatchNorm2d): ...
+
+
+class FusedBatchNorm3d(BatchNormAct, nn.BatchNorm3d): ...
+
+
+# DistributedDataParallel refuses a SyncBatchNorm on the CPU.
+class FusedSyncBatchNorm(BatchNormAct, _BatchNorm): ...
+
+
+CONVERTED: dict[type[nn.Module], type[BatchNormAct]] = {
+    nn.BatchNorm1d: FusedBatchNorm1d,
+    nn.BatchNorm2d: FusedBatchNorm2d,
+    nn.BatchNorm3d: FusedBatchNorm3d,
+    nn.SyncBatchNorm: FusedSyncBatchNorm,
+}

@@ -1,21 +1,18 @@
 """Finds batchnorm [+ add] [+ activation] in a graph, and makes one call of each."""
 
 import operator
+from collections.abc import Iterable
 
 import torch
 from torch import fx, nn
 
 from ._activations import FUNCTIONS, IDENTITY, activation_of
-from ._module import BatchNormAct
+from ._assumptions import has_hooks
+from ._module import CONVERTED
 
 _ADDS = (operator.add, torch.add, "add")
 _ADDS_IN_PLACE = (operator.iadd, "add_")
-
-
-def has_hooks(module: nn.Module) -> bool:
-    """Whether something watches its calls, which must then stay as they are."""
-    forward = module._forward_hooks or module._forward_pre_hooks
-    return bool(forward or module._backward_hooks or module._backward_pre_hooks)
+_FRESH = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Linear)
 
 
 def _module_of(node: fx.Node, owner: nn.Module) -> nn.Module | None:
@@ -49,48 +46,52 @@ def _addend_at(node: fx.Node, z: fx.Node) -> fx.Node | None:
     return other if isinstance(other, fx.Node) and other is not z else None
 
 
-def _is_undisturbed(first: fx.Node, last: fx.Node, value: fx.Node, chain: list[fx.Node]) -> bool:
-    """Whether `first` can read the value as late as `last`: any call between might change it."""
-    return not any(first < user < last and user not in chain for user in value.users)
-
-
-def _fuse_at(norm: fx.Node, owner: nn.Module) -> bool:
+def _can_wait(norm: fx.Node, until: fx.Node, owner: nn.Module) -> bool:
+    """Whether the batchnorm can run after other calls, any of which might change a tensor."""
     (x,) = norm.all_input_nodes
+    # Nothing else reaches the output of one of these.
+    is_private = len(x.users) == 1 and isinstance(_module_of(x, owner), _FRESH)
+    # Two calls of one batchnorm must update its statistics in their order.
+    again = any(n.target == norm.target and norm < n < until for n in norm.graph.nodes)
+    return is_private and not again
+
+
+def _fuse_at(norm: fx.Node, owner: nn.Module) -> set[str]:
     chain, activation = [norm], IDENTITY
-    add: tuple[fx.Node, fx.Node] | None = None
+    arguments, in_place = norm.all_input_nodes, False
     while activation == IDENTITY and len(chain[-1].users) == 1:
         (user,) = chain[-1].users
-        # Two calls of one batchnorm must update its statistics in their order.
-        again = any(n.target == norm.target and norm < n < user for n in norm.graph.nodes)
-        if again or not _is_undisturbed(norm, user, x, chain):
-            break
-        if add is not None and not _is_undisturbed(add[0], user, add[1], chain):
+        has_residual = len(arguments) == 2
+        if user is not chain[-1].next and (has_residual or not _can_wait(norm, user, owner)):
             break
         if (found := _activation_at(user, owner)) is not None:
             activation = found
-        elif add is None and (residual := _addend_at(user, chain[-1])) is not None:
-            add = (user, residual)
+        elif not has_residual and (residual := _addend_at(user, chain[-1])) is not None:
+            arguments, in_place = [*arguments, residual], user.target in _ADDS_IN_PLACE
         else:
             break
         chain.append(user)
-    if add is None and activation == IDENTITY:
-        return False
+    if len(arguments) == 1 and activation == IDENTITY:
+        return set()
 
     graph = norm.graph
     with graph.inserting_after(chain[-1]):
-        arguments = (x,) if add is None else (x, add[1])
-        call = graph.call_module(str(norm.target), arguments, {"_activation": activation})
+        settings: dict[str, fx.node.Argument] = {"_activation": activation, "_in_place": in_place}
+        call = graph.call_module(str(norm.target), tuple(arguments), settings)
     chain[-1].replace_all_uses_with(call)
     for node in reversed(chain):
         graph.erase_node(node)
-    return True
+    return modules_called(chain)
 
 
-def fuse_patterns(graph: fx.Graph, owner: nn.Module) -> bool:
-    """Rewrites the graph of the owner's forward. Returns whether it found any."""
-    found = False
+def modules_called(nodes: Iterable[fx.Node]) -> set[str]:
+    return {str(node.target) for node in nodes if node.op == "call_module"}
+
+
+def fuse_patterns(graph: fx.Graph, owner: nn.Module) -> set[str]:
+    """Rewrites the graph of the owner's forward. Returns the modules whose calls have merged."""
+    absorbed: set[str] = set()
     for node in list(graph.nodes):
-        module = _module_of(node, owner)
-        if type(module) is BatchNormAct and module._activation == IDENTITY:
-            found |= _fuse_at(node, owner)
-    return found
+        if type(_module_of(node, owner)) in CONVERTED.values():
+            absorbed |= _fuse_at(node, owner)
+    return absorbed

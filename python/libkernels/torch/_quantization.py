@@ -163,6 +163,8 @@ _dequantize.register_fake(_values)
 
 
 def _as_vector(number: Tensor | None) -> Tensor | None:
+    if number is not None and not isinstance(number, Tensor):
+        raise TypeError(f"tensor_scale is {number!r}, but must be a tensor on the same device")
     return None if number is None else number.reshape(-1)
 
 

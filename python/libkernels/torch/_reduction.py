@@ -1,6 +1,6 @@
 """Tensor reduction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, overload
 
 import torch
@@ -66,14 +66,16 @@ def reduce(
     """Reduces x over `dims`, by default all. It has no gradient.
 
     The modes are add, mul, min, max, amax, avg, norm1, norm2 and mul_no_zeros. The result has
-    x's type unless `dtype` is given. With `return_indices`, min, max and amax also give each
-    winner's row-major position within the reduced dims.
+    x's type unless `dtype` is given, and integers saturate. With `return_indices`, min, max and
+    amax also give each winner's row-major position within the reduced dims.
     """
     if x.dim() == 0:
         x, keepdim, dims = x.reshape(1), False, dims or 0
     if dims is None:
         dims = range(x.dim())
-    dims = [dims] if isinstance(dims, int) else list(dims)
+    dims = [int(d) for d in dims] if isinstance(dims, Iterable) else [int(dims)]
+    if not dims:
+        raise ValueError("dims is empty: give None to reduce all")
     outputs: list[Tensor] = _reduce(x, mode, dims, dtype or x.dtype, return_indices)
     if not keepdim:
         outputs = [output.squeeze(dims) for output in outputs]

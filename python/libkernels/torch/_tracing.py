@@ -1,14 +1,15 @@
 """Traces one module's forward, and refuses where the graph would not do all that the code does."""
 
-import copy
 import inspect
 import operator
+import pickle
 import random
 import sys
 from typing import Any
 
 import torch
 from torch import fx, nn
+from torch.autograd.graph import disable_saved_tensors_hooks
 
 
 class _Value(fx.Proxy):
@@ -49,37 +50,29 @@ class _Tracer(fx.Tracer):
     def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
         return True
 
+    def create_arg(self, a: Any) -> fx.node.Argument:
+        if (
+            not isinstance(a, fx.Proxy)
+            and isinstance(a, dict | list)
+            and type(a) not in (dict, list)
+        ):
+            raise fx.proxy.TraceError("a graph has only the plain containers")
+        return super().create_arg(a)
+
     def proxy(self, node: fx.Node) -> fx.Proxy:
         if _context() != self._context:
             raise fx.proxy.TraceError("the code changes the grad mode or autocast")
         return _Value(node, self)
 
 
-def _stand_in(module: nn.Module, training: bool) -> nn.Module:
-    """A copy with the same tensors, which takes whatever the traced code stores."""
-    twin = object.__new__(type(module))
-    for key, value in vars(module).items():
-        vars(twin)[key] = copy.copy(value) if isinstance(value, dict | list | set) else value
-    twin.training = training
-    for name, child in module._modules.items():
-        twin._modules[name] = None if child is None else _stand_in(child, training)
-    return twin
-
-
-def _contents(root: nn.Module) -> list[object]:
-    """The attributes of all the modules, and what their containers hold."""
-    found: list[object] = []
-    for module in root.modules():
-        for value in vars(module).values():
-            if isinstance(value, dict):
-                found += value.values()
-            else:
-                found += value if isinstance(value, list | set) else [value]
-    return found
-
-
-def _generators() -> tuple[Any, bytes]:
-    return random.getstate(), bytes(torch.get_rng_state().tolist())
+def _generators() -> object:
+    """The states of the global generators of random numbers."""
+    numpy = sys.modules.get("numpy")
+    return (
+        random.getstate(),
+        torch.get_rng_state().tolist(),
+        numpy and pickle.dumps(numpy.random.get_state()),
+    )
 
 
 def _takes_only_positions(module: nn.Module) -> bool:
@@ -90,16 +83,19 @@ def _takes_only_positions(module: nn.Module) -> bool:
     )
 
 
-def trace(module: nn.Module, training: bool) -> fx.Graph | None:
+def trace(module: nn.Module) -> fx.Graph | None:
     """The graph of a call with tensors. Each submodule is one node of it."""
     if "forward" in vars(module) or not _takes_only_positions(module):
         return None
-    stand_in = _stand_in(module, training)
-    contents, generators = _contents(stand_in), _generators()
+    generators = _generators()
+    device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        with torch.enable_grad():
-            graph = _Tracer().trace(stand_in)
+        with torch.enable_grad(), disable_saved_tensors_hooks("a graph drops checkpoints"):
+            graph = _Tracer().trace(module)
+        # Code that looks at these modes, or at a clock, gives another graph now.
+        with torch.no_grad(), torch.autocast(device):
+            again = _Tracer().trace(module)
     except Exception:  # Code that meets a proxy can fail in any way.
         return None
-    stored = list(map(id, contents)) != list(map(id, _contents(stand_in)))
-    return None if stored or generators != _generators() else graph
+    same = graph.python_code("self").src == again.python_code("self").src
+    return graph if same and generators == _generators() else None
