@@ -8,6 +8,7 @@ import math
 import re
 import statistics
 import sys
+import time
 import timeit
 from collections.abc import Sequence
 
@@ -53,6 +54,11 @@ def microseconds(function: Function, sets: Sequence[Sequence[Tensor]]) -> float:
     with torch.cuda.graph(graph):
         # Outputs that were freed would share their memory, and stay in the cache.
         outputs = [function(*arguments) for arguments in sets]
+    # A capture frees memory, and calls soon after that were seen to take a sixth longer.
+    settled = time.monotonic() + 0.1
+    while time.monotonic() < settled:
+        graph.replay()
+        torch.cuda.synchronize()
     times = []
     for _ in range(15):
         start, stop = torch.Event(enable_timing=True), torch.Event(enable_timing=True)

@@ -51,6 +51,8 @@ def compare(ours, theirs, *inputs, tolerance=1e-5):
             results(theirs.train(training), *exact),
             tolerance,
         )
+        # Statistics that are kept in 16 bits would give the next step other inputs.
+        theirs.load_state_dict(getattr(ours, "_orig_mod", ours).state_dict())
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS, ids=repr)
