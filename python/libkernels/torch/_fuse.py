@@ -72,6 +72,10 @@ def _convert(norm: nn.Module, group: "dist.ProcessGroup | None") -> None:
     vars(norm).update(process_group=group, _activation=IDENTITY)
 
 
+def _has_ours_below(module: nn.Module) -> bool:
+    return any(isinstance(m, BatchNormAct) and m is not module for m in module.modules())
+
+
 def fuse(model: _Model, process_group: "dist.ProcessGroup | None" = None) -> _Model:
     """Replaces the model's batchnorms, with the adds and activations after them, and returns it.
 
@@ -81,18 +85,14 @@ def fuse(model: _Model, process_group: "dist.ProcessGroup | None" = None) -> _Mo
     for module in model.modules():
         _convert(module, process_group)
     # Children come first, as a parent's graph holds only while they keep their classes.
-    for module in dict.fromkeys(
-        reversed([m for _, m in model.named_modules(remove_duplicate=False)])
-    ):
+    parents_first = [module for _, module in model.named_modules(remove_duplicate=False)]
+    for module in dict.fromkeys(reversed(parents_first)):
         # A GraphModule makes classes for itself.
-        if not isinstance(module, fx.GraphModule | BatchNormAct) and any(
-            isinstance(m, BatchNormAct) for m in module.modules()
-        ):
+        if not isinstance(module, fx.GraphModule) and _has_ours_below(module):
             _rewrite(module)
-    left = [
-        m for m in model.modules() if isinstance(m, _BatchNorm) and not isinstance(m, BatchNormAct)
-    ]
+    norms = [module for module in model.modules() if isinstance(module, _BatchNorm)]
+    left = [norm for norm in norms if not isinstance(norm, BatchNormAct)]
     if left:
-        kinds = ", ".join(sorted({type(m).__name__ for m in left}))
+        kinds = ", ".join(sorted({type(norm).__name__ for norm in left}))
         warnings.warn(f"fuse left {len(left)} batchnorms as they were: {kinds}", stacklevel=2)
     return model

@@ -51,11 +51,7 @@ class _Tracer(fx.Tracer):
         return True
 
     def create_arg(self, a: Any) -> fx.node.Argument:
-        if (
-            not isinstance(a, fx.Proxy)
-            and isinstance(a, dict | list)
-            and type(a) not in (dict, list)
-        ):
+        if issubclass(type(a), dict | list) and type(a) not in (dict, list):
             raise fx.proxy.TraceError("a graph has only the plain containers")
         return super().create_arg(a)
 
