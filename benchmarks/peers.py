@@ -90,9 +90,9 @@ def agree(ours: Tensor, theirs: Tensor) -> bool:
 
 def measure(workload: Workload) -> bool:
     """Prints its row, and returns whether the peers agree with us."""
-    x = random_x(workload)
-    read = workload.least_reads * x.nbytes
-    sets = [workload.arguments(random_x(workload)) for _ in range(count_of_sets(read))]
+    sets = [workload.arguments(random_x(workload))]
+    read = workload.least_reads * sets[0][0].nbytes
+    sets += [workload.arguments(random_x(workload)) for _ in range(count_of_sets(read) - 1)]
     expected = workload.ours(*sets[0])
     copy = copy_microseconds(read + sum(output.nbytes for output in expected))
 

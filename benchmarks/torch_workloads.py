@@ -103,7 +103,7 @@ def _backward_arguments(x: Tensor) -> Sequence[Tensor]:
 def _our_backward(x: Tensor, dy: Tensor, _: Tensor, *vectors: Tensor) -> Sequence[Tensor]:
     weight, bias, *saved = vectors
     dweight, dbias, dx = _batchnorm.backward(
-        x, False, dy, weight, bias, None, None, *saved, False, EPSILON, RELU
+        x, False, None, dy, weight, bias, None, None, *saved, False, EPSILON, RELU
     )
     return dx, dweight, dbias
 

@@ -24,7 +24,7 @@ void plan(DocumentPlan* self, std::string_view json) {
 /// A call's tensors. Each one's uid is its place among them.
 class Tensors {
  public:
-  /// `to_dlpack(tensor)` gives a capsule, in a tenth of the time that `__dlpack__` takes.
+  /// `to_dlpack(tensor)` gives a capsule. `__dlpack__` would refuse a tensor that needs a gradient.
   Tensors(const nb::iterable& tensors, const nb::callable& to_dlpack) {
     for (const nb::handle tensor : tensors) {
       // A conversion would be a copy, and the results would be written to that.

@@ -55,14 +55,13 @@ class Normalize(torch.autograd.Function):
         dy = dy.resolve_neg()
         # Without an activation, the residual's gradient is dy itself.
         computed = ctx.needs_input_grad[3] and ctx.activation != IDENTITY
+        inputs = (dy, *kept, ctx.frozen, ctx.eps, ctx.activation)
         if ctx.group is None:
-            dweight, dbias, *data = ops.backward(
-                x, computed, dy, *kept, ctx.frozen, ctx.eps, ctx.activation
-            )
+            dweight, dbias, *data = ops.backward(x, computed, None, *inputs)
         else:
             dweight, dbias, sums = ops.gradient_sums(x, dy, *kept, ctx.activation)
             dist.all_reduce(sums, group=ctx.group)
-            data = ops.backward_from_sums(x, computed, dy, *kept, sums, ctx.activation)
+            data = ops.backward(x, computed, sums, *inputs)
         gradients = (data[0], dweight, dbias, data[1] if computed else dy)
         needed = [g if ctx.needs_input_grad[i] else None for i, g in enumerate(gradients)]
         return *needed, None, None, None, None, None, None

@@ -91,14 +91,16 @@ def training(
     return y, mean, inv_std
 
 
-def _gradients(x: Tensor, with_residual: bool, *_: object) -> list[Tensor]:
-    return [_per_channel(x), _per_channel(x), *(_output(x) for _ in range(1 + with_residual))]
+def _gradients(x: Tensor, with_residual: bool, sums: Tensor | None, *_: object) -> list[Tensor]:
+    parameters = [_per_channel(x), _per_channel(x)] if sums is None else []
+    return parameters + [_output(x) for _ in range(1 + with_residual)]
 
 
 @_operator(_gradients)
 def backward(
     x: Tensor,
     with_residual: bool,
+    sums: Tensor | None,
     dy: Tensor,
     weight: Tensor | None,
     bias: Tensor | None,
@@ -112,15 +114,17 @@ def backward(
 ) -> list[Tensor]:
     """Gives the gradients of the weight, the bias, x and, if asked, the residual.
 
-    `spread` is the variance where the statistics are frozen, and else inv_std.
+    `spread` is the variance where the statistics are frozen, and else inv_std. With the `sums` of
+    several processes, the first two gradients are left out: `gradient_sums` has given them.
     """
-    gradients = _gradients(x, with_residual)
+    gradients = _gradients(x, with_residual, sums)
     tensors = {"x": x, "dy": dy, "scale": weight, "bias": bias, "residual": residual, "y": y}
-    tensors |= zip(("dscale", "dbias", "dx", "dresidual"), gradients, strict=False)
+    parameters = ("dscale", "dbias") if sums is None else ()
+    tensors |= zip((*parameters, "dx", "dresidual"), gradients, strict=False)
     if frozen:
         tensors |= {"frozen_mean": mean, "frozen_variance": spread}
     else:
-        tensors |= {"saved_mean": mean, "saved_inv_std": spread}
+        tensors |= {"saved_mean": mean, "saved_inv_std": spread, "sums": sums}
     run("batchnorm_backward", tensors, epsilon=eps, activation=activation)
     return gradients
 
@@ -174,29 +178,3 @@ def gradient_sums(
     tensors |= {"dscale": dweight, "dbias": dbias, "sums": sums}
     run("batchnorm_gradient_sums", tensors, activation=activation)
     return dweight, dbias, sums
-
-
-def _data_gradients(x: Tensor, with_residual: bool, *_: object) -> list[Tensor]:
-    return [_output(x) for _ in range(1 + with_residual)]
-
-
-@_operator(_data_gradients)
-def backward_from_sums(
-    x: Tensor,
-    with_residual: bool,
-    dy: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    residual: Tensor | None,
-    y: Tensor | None,
-    mean: Tensor,
-    inv_std: Tensor,
-    sums: Tensor,
-    activation: str,
-) -> list[Tensor]:
-    gradients = _data_gradients(x, with_residual)
-    tensors = {"x": x, "dy": dy, "scale": weight, "bias": bias, "residual": residual, "y": y}
-    tensors |= {"saved_mean": mean, "saved_inv_std": inv_std, "sums": sums}
-    tensors |= zip(("dx", "dresidual"), gradients, strict=False)
-    run("batchnorm_backward", tensors, activation=activation)
-    return gradients

@@ -108,7 +108,7 @@ def run(kind: str, tensors: _Tensors, packed: Packed | None = None, **settings: 
         if device.index != torch.cuda.current_device():
             with torch.cuda.device(device):
                 return run(kind, tensors, packed, **settings)
-        # A Stream object would take longer to make than all the rest of the call.
+        # The public way builds a Stream object in every call.
         stream = torch._C._cuda_getCurrentRawStream(device.index)
 
     arrays = _native.Tensors(tensors.values(), to_dlpack)
