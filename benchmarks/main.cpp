@@ -2,6 +2,7 @@
 #include "benchmarks/workloads.hpp"
 #include "tools/harness/check.hpp"
 #include "tools/harness/random.hpp"
+#include "tools/harness/room.hpp"
 #include "tools/peers/peer.hpp"
 
 #include <benchmark/benchmark.h>

@@ -51,8 +51,7 @@ void miopen_call(benchmark::State& state) {
   const ReductionArguments arguments{.x = tensors.pointers().at("x"),
                                      .y = tensors.pointers().at("y")};
   const tools::MiopenHandle handle;
-  tools::Owned<hipStream_t, hipStreamDestroy> own;
-  check_runtime(hipStreamCreate(own.address()), "creating a stream");
+  const tools::OwnStream own;
   const MiopenCall kept(problem);
   const auto reduce = [&](const MiopenCall& call, hipStream_t stream) {
     check_miopen(miopenSetStream(handle.get(), stream));

@@ -11,6 +11,7 @@ add_library(kernels_harness STATIC
   harness/miopen.cpp
   harness/problem.cpp
   harness/random.cpp
+  harness/room.cpp
   harness/tensor.cpp
   harness/timing.cpp
   ${PROJECT_SOURCE_DIR}/kernels/platform/runtime.cpp)
@@ -25,15 +26,20 @@ target_compile_options(kernels_unoptimized INTERFACE -O0)
 
 add_library(kernels_driver STATIC
   driver/batchnorm.cpp
+  driver/miopen.cpp
+  driver/options.cpp
   driver/quantize.cpp
   driver/reduce.cpp
+  driver/replay.cpp
   driver/run.cpp
   driver/safetensors.cpp
+  driver/spelling.cpp
   driver/staged_file.cpp)
-target_link_libraries(kernels_driver PUBLIC kernels_harness nlohmann_json::nlohmann_json kernels_unoptimized)
+target_link_libraries(kernels_driver PUBLIC kernels_harness nlohmann_json::nlohmann_json kernels_unoptimized
+  PRIVATE CLI11::CLI11)
 
-add_executable(kernels-driver driver/main.cpp driver/miopen.cpp driver/options.cpp driver/replay.cpp)
-target_link_libraries(kernels-driver PRIVATE kernels_driver CLI11::CLI11)
+add_executable(kernels-driver driver/main.cpp)
+target_link_libraries(kernels-driver PRIVATE kernels_driver)
 
 # Peers register themselves, which an archive would drop, so they are linked whole.
 add_library(kernels_peers INTERFACE)

@@ -18,6 +18,21 @@ Conversion quantize(const Options& options, const Reader& input);
 Problem dequantize(const Options& options, const TensorDescriptor& y);
 Conversion dequantize(const Options& options, const Reader& input);
 
+/// `Source` is the tensor of random data, or the file.
+template <class Source>
+auto prepare(const Options& options, const Source& source) {
+  switch (options.command) {
+    case Command::reduce: return reduce(options, source);
+    case Command::batchnorm: return batchnorm(options, source);
+    case Command::quantize: return quantize(options, source);
+    default: return dequantize(options, source);
+  }
+}
+
+inline Problem random_problem(const Options& options) {
+  return prepare(options, TensorDescriptor(options.type, options.dims, options.layout));
+}
+
 /// The inputs that the flags give.
 Tensors given_inputs(const Options& options);
 

@@ -1,33 +1,17 @@
 #include "tools/driver/commands.hpp"
 #include "tools/driver/replay.hpp"
+#include "tools/driver/spelling.hpp"
 #include "tools/harness/timing.hpp"
 
 #include <fmt/format.h>
 
 #include <array>
 #include <cstdio>
-#include <iterator>
-#include <sstream>
 
 namespace kernels::driver {
 namespace {
 
 enum Exit : std::uint8_t { success, wrong_result, bad_input, device_error };
-
-/// `Source` is the tensor of random data, or the file.
-template <class Source>
-auto prepare(const Options& options, const Source& source) {
-  switch (options.command) {
-    case Command::reduce: return reduce(options, source);
-    case Command::batchnorm: return batchnorm(options, source);
-    case Command::quantize: return quantize(options, source);
-    default: return dequantize(options, source);
-  }
-}
-
-Problem random_problem(const Options& options) {
-  return prepare(options, TensorDescriptor(options.type, options.dims, options.layout));
-}
 
 bool run(const Options& options) {
   if (options.command == Command::replay) return replay(options);
@@ -92,9 +76,7 @@ bool tour() {
     const std::string command = fmt::format(fmt::runtime(stop.command),
                                             tools::emulated ? stop.emulated_batch : stop.gpu_batch);
     fmt::print("\n{}\n  $ kernels-driver {}\n", stop.title, command);
-    std::istringstream words(command);
-    const std::optional<Options> options =
-        parse_options({std::istream_iterator<std::string>(words), {}});
+    const std::optional<Options> options = parse_options(words_of(command));
     all_right = options && run_on_random_data(random_problem(*options), given_inputs(*options)) &&
                 all_right;
   }

@@ -1,5 +1,6 @@
 // MIOpenDriver's reduce and bnorm commands, with that program's flags and defaults.
 #include "tools/driver/replay.hpp"
+#include "tools/driver/spelling.hpp"
 
 #include <fmt/core.h>
 #include <CLI/CLI.hpp>

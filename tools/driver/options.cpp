@@ -1,5 +1,7 @@
 #include "tools/driver/options.hpp"
 
+#include "tools/driver/spelling.hpp"
+
 #include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
@@ -8,25 +10,6 @@
 #include <cmath>
 
 namespace kernels::driver {
-
-template <class Int>
-std::vector<Int> parse_list(const std::string& flag, const std::string& text) {
-  std::vector<Int> numbers;
-  const char* end = text.data() + text.size();
-  for (const char* at = text.data();;) {
-    const auto [next, error] = std::from_chars(at, end, numbers.emplace_back());
-    if (error != std::errc() || (next != end && *next != ',' && *next != 'x' && *next != 'X')) {
-      throw BadInput(
-          fmt::format("{} is '{}', but must be whole numbers between commas or x's", flag, text));
-    }
-    if (next == end) return numbers;
-    at = next + 1;
-  }
-}
-
-template std::vector<int> parse_list(const std::string&, const std::string&);
-template Dims parse_list(const std::string&, const std::string&);
-
 namespace {
 
 template <class Int>
@@ -40,7 +23,7 @@ template <class Enum>
 CLI::Option* add_enum(CLI::App& app, const std::string& flag, Enum& value,
                       const std::string& help) {
   const auto take = [flag, &value](const std::string& name) {
-    const Result<Enum> parsed = parse<Enum>(name);
+    const Result<Enum> parsed = parse<Enum>(own_name_for(name));
     if (!parsed) throw BadInput(flag + ": " + parsed.status().message());
     value = *parsed;
   };
@@ -53,7 +36,8 @@ CLI::App& add_command(CLI::App& app, Options& options, Command command, const st
   sub.callback([&options, command] { options.command = command; });
   CLI::Option* dims =
       add_list(sub, "--dims", options.dims, "Random data of these dims, such as 128x256x56x56");
-  add_enum(sub, "--type", options.type, "The random data's type: f16, bf16, f32 (default), ...")
+  add_enum(sub, "--type,--dtype", options.type,
+           "The random data's type: f16, bf16, f32 (default), ...")
       ->needs(dims);
   add_enum(sub, "--layout", options.layout, "On the device: packed (default) or channels_last");
   CLI::Option* input =

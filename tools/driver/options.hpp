@@ -53,10 +53,6 @@ struct Options {
   std::vector<std::string> miopen_command;
 };
 
-/// Whole numbers between commas or x's. Throws BadInput.
-template <class Int>
-std::vector<Int> parse_list(const std::string& flag, const std::string& text);
-
 /// Nothing, if the arguments asked for help, which is printed. Throws BadInput.
 std::optional<Options> parse_options(std::vector<std::string> arguments);
 

@@ -2,6 +2,7 @@
 
 #include "src/document/format.hpp"
 #include "tools/driver/run.hpp"
+#include "tools/driver/spelling.hpp"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -9,9 +10,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
-#include <iterator>
 #include <map>
-#include <sstream>
 
 namespace kernels::driver {
 namespace {
@@ -26,8 +25,7 @@ struct Record {
 };
 
 std::vector<std::string> words_after_program(const std::string& command) {
-  std::istringstream words(command.substr(miopen_program.size()));
-  return {std::istream_iterator<std::string>(words), {}};
+  return words_of(command.substr(miopen_program.size()));
 }
 
 /// What a line has of a record, after any time stamp or rank. Empty for a log's other lines.

@@ -1,7 +1,9 @@
 #include "tools/driver/run.hpp"
 
+#include "src/core/errors.hpp"
 #include "tools/harness/check.hpp"
 #include "tools/harness/random.hpp"
+#include "tools/harness/room.hpp"
 #include "tools/harness/timing.hpp"
 
 #include <fmt/format.h>
@@ -122,7 +124,7 @@ Header header_for(const Reader& input, const Conversion& conversion,
   Header header{.entries = {}, .metadata = conversion.metadata};
   for (const std::string& name : copied) header.entries[name] = input.entry(name);
   for (const Job& job : conversion.jobs) {
-    tools::require_memory_for(job.problem);
+    detail::at_place(job.title, [&] { tools::require_memory_for(job.problem); });
     for (const tools::Operand& operand : job.problem.operands()) {
       const Entry wanted = entry_for(in_file(job, operand));
       if (job.inputs.contains(operand.name)) {
@@ -194,7 +196,7 @@ bool run_on_file(Reader& input, const Conversion& conversion, const std::string&
   }
 
   if (!writer) return true;
-  for (const std::string& name : copied) writer->write(name, input.read(name));
+  for (const std::string& name : copied) writer->copy(name, input);
   writer->commit();
   fmt::print("Wrote {} (tensors copied unchanged: {})\n", output, copied.size());
   return true;

@@ -119,6 +119,15 @@ Header parse_header(const std::string& text) {
   return header;
 }
 
+/// Names the files that get mistaken for a checkpoint.
+std::string why_no_length(std::string_view start) {
+  if (start == "version ")
+    return "it looks like a Git LFS pointer, whose file `git lfs pull` fetches";
+  if (start.starts_with("PK\3\4")) return "it is a zip archive, such as torch.save writes";
+  if (start.starts_with("GGUF")) return "it is a GGUF file";
+  return "its first 8 bytes are not the length of a header";
+}
+
 void check_extents(const Header& header, uint64_t data_bytes) {
   std::multimap<std::pair<uint64_t, uint64_t>, std::string> by_offset;
   for (const auto& [name, entry] : header.entries)
@@ -165,7 +174,8 @@ Reader::Reader(const std::string& path) : path_(path) {
     uint64_t length = 0;
     require(size >= sizeof(length), fmt::format("it is cut off at {} bytes", size));
     read_at(0, &length, sizeof(length));
-    require(length <= max_header_bytes, "its first 8 bytes are not the length of a header");
+    require(length <= max_header_bytes,
+            why_no_length({reinterpret_cast<const char*>(&length), sizeof(length)}));
     data_start_ = sizeof(length) + length;
     require(data_start_ <= size,
             fmt::format("it is cut off at {} bytes, within a header of {}", size, length));
@@ -184,9 +194,9 @@ const Entry& Reader::entry(const std::string& name) const {
   return header_.entries.at(name);
 }
 
-Bytes Reader::read(const std::string& name) {
-  Bytes bytes(entry(name).bytes);
-  read_at(data_start_ + entry(name).offset, bytes.data(), bytes.size());
+Bytes Reader::read(const std::string& name, uint64_t first, uint64_t most) {
+  Bytes bytes(std::min(entry(name).bytes - first, most));
+  read_at(data_start_ + entry(name).offset + first, bytes.data(), bytes.size());
   return bytes;
 }
 
@@ -216,9 +226,10 @@ Writer::Writer(const std::string& path, Header header) : file_(path), header_(st
   const uint64_t length = text.size();
   require(length <= max_header_bytes,
           fmt::format("cannot write {}: its header would pass the format's limit", path));
+  data_start_ = sizeof(length) + length;
+  file_.reserve(data_start_ + end);
   file_.write(0, &length, sizeof(length));
   file_.write(sizeof(length), text.data(), length);
-  data_start_ = sizeof(length) + length;
 }
 
 void Writer::write(const std::string& name, const Bytes& bytes) {
@@ -226,6 +237,15 @@ void Writer::write(const std::string& name, const Bytes& bytes) {
   if (bytes.size() != entry.bytes)
     throw std::logic_error(in_quotes(name) + " differs in size from its entry");
   file_.write(data_start_ + entry.offset, bytes.data(), bytes.size());
+}
+
+void Writer::copy(const std::string& name, Reader& from) {
+  constexpr uint64_t piece_bytes = 1 << 20;
+  const Entry& entry = header_.entries.at(name);
+  for (uint64_t first = 0; first < entry.bytes; first += piece_bytes) {
+    const Bytes piece = from.read(name, first, piece_bytes);
+    file_.write(data_start_ + entry.offset + first, piece.data(), piece.size());
+  }
 }
 
 std::string in_quotes(const std::string& name) {

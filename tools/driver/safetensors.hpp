@@ -42,7 +42,8 @@ class Reader {
 
   const Header& header() const { return header_; }
   const Entry& entry(const std::string& name) const;
-  Bytes read(const std::string& name);
+  /// At most `most` of its bytes, from the byte `first` on.
+  Bytes read(const std::string& name, std::uint64_t first = 0, std::uint64_t most = UINT64_MAX);
 
  private:
   void read_at(std::uint64_t offset, void* to, std::uint64_t bytes);
@@ -59,6 +60,8 @@ class Writer {
   Writer(const std::string& path, Header header);
 
   void write(const std::string& name, const Bytes& bytes);
+  /// In pieces, so that a tensor of any size passes through.
+  void copy(const std::string& name, Reader& from);
   void commit() { file_.commit(); }
 
  private:

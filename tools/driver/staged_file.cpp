@@ -2,6 +2,7 @@
 
 #include "tools/driver/options.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,8 +10,8 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
+#include <random>
 
 namespace kernels::driver {
 namespace {
@@ -25,14 +26,7 @@ void remove_and_stop(int signal) {
   std::raise(signal);
 }
 
-/// The permissions of the file to be replaced, or those that a new file gets.
-mode_t permissions_for(const fs::path& path) {
-  struct stat existing{};
-  if (stat(path.c_str(), &existing) == 0) return existing.st_mode & 0777;
-  const mode_t mask = umask(0);
-  umask(mask);
-  return 0666 & ~mask;
-}
+std::string link_to(int file) { return fmt::format("/proc/self/fd/{}", file); }
 
 }  // namespace
 
@@ -44,18 +38,38 @@ StagedFile::StagedFile(const std::string& path) : path_(path) {
       throw BadInput(fmt::format("cannot write {}: it is not a regular file", path));
     path_ = fs::canonical(path_);
   }
-  staging_path_ = (path_.parent_path() / ".kernels-XXXXXX").string();
-  file_ = mkstemp(staging_path_.data());
-  require(file_ >= 0);
-  uncommitted_path = staging_path_.c_str();
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ}) {
+  const fs::path directory = path_.has_parent_path() ? path_.parent_path() : ".";
+  hidden_path_ = directory / fmt::format(".kernels-{:08x}", std::random_device()());
+  file_ = open(directory.c_str(), O_WRONLY | O_TMPFILE, 0666);
+  // Only /proc can give such a file a name.
+  if (file_ < 0 || !fs::exists(link_to(file_), ignored)) {
+    close(file_);
+    nameless_ = false;
+    file_ = open(hidden_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666);
+    require(file_ >= 0);
+  }
+  // The file that it replaces may be private. Some file systems have no permissions to copy.
+  if (struct stat old{}; stat(path_.c_str(), &old) == 0)
+    static_cast<void>(fchmod(file_, old.st_mode & 0777));
+
+  uncommitted_path = hidden_path_.c_str();
+  for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGPIPE}) {
     if (std::signal(signal, remove_and_stop) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
+  // A limit on the size of files is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
 }
 
 StagedFile::~StagedFile() {
   close(file_);
   if (const char* path = uncommitted_path.exchange(nullptr)) unlink(path);
+}
+
+void StagedFile::reserve(std::uint64_t bytes) {
+  if (fallocate(file_, 0, 0, static_cast<off_t>(bytes)) == 0) return;
+  if (errno != ENOSPC && errno != EDQUOT && errno != EFBIG) return;
+  throw BadInput(fmt::format("cannot write the {} bytes of {}: {}", bytes, path_.string(),
+                             std::strerror(errno)));
 }
 
 void StagedFile::write(std::uint64_t offset, const void* data, std::size_t bytes) {
@@ -68,10 +82,11 @@ void StagedFile::write(std::uint64_t offset, const void* data, std::size_t bytes
 }
 
 void StagedFile::commit() {
-  // Some file systems have no permissions, which is no reason to fail.
-  static_cast<void>(fchmod(file_, permissions_for(path_)));
   require(fsync(file_) == 0);
-  require(rename(staging_path_.c_str(), path_.c_str()) == 0);
+  // A link cannot replace a file, and a rename can.
+  require(!nameless_ || linkat(AT_FDCWD, link_to(file_).c_str(), AT_FDCWD, hidden_path_.c_str(),
+                               AT_SYMLINK_FOLLOW) == 0);
+  require(rename(hidden_path_.c_str(), path_.c_str()) == 0);
   uncommitted_path = nullptr;
 }
 

@@ -7,8 +7,9 @@
 
 namespace kernels::driver {
 
-/// A file that appears whole or not at all. It is written beside its path and then renamed, and
-/// removed on an error or a signal. One can exist at a time. Errors throw BadInput.
+/// A file that appears whole or not at all. It has no name until it is committed, so nothing stays
+/// behind however the process ends. Where the file system cannot do that, it has a hidden name, and
+/// is removed on an error or a signal. One can exist at a time. Errors throw BadInput.
 class StagedFile {
  public:
   explicit StagedFile(const std::string& path);
@@ -16,6 +17,8 @@ class StagedFile {
   StagedFile& operator=(const StagedFile&) = delete;
   ~StagedFile();
 
+  /// Meets a full disk before the work is done, where the file system can tell.
+  void reserve(std::uint64_t bytes);
   void write(std::uint64_t offset, const void* data, std::size_t bytes);
   void commit();
 
@@ -23,7 +26,8 @@ class StagedFile {
   void require(bool succeeded) const;
 
   std::filesystem::path path_;
-  std::string staging_path_;
+  std::string hidden_path_;
+  bool nameless_ = true;
   int file_ = -1;
 };
 

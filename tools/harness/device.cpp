@@ -1,15 +1,18 @@
 #include "tools/harness/device.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <stdexcept>
 
 namespace kernels::tools {
 namespace {
 
-constexpr std::size_t guard_bytes = 256;
+/// For a sanitizer, from which guard bands would hide a stray read, and poison a read of a
+/// workspace that nothing has written.
+const bool bare = std::getenv("KERNELS_BARE_BUFFERS") != nullptr;
+const std::size_t guard_bytes = bare ? 0 : 256;
 
 Bytes fetch(const std::uint8_t* from, std::size_t size) {
   Bytes bytes(size);
@@ -20,14 +23,14 @@ Bytes fetch(const std::uint8_t* from, std::size_t size) {
 
 }  // namespace
 
-DeviceBuffer::DeviceBuffer(std::size_t bytes, std::size_t shift)
+DeviceBuffer::DeviceBuffer(std::size_t bytes, std::size_t shift, bool poisoned)
     : bytes_(bytes), front_(guard_bytes + shift) {
-  const std::size_t total = front_ + bytes + guard_bytes;
+  const std::size_t total = std::max(front_ + bytes + guard_bytes, std::size_t{1});
   std::uint8_t* pointer = nullptr;
   check_runtime(hipMalloc(&pointer, total),
                 fmt::format("allocating {} bytes on the device", total).c_str());
   allocation_.reset(pointer);
-  check_runtime(hipMemset(pointer, poison, total), "poisoning device memory");
+  check_runtime(hipMemset(pointer, poison, poisoned ? total : front_), "poisoning device memory");
 }
 
 void DeviceBuffer::upload(const Bytes& bytes) const {
@@ -52,7 +55,8 @@ DeviceTensors::DeviceTensors(const Problem& problem, const Tensors& inputs,
     : problem_(problem), placement_(placement) {
   const auto allocate = [&](const std::string& name, std::size_t bytes, int unit) {
     const int shift = placement.shifts.contains(name) ? placement.shifts.at(name) * unit : 0;
-    buffers_.try_emplace(name, bytes, static_cast<std::size_t>(shift));
+    buffers_.try_emplace(name, bytes, static_cast<std::size_t>(shift),
+                         !bare || name != "workspace");
   };
   const std::vector<Operand> operands = problem.operands();
   for (const Operand& operand : operands) {
@@ -119,26 +123,6 @@ std::string device_name() {
   check_runtime(hipGetDeviceProperties(&properties, platform::current_device()),
                 "querying the device");
   return properties.name;
-}
-
-void require_memory_for(const Problem& problem) {
-  // The host holds the inputs, the outputs, and the reference's wider ones.
-  constexpr double host_copies = 3;
-  double needed = 0;
-  for (const Operand& operand : problem.operands())
-    needed += static_cast<double>(operand.tensor.size_bytes());
-
-  std::size_t free = 0;
-  std::size_t total = 0;
-  check_runtime(hipMemGetInfo(&free, &total), "asking for free memory");
-  const double host =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  const double room = std::min(static_cast<double>(free), host / host_copies);
-  if (needed <= room) return;
-  throw Error(
-      {StatusCode::invalid_value,
-       fmt::format("the tensors take {:.1f} GB, and this machine has room to check {:.1f} GB",
-                   needed / 1e9, room / 1e9)});
 }
 
 }  // namespace kernels::tools

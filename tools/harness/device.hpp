@@ -20,7 +20,7 @@ using platform::check_runtime;
 class DeviceBuffer {
  public:
   /// It starts `shift` bytes past an aligned address.
-  explicit DeviceBuffer(std::size_t bytes, std::size_t shift = 0);
+  explicit DeviceBuffer(std::size_t bytes, std::size_t shift = 0, bool poisoned = true);
 
   std::uint8_t* data() const { return allocation_.get() + front_; }
   std::size_t size() const { return bytes_; }
@@ -77,8 +77,5 @@ class DeviceTensors {
 Tensors run(const Problem& problem, const Tensors& inputs, const Placement& placement = {});
 
 std::string device_name();
-
-/// Refuses a problem that cannot fit before anything is allocated for it.
-void require_memory_for(const Problem& problem);
 
 }  // namespace kernels::tools

@@ -3,7 +3,6 @@
 namespace kernels::tools {
 
 Graph::Graph(const std::function<void(hipStream_t)>& enqueue) {
-  check_runtime(hipStreamCreate(stream_.address()), "creating a stream");
   check_runtime(hipEventCreate(start_.address()), "creating an event");
   check_runtime(hipEventCreate(stop_.address()), "creating an event");
   check_runtime(hipStreamBeginCapture(stream_.get(), hipStreamCaptureModeGlobal),

@@ -27,6 +27,10 @@ class Owned {
   Handle handle_ = nullptr;
 };
 
+struct OwnStream : Owned<hipStream_t, hipStreamDestroy> {
+  OwnStream() { check_runtime(hipStreamCreate(address()), "creating a stream"); }
+};
+
 class Graph {
  public:
   /// Records what `enqueue` puts on the stream, without running it.
@@ -36,7 +40,7 @@ class Graph {
   double replay() const;
 
  private:
-  Owned<hipStream_t, hipStreamDestroy> stream_;
+  OwnStream stream_;
   Owned<hipEvent_t, hipEventDestroy> start_;
   Owned<hipEvent_t, hipEventDestroy> stop_;
   Owned<hipGraph_t, hipGraphDestroy> graph_;
