@@ -8,8 +8,8 @@ from code_objects import Kernel, Target
 MOST_CODE_BYTES = 12_000_000
 STREAMING_WAVES = 4
 
-WIDE_LOAD = re.compile(r"global_load_(dwordx4|b128)")
-WIDE_STORE = re.compile(r"global_store_(dwordx4|b128)")
+WIDE_LOAD = r"global_load_(dwordx4|b128)"
+WIDE_STORE = r"global_store_(dwordx4|b128)"
 
 # These touch a few values for each output, or go element by element.
 NARROW_FAMILIES = {
@@ -26,7 +26,7 @@ NARROW_FAMILIES = {
 FP8_FLAVOURS = {"gfx942": "_fnuz", "gfx950": "", "gfx1200": "", "gfx1201": ""}
 
 
-def wide_access(kernel: Kernel) -> re.Pattern[str] | None:
+def wide_access(kernel: Kernel) -> str | None:
     # Outside tiles, a pack of i8 has 8 bytes, as a lane has registers to fold no more.
     has_short_packs = "signed char" in kernel.name and "tiles" not in kernel.family
     # No schedule for Radeon uses these, so there they are empty.
@@ -70,8 +70,8 @@ def faults_of_kernel(kernel: Kernel) -> Iterator[str]:
     if kernel.spills:
         yield f"spills {kernel.spills} registers"
     access = wide_access(kernel)
-    if access and not access.search(kernel.code):
-        yield f"has no 16-byte global {'load' if access is WIDE_LOAD else 'store'}"
+    if access and not re.search(access, kernel.code):
+        yield f"has no 16-byte global {'load' if access == WIDE_LOAD else 'store'}"
     if kernel.waves < least_waves(kernel):
         yield (
             f"has {kernel.waves} waves per SIMD, but needs {least_waves(kernel)}"

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from code_objects import Kernel, Target
 from main_path import Moves, Program, loads_in_flight
+from rules import WIDE_LOAD, WIDE_STORE
 
-WIDE_LOAD = r"global_load_(dwordx4|b128)"
-WIDE_STORE = r"global_store_(dwordx4|b128)"
 CODE_LOAD = r"global_load_(dwordx2|b64)"
 
 
