@@ -51,8 +51,9 @@ set_target_properties(kernels_hip PROPERTIES EXPORT_NAME hip)
 function(kernels_device_sources target)
   if(KERNELS_PLATFORM STREQUAL host)
     target_sources(${target} PRIVATE ${ARGN})
+    # At -O2 they take half as long again to compile.
     set_source_files_properties(${ARGN} PROPERTIES
-      LANGUAGE CXX COMPILE_OPTIONS "-xc++;-fno-strict-aliasing")
+      LANGUAGE CXX COMPILE_OPTIONS "-xc++;-fno-strict-aliasing;$<$<CONFIG:Release>:-O1>")
     return()
   endif()
 

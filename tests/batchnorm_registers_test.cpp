@@ -1,34 +1,11 @@
 // On Instinct GPUs a block can hold a whole slice in registers.
-#include "tests/support.hpp"
-#include "tools/harness/timing.hpp"
+#include "tests/batchnorm_support.hpp"
 
 namespace kernels::tests {
 namespace {
 
 bool in_registers(const Problem& problem) {
   return problem.schedule().find("in registers") != std::string::npos;
-}
-
-Problem training(const TensorDescriptor& x, const Activation& activation) {
-  const TensorDescriptor wanted;
-  return BatchnormTrainingDescriptor{.x = x,
-                                     .scale = wanted,
-                                     .bias = wanted,
-                                     .saved_mean = wanted,
-                                     .saved_inv_std = wanted,
-                                     .activation = activation};
-}
-
-Problem backward(const TensorDescriptor& x, const Activation& activation) {
-  const TensorDescriptor wanted;
-  return BatchnormBackwardDescriptor{.x = x,
-                                     .scale = wanted,
-                                     .bias = wanted,
-                                     .saved_mean = wanted,
-                                     .saved_inv_std = wanted,
-                                     .dscale = wanted,
-                                     .dbias = wanted,
-                                     .activation = activation};
 }
 
 class BatchnormInRegisters : public testing::Test {
@@ -39,20 +16,20 @@ class BatchnormInRegisters : public testing::Test {
 
   const platform::DeviceFacts device = platform::facts_of(platform::current_device());
   const int64_t units = device.compute_units;
-  const Activation relu{.mode = ActivationMode::relu};
 };
 
 TEST_F(BatchnormInRegisters, WhereSlicesFitAndFillTheDevice) {
   // A step of f32 has 1024 elements.
   const int64_t steps = device.held_packs;
-  EXPECT_TRUE(in_registers(training({f32, {steps, units, 1024}}, relu)));
-  EXPECT_FALSE(in_registers(training({f32, {steps + 1, units, 1024}}, relu)));
-  EXPECT_FALSE(in_registers(training({f32, {steps, units - 1, 1024}}, relu)));
-  EXPECT_FALSE(in_registers(training({f32, {steps, units, 1024}}, {.mode = ActivationMode::gelu})));
-  EXPECT_TRUE(in_registers(backward({f32, {steps / 2, units, 1024}}, relu)));
-  EXPECT_FALSE(in_registers(backward({f32, {steps / 2 + 1, units, 1024}}, relu)));
+  EXPECT_TRUE(in_registers(training_of({f32, {steps, units, 1024}})));
+  EXPECT_FALSE(in_registers(training_of({f32, {steps + 1, units, 1024}})));
+  EXPECT_FALSE(in_registers(training_of({f32, {steps, units - 1, 1024}})));
+  EXPECT_FALSE(
+      in_registers(training_of({f32, {steps, units, 1024}}, {.mode = ActivationMode::gelu})));
+  EXPECT_TRUE(in_registers(backward_of({f32, {steps / 2, units, 1024}})));
+  EXPECT_FALSE(in_registers(backward_of({f32, {steps / 2 + 1, units, 1024}})));
 
-  const Problem problem = backward({f32, {9, units, 1024}}, relu);
+  const Problem problem = backward_of({f32, {9, units, 1024}});
   ASSERT_TRUE(in_registers(problem));
   EXPECT_EQ(problem.workspace_bytes(), 0U);
   run_checked(problem, tools::random_inputs(problem));
@@ -74,7 +51,8 @@ TEST_F(BatchnormInRegisters, AnySliceOfAnyLength) {
         type, {elements / (channels * plane) - random.between(0, 1), units * channels, plane});
     const Activation activation{.mode = random.pick({ActivationMode::relu, ActivationMode::swish})};
 
-    const Problem problem = forward ? training(x, activation) : backward(x, activation);
+    const Problem problem =
+        forward ? Problem(training_of(x, activation)) : backward_of(x, activation);
     held += in_registers(problem) ? 1 : 0;
     Placement placement = random.one_in(5) ? random_placement(random, problem) : Placement{};
     if (placement.shifts.empty() && random.one_in(2))

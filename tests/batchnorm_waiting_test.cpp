@@ -1,11 +1,10 @@
 // Blocks that wait for each other must end, and with the same bits, whatever else goes on. On the
 // host platform blocks run one after another, so there each wait runs out.
 #include "kernels/platform/launch.hpp"
+#include "tests/batchnorm_support.hpp"
 #include "tests/rival.hpp"
-#include "tests/support.hpp"
 #include "tools/harness/copy.hpp"
 #include "tools/harness/graph.hpp"
-#include "tools/harness/timing.hpp"
 
 #include <functional>
 
@@ -14,6 +13,8 @@ namespace {
 
 using tools::DeviceBuffer;
 using tools::DeviceTensors;
+using tools::OwnStream;
+using BatchnormWaitingGpu = Gpu;
 
 struct Case {
   std::function<Problem(const PlanOptions&)> plan;
@@ -24,19 +25,13 @@ struct Case {
   Placement in_place;
 
   testing::AssertionResult repeated_by(const DeviceTensors& tensors) const {
-    for (const auto& [name, output] : tensors.outputs()) {
-      if (output.bytes == expected.at(name).bytes) continue;
-      return testing::AssertionFailure() << name << " differs: " << problem.schedule();
-    }
-    return testing::AssertionSuccess();
+    return same_bits(tensors.outputs(), expected) << ": " << problem.schedule();
   }
 };
 
 /// One team for all channels, one for each, slices in laps, and ragged slices.
 void for_each_case(const std::function<void(const Case&)>& visit) {
   const int64_t batch = tools::emulated ? 4 : 64;
-  const TensorDescriptor wanted;
-  const Activation relu{.mode = ActivationMode::relu};
   for (const TensorDescriptor& x :
        {TensorDescriptor(f16, {batch, 24, 45, 44}, Layout::channels_last),
         TensorDescriptor(f32, {batch, 2, 120, 120}), TensorDescriptor(bf16, {batch * 100 + 1, 515}),
@@ -52,26 +47,10 @@ void for_each_case(const std::function<void(const Case&)>& visit) {
       const Tensors inputs = tools::random_inputs(problem);
       visit({plan, problem, inputs, run_checked(problem, inputs), in_place});
     };
-    try_phase(BatchnormTrainingDescriptor{.x = x,
-                                          .scale = wanted,
-                                          .saved_mean = wanted,
-                                          .saved_inv_std = wanted,
-                                          .activation = relu},
-              {.in_place = {{"y", "x"}}});
-    try_phase(BatchnormBackwardDescriptor{.x = x,
-                                          .scale = wanted,
-                                          .saved_mean = wanted,
-                                          .saved_inv_std = wanted,
-                                          .dscale = wanted,
-                                          .dbias = wanted,
-                                          .activation = relu},
-              {.in_place = {{"dx", "dy"}}});
+    try_phase(training_of(x), {.in_place = {{"y", "x"}}});
+    try_phase(backward_of(x), {.in_place = {{"dx", "dy"}}});
   }
 }
-
-struct OwnStream : tools::Owned<hipStream_t, hipStreamDestroy> {
-  OwnStream() { EXPECT_EQ(hipStreamCreate(address()), hipSuccess); }
-};
 
 TEST(BatchnormWaiting, WithNoPatienceAndInPlace) {
   for_each_case([](const Case& c) {
@@ -102,8 +81,7 @@ TEST(BatchnormWaiting, InAWorkspaceOfGarbageAndInAGraphWithNewInputs) {
   });
 }
 
-TEST(BatchnormWaitingGpu, TwoOnTwoStreamsBesideACopy) {
-  if (tools::emulated) GTEST_SKIP() << "This test needs a GPU.";
+TEST_F(BatchnormWaitingGpu, TwoOnTwoStreamsBesideACopy) {
   const OwnStream streams[3];
   const DeviceBuffer from(std::size_t{256} << 20);
   const DeviceBuffer to(from.size());
@@ -123,8 +101,7 @@ TEST(BatchnormWaitingGpu, TwoOnTwoStreamsBesideACopy) {
   });
 }
 
-TEST(BatchnormWaitingGpu, BesideARivalThatLeavesOnlyAfterIt) {
-  if (tools::emulated) GTEST_SKIP() << "This test needs a GPU.";
+TEST_F(BatchnormWaitingGpu, BesideARivalThatLeavesOnlyAfterIt) {
   const platform::DeviceFacts device = platform::facts_of(platform::current_device());
   const int rivals = device.compute_units - 2;
   const OwnStream theirs;

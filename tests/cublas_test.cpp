@@ -94,7 +94,7 @@ Tensor product_by_cublas(const Operand& a, const Operand& b) {
   return result;
 }
 
-TEST(Cublas, MultipliesOurFp8Blocks) {
+TEST(CublasGpu, MultipliesOurFp8Blocks) {
   cudaDeviceProp device{};
   ASSERT_EQ(cudaGetDeviceProperties(&device, 0), cudaSuccess);
   if (device.major != 9) GTEST_SKIP() << "These scale modes need compute capability 9.0.";

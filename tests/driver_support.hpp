@@ -7,14 +7,34 @@
 #include <unistd.h>
 
 #include "tests/support.hpp"
+#include "tools/driver/safetensors.hpp"
+#include "tools/driver/spelling.hpp"
 
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 
 namespace kernels::tests {
 
 namespace fs = std::filesystem;
+
+template <class T>
+std::string bytes_of(const std::vector<T>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
+}
+
+inline std::string file_of(const std::string& header, const std::string& data) {
+  return bytes_of<std::uint64_t>({header.size()}) + header + data;
+}
+
+inline const std::string model = file_of(R"({"__metadata__":{"format":"pt"},
+    "w":{"dtype":"F32","shape":[2,3],"data_offsets":[0,24]},
+    "b":{"dtype":"F32","shape":[1],"data_offsets":[24,28]},
+    "größe\n":{"dtype":"FUTURE","shape":[],"data_offsets":[28,31]}})",
+                                         bytes_of<float>({6, -1, 0.5, 2, 8, 4, 0.3F}) + "abc");
+
+inline std::string stored(const std::string& file, const std::string& name) {
+  return bytes_of(driver::Reader(file).read(name));
+}
 
 class Driver : public testing::Test {
  protected:
@@ -33,12 +53,9 @@ class Driver : public testing::Test {
     std::ofstream(name, std::ios::binary) << contents;
   }
 
-  /// Whether the driver exits with this code and prints these words.
-  testing::AssertionResult ends(const std::string& command, int code,
-                                const std::string& words = "") {
-    std::istringstream stream(command);
-    std::vector<std::string> arguments = {KERNELS_DRIVER};
-    for (std::string word; stream >> word;) arguments.push_back(word);
+  /// Starts the driver, whose output goes to the file "log".
+  static pid_t start(std::vector<std::string> arguments) {
+    arguments.insert(arguments.begin(), KERNELS_DRIVER);
     std::vector<char*> pointers(arguments.size() + 1);
     std::transform(arguments.begin(), arguments.end(), pointers.begin(),
                    [](std::string& word) { return word.data(); });
@@ -48,11 +65,18 @@ class Driver : public testing::Test {
     posix_spawn_file_actions_addopen(&actions, 1, "log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
     posix_spawn_file_actions_adddup2(&actions, 1, 2);
     pid_t child = 0;
-    int status = -1;
-    if (posix_spawn(&child, KERNELS_DRIVER, &actions, nullptr, pointers.data(), environ) == 0)
-      waitpid(child, &status, 0);
+    EXPECT_EQ(posix_spawn(&child, KERNELS_DRIVER, &actions, nullptr, pointers.data(), environ), 0);
     posix_spawn_file_actions_destroy(&actions);
+    return child;
+  }
 
+  /// Whether the driver exits with this code and prints these words. A `~` is a space in a word.
+  testing::AssertionResult ends(const std::string& command, int code,
+                                const std::string& words = "") {
+    std::vector<std::string> arguments = driver::words_of(command);
+    for (std::string& word : arguments) std::ranges::replace(word, '~', ' ');
+    int status = -1;
+    waitpid(start(arguments), &status, 0);
     log = contents_of("log");
     fs::remove("log");
     if (WIFEXITED(status) && WEXITSTATUS(status) == code && log.find(words) != std::string::npos)

@@ -1,32 +1,8 @@
-// The driver on random data and on safetensors files, which are written here byte by byte.
+// The driver's flags, and what its commands make of random data and of files.
 #include "tests/driver_support.hpp"
-#include "tools/driver/safetensors.hpp"
-
-#include <filesystem>
-#include <fstream>
-#include <sstream>
 
 namespace kernels::tests {
 namespace {
-
-template <class T>
-std::string bytes_of(const std::vector<T>& values) {
-  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
-}
-
-std::string file_of(const std::string& header, const std::string& data) {
-  return bytes_of<std::uint64_t>({header.size()}) + header + data;
-}
-
-const std::string model = file_of(R"({"__metadata__":{"format":"pt"},
-    "w":{"dtype":"F32","shape":[2,3],"data_offsets":[0,24]},
-    "b":{"dtype":"F32","shape":[1],"data_offsets":[24,28]},
-    "größe\n":{"dtype":"FUTURE","shape":[],"data_offsets":[28,31]}})",
-                                  bytes_of<float>({6, -1, 0.5, 2, 8, 4, 0.3F}) + "abc");
-
-std::string stored(const std::string& file, const std::string& name) {
-  return bytes_of(driver::Reader(file).read(name));
-}
 
 TEST_F(Driver, ToursAndRunsRandomData) {
   EXPECT_TRUE(ends("", 0, "MXFP4"));
@@ -52,7 +28,31 @@ TEST_F(Driver, ToursAndRunsRandomData) {
                    0, " dB"));
 }
 
+TEST_F(Driver, TakesFlagsAsPeopleTypeThem) {
+  const auto means = [&](const std::string& plain, std::initializer_list<const char*> typed) {
+    ASSERT_TRUE(ends("--print-json " + plain, 0, "kernels_format"));
+    const std::string expected = log;
+    for (const std::string command : typed)
+      EXPECT_TRUE(ends("--print-json " + command, 0, expected));
+  };
+  means("reduce --mode avg --axes 1 --dims 128x256 --type f16",
+        {"reduce --mode mean --axes 1 --dims 128,256 --type half",
+         "reduce --mode=AVG --axes (1,) --dims (128,~256) --dtype torch.float16",
+         "reduce --mode avg --axes [1] --dims [~128~,~256~] --type F16",
+         "reduce --mode avg --axes 1 --dims 128~×~256 --type FP16"});
+  means(
+      "batchnorm --phase training --mode per_activation --activation swish --dims 4x3x5 --type "
+      "bf16 --layout channels_last",
+      {"batchnorm --phase Training --mode per-activation --activation SiLU --dims 4X3X5 --type "
+       "bfloat16 --layout NHWC"});
+  means("quantize --format mxfp6_e2m3 --dims 64 --type f32",
+        {"quantize --format MXFP6-E2M3 --dims 64 --type float"});
+}
+
 TEST_F(Driver, RefusesBadFlags) {
+  for (const std::string dims : {"[4,4", "(4,4]", "4~4", "4,,4", "[]", "4.5", "4k"})
+    EXPECT_TRUE(ends("reduce --mode add --dims " + dims, 2, "must be whole numbers"));
+  EXPECT_TRUE(ends("reduce --mode add --dims 99999999999999999999", 2, "too large a number"));
   EXPECT_TRUE(ends("reduce --mode median --dims 4", 2, "median"));
   EXPECT_TRUE(ends("reduce --mode add --dims 4x", 2, "--dims"));
   EXPECT_TRUE(ends("reduce --mode add", 2, "--dims"));
@@ -114,22 +114,6 @@ TEST_F(Driver, StoresCodesAsTheyLieButWithoutGaps) {
   EXPECT_EQ(stored("out", "w.tensor_scale"), bytes_of<float>({8.0F / 2688}));
 }
 
-/// Version 1 of the format, which every release must read.
-std::string checkpoint(const std::string& from = "\\", const std::string& to = "\\") {
-  std::string header =
-      R"({"__metadata__":{"kernels.quantization":")"
-      R"({\"version\":1,\"format\":\"mxfp4\",\"element\":\"e2m1\",\"axis\":-1,\"block\":null,\"transpose\":false,)"
-      R"(\"rounding\":\"rceil\",\"scale_layout\":\"linear\",\"tensors\":{\"w\":{\"dtype\":\"F32\",\"shape\":[1,3]}}}"},)"
-      R"("w":{"dtype":"U8","shape":[1,2],"data_offsets":[0,2]},"w.scale":{"dtype":"U8","shape":[1,1],"data_offsets":[2,3]}})";
-  return file_of(header.replace(header.find(from), from.size(), to), "\xA7\x01\x80");
-}
-
-TEST_F(Driver, ReadsVersionOneCheckpoints) {
-  write("in", checkpoint());
-  ASSERT_TRUE(ends("dequantize --input in --output out", 0));
-  EXPECT_EQ(stored("out", "w"), bytes_of<float>({12, -2, 1}));
-}
-
 TEST_F(Driver, ReducesAFile) {
   write("model", model);
   ASSERT_TRUE(ends("reduce --mode max --axes 1 --indices --input model --output out", 0));
@@ -155,54 +139,6 @@ TEST_F(Driver, NormalizesAFileInEitherLayout) {
   }
   EXPECT_TRUE(ends("batchnorm --phase inference --input in", 2, "no tensor \"mean\""));
   EXPECT_TRUE(ends("batchnorm --phase backward --input in", 2, "no tensor \"dy\""));
-}
-
-TEST_F(Driver, ABadFileLeavesTheOutputWhole) {
-  const auto expect = [&](const std::string& contents, const std::string& cause,
-                          const std::string& command = "quantize --format mxfp8") {
-    write("in", contents);
-    write("out", "precious");
-    EXPECT_TRUE(ends(command + " --input in --output out", 2, cause));
-    EXPECT_EQ(contents_of("out"), "precious");
-    EXPECT_EQ(std::distance(fs::directory_iterator("."), {}), 2);
-  };
-  const auto one = [](const std::string& entry) {
-    return file_of(R"({"w":)" + entry + "}", "12345678");
-  };
-  expect("", "cut off");
-  expect(model.substr(0, 40), "cut off");
-  expect(model.substr(0, model.size() - 1), "cut off");
-  expect(model + "x", "after its last tensor");
-  expect("This is a text file.", "not the length of a header");
-  expect(file_of("{\"w\":", ""), "is not JSON");
-  expect(file_of("[]", ""), "not a JSON object");
-  expect(file_of(std::string(100'000, '['), ""), "nested too deeply");
-  expect(one("7"), "has no dtype");
-  expect(one(R"({"dtype":"F32","shape":[3,1],"data_offsets":[0,8]})"),
-         "does not come to its 8 bytes");
-  expect(one(R"({"dtype":"F32","shape":[4611686018427387906,1],"data_offsets":[0,8]})"),
-         "does not come to");
-  expect(one(R"({"dtype":"F32","shape":[-2,-1],"data_offsets":[0,8]})"), "shape");
-  expect(one(R"({"dtype":"F32","shape":[2,1],"data_offsets":[8,0]})"), "data_offsets");
-  const std::string entry = R"({"dtype":"F32","shape":[2,1],"data_offsets":[0,8]})";
-  expect(one(entry + R"(,"v":)" + entry), "starts at byte 0");
-  expect(one(entry + R"(,"w":)" + entry), "twice");
-  expect(one(entry + R"(,"w.scale":{"dtype":"U8","shape":[0],"data_offsets":[8,8]})"),
-         "\"w.scale\"");
-  expect(model, "not written by quantize", "dequantize");
-  expect(checkpoint(":1,", ":2,"), "version 2", "dequantize");
-  expect(checkpoint("[1,3]", "[1,5]"), "should be \"U8\" [1, 3]", "dequantize");
-  expect(checkpoint("[1,3]", "[1,3.5]"), "whole number", "dequantize");
-  expect(checkpoint("w.scale", "v.scale"), "no tensor \"w.scale\"", "dequantize");
-  expect(checkpoint("rounding", "grounding"), "damaged", "dequantize");
-  expect(file_of(R"({"x":)" + entry + "}", "12345678"), "momentum",
-         "batchnorm --phase training --momentum 2");
-
-  EXPECT_TRUE(ends("quantize --format mxfp8 --input missing --output out", 2, "No such file"));
-  write("in", model);
-  EXPECT_TRUE(ends("quantize --format mxfp8 --input in --output missing/out", 2,
-                   "cannot write missing/out"));
-  EXPECT_TRUE(ends("quantize --format mxfp8 --input in --output .", 2, "not a regular file"));
 }
 
 }  // namespace

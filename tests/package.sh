@@ -2,7 +2,7 @@
 # Builds and runs examples/ and the MIOpen clients as a user's project would.
 #
 #   package.sh installed BUILD_DIR   against an installed package, moved after it was installed
-#   package.sh fetched               through FetchContent, from this repository's last commit
+#   package.sh fetched               through FetchContent, from this checkout
 set -euo pipefail
 
 source_dir=$(cd "$(dirname "$0")/.." && pwd)
@@ -17,8 +17,9 @@ run_project() {
 }
 
 if [[ $1 == fetched ]]; then
+  # With the sources and the flags of ./dev's own build, so that a compiler cache has the objects.
   run_project examples -DKERNELS_PLATFORM=host -DKERNELS_GIT_URL="file://$source_dir" \
-    -DKERNELS_GIT_TAG="$(git -C "$source_dir" rev-parse HEAD)"
+    -DFETCHCONTENT_SOURCE_DIR_KERNELS="$source_dir" -DCMAKE_BUILD_TYPE=Release -DKERNELS_WERROR=ON
   exit
 fi
 
@@ -27,6 +28,7 @@ cmake --install "$2" --prefix "$scratch/installed"
 mv "$scratch/installed" "$prefix"
 run_project examples -DCMAKE_PREFIX_PATH="$prefix"
 run_project tests/miopen -DCMAKE_PREFIX_PATH="$prefix"
+run_project tests/compatibility -DCMAKE_PREFIX_PATH="$prefix"
 "$prefix/bin/kernels-driver" reduce --mode add --dims 8x8
 
 # The headers need C++17 and no vendor's header.
@@ -39,11 +41,12 @@ int main() { return kernels::validate(kernels::ReductionDescriptor{}).ok() ? 1 :
 EOF
 "$scratch/program"
 
-symbols=$(nm --dynamic --defined-only --demangle "$libdir/libkernels.so")
-if grep -E 'kernels::(detail|platform|reference::compute)' <<<"$symbols" || grep -v 'kernels::' <<<"$symbols"; then
-  echo "libkernels.so exports the internal symbols above" >&2
-  exit 1
-fi
+# The README's example.
+{
+  awk '/^```/ { inside = $0 == "```cpp"; next } inside' "$source_dir/README.md"
+  echo 'int main() { return plan_pooling().status().code() == StatusCode::invalid_value; }'
+} | c++ -std=c++20 -Wall -Wextra -Werror -x c++ - "${flags[@]}" -Wl,-rpath,"$libdir" -o "$scratch/program"
+"$scratch/program"
 
 # The C header is C99, and a C program names no library whose soname can change.
 read -ra flags < <(PKG_CONFIG_PATH=$libdir/pkgconfig pkg-config --cflags --libs kernels-c)
@@ -58,9 +61,21 @@ if readelf --dynamic "$scratch"/{program,examples/c_api,tests/miopen/{alone,reli
   exit 1
 fi
 
-exports() { nm --dynamic --defined-only --just-symbols "$libdir/$1" | sort; }
-declared() { grep -oE "\b$1\w*\(" "$source_dir/include/kernels/$2" | tr -d '(' | sort -u; }
+# symbols FILE [FLAGS]
+symbols() { nm --dynamic --demangle --just-symbols "$@" | LC_ALL=C sort -u; }
+# No program can call the private members of an exported class.
+exports() { symbols "$libdir/$1" --defined-only | grep -v -e '::follow_layout(' -e '>::Plan('; }
+declared() { grep -oE "\b$1\w*\(" "$source_dir/include/kernels/$2" | tr -d '(' | LC_ALL=C sort -u; }
+
+diff <(exports libkernels.so) "$source_dir/tests/compatibility/symbols.txt"
 diff <(exports libkernels_c.so) <(declared kernels_ kernels.h)
 diff <(exports libkernels_miopen.so) <(declared miopen compat/miopen/miopen.h)
 diff <(exports libkernels_miopen_reduce.so) \
   <(printf '%s\n' miopenGetReduction{Indices,Workspace}Size miopenReduceTensor)
+
+for library in libkernels{,_c,_miopen}.so; do
+  if exports "$library" | grep -vxFf <(symbols "$scratch"/tests/compatibility/{cpp,c}_api); then
+    echo "tests/compatibility does not use the symbols above" >&2
+    exit 1
+  fi
+done

@@ -7,7 +7,6 @@
 #include <bit>
 
 namespace kernels::tests {
-namespace {
 
 Operation plain_operation(Random& random) {
   const Dims dims = {random.between(2, 5), random.between(1, 9), random.between(1, 70)};
@@ -75,6 +74,8 @@ Operation plain_operation(Random& random) {
           .x = x, .y = wanted, .scale = wanted, .block = {.size = 32}, .compute_type = f16};
   }
 }
+
+namespace {
 
 template <class T>
 void change(Random& random, T& value) {

@@ -47,8 +47,7 @@ void try_problem(Random& random, const Descriptor& d) {
   const Placement placement = random_placement(random, problem);
   const Tensors outputs = run_checked(problem, inputs, placement);
   if (!random.one_in(8)) return;
-  for (const auto& [name, again] : run(problem, inputs, placement))
-    EXPECT_EQ(again.bytes, outputs.at(name).bytes);
+  EXPECT_TRUE(same_bits(run(problem, inputs, placement), outputs));
 }
 
 DataType random_type(Random& random) {

@@ -6,6 +6,7 @@
 #include "tools/harness/check.hpp"
 #include "tools/harness/device.hpp"
 #include "tools/harness/random.hpp"
+#include "tools/harness/timing.hpp"
 
 #include <cmath>
 #include <cstdint>
@@ -33,6 +34,14 @@ using Values = std::vector<double>;
 
 inline constexpr double inf = std::numeric_limits<double>::infinity();
 inline constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+
+/// What only a GPU has the speed for. CTest labels each suite whose name ends like this one's.
+class Gpu : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (tools::emulated) GTEST_SKIP() << "This test needs a GPU.";
+  }
+};
 
 /// Runs the kernels inside guard bands, and holds them to the reference.
 inline Tensors run_checked(const Problem& problem, const Tensors& inputs,
@@ -62,6 +71,14 @@ inline testing::AssertionResult holds(const Tensor& tensor, const Values& expect
       continue;
     return testing::AssertionFailure()
            << "value " << i << " is " << actual[i] << ", not " << expected[i];
+  }
+  return testing::AssertionSuccess();
+}
+
+inline testing::AssertionResult same_bits(const Tensors& actual, const Tensors& expected) {
+  for (const auto& [name, tensor] : expected) {
+    if (actual.at(name).bytes != tensor.bytes)
+      return testing::AssertionFailure() << name << " differs";
   }
   return testing::AssertionSuccess();
 }

@@ -119,6 +119,7 @@ inline constexpr std::int64_t max_launch_blocks = 64;
 
 template <class... Parameters>
 hipError_t enqueue(void (*kernel)(Parameters...), const Launch& how, Parameters... parameters) {
+  hip_host::log_launch(reinterpret_cast<const void*>(kernel));
   return hip_host::launch(static_cast<unsigned>(how.blocks), block_threads,
                           static_cast<std::size_t>(how.shared_bytes),
                           static_cast<hipStream_t>(how.stream), [=] { kernel(parameters...); });

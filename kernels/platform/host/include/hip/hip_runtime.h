@@ -49,6 +49,8 @@ void await_copies(int groups);
 /// Runs `thread` once for every thread of the grid, or records that in a capturing stream.
 hipError_t launch(unsigned blocks, unsigned threads, std::size_t shared_bytes, hipStream_t stream,
                   std::function<void()> thread);
+/// Tells KERNELS_HOST_LAUNCH_LOG, where that is set.
+void log_launch(const void* kernel);
 
 }  // namespace hip_host
 
