@@ -12,7 +12,7 @@ TEST(BatchnormGrades, EveryLeanKernel) {
   for (const DataType type : {f16, bf16, f32}) {
     const int64_t step = 4096 * 8 / bits_of(type);
     // Slices of one channel and of several, in whole packs and ragged.
-    for (const auto& [channels, plane] : {std::pair{1, 1024}, {1, 1001}, {256, 1}, {35, 7}}) {
+    for (const auto& [channels, plane] : {std::pair{1, 1024}, {1, 1001}, {256, 1}, {10, 49}}) {
       // A slice that registers hold for each compute unit, and then one that takes a team.
       const int64_t samples = 20 * step / (channels * plane);
       for (const Dims& dims :

@@ -46,7 +46,7 @@ StagedFile::StagedFile(const std::string& path) : path_(path) {
     close(file_);
     nameless_ = false;
     file_ = open(hidden_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666);
-    require(file_ >= 0);
+    if (file_ < 0) fail();
   }
   // The file that it replaces may be private. Some file systems have no permissions to copy.
   if (struct stat old{}; stat(path_.c_str(), &old) == 0)
@@ -76,23 +76,23 @@ void StagedFile::write(std::uint64_t offset, const void* data, std::size_t bytes
   for (std::size_t done = 0; done < bytes;) {
     const ssize_t count = pwrite(file_, static_cast<const char*>(data) + done, bytes - done,
                                  static_cast<off_t>(offset + done));
-    require(count > 0);
+    if (count <= 0) fail();
     done += static_cast<std::size_t>(count);
   }
 }
 
 void StagedFile::commit() {
-  require(fsync(file_) == 0);
+  if (fsync(file_) != 0) fail();
   // A link cannot replace a file, and a rename can.
-  require(!nameless_ || linkat(AT_FDCWD, link_to(file_).c_str(), AT_FDCWD, hidden_path_.c_str(),
-                               AT_SYMLINK_FOLLOW) == 0);
-  require(rename(hidden_path_.c_str(), path_.c_str()) == 0);
+  if (nameless_ && linkat(AT_FDCWD, link_to(file_).c_str(), AT_FDCWD, hidden_path_.c_str(),
+                          AT_SYMLINK_FOLLOW) != 0)
+    fail();
+  if (rename(hidden_path_.c_str(), path_.c_str()) != 0) fail();
   uncommitted_path = nullptr;
 }
 
-void StagedFile::require(bool succeeded) const {
-  if (!succeeded)
-    throw BadInput(fmt::format("cannot write {}: {}", path_.string(), std::strerror(errno)));
+void StagedFile::fail() const {
+  throw BadInput(fmt::format("cannot write {}: {}", path_.string(), std::strerror(errno)));
 }
 
 }  // namespace kernels::driver

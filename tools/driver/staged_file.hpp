@@ -23,7 +23,7 @@ class StagedFile {
   void commit();
 
  private:
-  void require(bool succeeded) const;
+  [[noreturn]] void fail() const;
 
   std::filesystem::path path_;
   std::string hidden_path_;
