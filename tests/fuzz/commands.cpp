@@ -2,6 +2,7 @@
 #include "tools/driver/commands.hpp"
 #include "tests/fuzz/properties.hpp"
 #include "tools/driver/replay.hpp"
+#include "tools/driver/spelling.hpp"
 
 namespace kernels::fuzz {
 namespace {

@@ -26,16 +26,16 @@ struct Options {
   bool print_json = false;
 
   /// Either dims and a type for random data, or files.
-  Dims dims;
+  Dims dims{};
   DataType type = DataType::f32;
   Layout layout = Layout::packed;
-  std::string input;
-  std::string output;
+  std::string input{};
+  std::string output{};
   DataType out_type = DataType::unset;
 
   /// Each operation's settings, without its tensors.
-  ReductionDescriptor reduction;
-  ReductionArguments blend;
+  ReductionDescriptor reduction{};
+  ReductionArguments blend{};
 
   Phase phase = Phase::inference;
   BatchnormMode batchnorm_mode = BatchnormMode::spatial;
@@ -43,14 +43,14 @@ struct Options {
   bool residual = false;
   double epsilon = 1e-5;
   double momentum = 0.1;
-  Activation activation;
+  Activation activation{};
 
-  QuantizeDescriptor quantization;
+  QuantizeDescriptor quantization{};
   /// For nvfp4, unless `quantization` asks to compute it.
   float tensor_scale = 1;
 
   /// For replay, instead of `input`: the words after "MIOpenDriver".
-  std::vector<std::string> miopen_command;
+  std::vector<std::string> miopen_command{};
 };
 
 /// Nothing, if the arguments asked for help, which is printed. Throws BadInput.
