@@ -1,6 +1,8 @@
 // The checker that all other tests lean on must fail when a result is wrong.
 #include "tests/support.hpp"
 
+#include <cstdlib>
+
 namespace kernels::tests {
 namespace {
 
@@ -53,6 +55,7 @@ TEST(Check, NoticesAWriteInAGap) {
 }
 
 TEST(Check, NoticesAWriteInAGuardBand) {
+  if (std::getenv("KERNELS_BARE_BUFFERS") != nullptr) GTEST_SKIP() << "there are no guard bands";
   for (const int offset : {-1, 16}) {
     const tools::DeviceBuffer buffer(16);
     EXPECT_TRUE(buffer.guards_intact());

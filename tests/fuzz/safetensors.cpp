@@ -12,6 +12,9 @@ namespace {
 using namespace driver;
 using nlohmann::json;
 
+/// Throws for any other number, which `get` would cast.
+std::uint64_t count_of(const json& value) { return value.get_ref<const std::uint64_t&>(); }
+
 /// An input that is JSON is a header, which gets its length, and data of the size that it claims.
 /// Entries without offsets are laid out as their types and shapes need.
 std::string file_of(const std::string& input) {
@@ -24,10 +27,10 @@ std::string file_of(const std::string& input) {
       if (!entry.contains("data_offsets")) {
         const std::string type = entry.at("dtype");
         std::uint64_t bytes = type.ends_with("16") ? 2 : type.ends_with("32") ? 4 : 1;
-        for (const std::uint64_t extent : entry.at("shape")) bytes *= extent;
+        for (const json& extent : entry.at("shape")) bytes *= count_of(extent);
         entry["data_offsets"] = {end, end + bytes};
       }
-      end = std::max(end, entry["data_offsets"].at(1).get<std::uint64_t>());
+      end = std::max(end, count_of(entry["data_offsets"].at(1)));
     } catch (const json::exception&) {
       continue;  // The reader has to say what is wrong with it.
     }
