@@ -20,7 +20,7 @@ void overwrite(Input& input, T& value) {
   } else if constexpr (std::is_integral_v<T>) {
     // Most are small, or near a power of two.
     const int bits = input.ConsumeIntegralInRange(0, 127);
-    const auto near = static_cast<std::uint64_t>(input.ConsumeIntegral<std::int8_t>());
+    const auto near = static_cast<std::uint64_t>(input.ConsumeIntegralInRange(-128, 127));
     value = static_cast<T>(bits == 127 ? input.ConsumeIntegral<std::uint64_t>()
                                        : near + (bits < 64 ? 0 : std::uint64_t{1} << (bits - 64)));
   } else if constexpr (std::is_floating_point_v<T>) {

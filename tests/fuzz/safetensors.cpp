@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <vector>
 
 namespace kernels::fuzz {
 namespace {
@@ -56,7 +57,7 @@ void convert(Reader& input, const Options& options) {
 }
 
 void fuzz(const std::string& input) {
-  static const Options commands[] = {
+  static const std::vector<Options> commands = {
       {.command = Command::reduce, .reduction = {.mode = ReduceMode::max, .axes = {-1}}},
       {.command = Command::batchnorm, .layout = Layout::channels_last, .phase = Phase::training},
       {.command = Command::quantize,
