@@ -196,8 +196,8 @@ TEST(Json, ReadsVersion1Reductions) {
       .indices_only = true,
       .nan = NanPolicy::ignore,
       .compute_type = f32,
-      .name = "pool",
-      .table = labelled(4)};
+      .table = labelled(4),
+      .name = "pool"};
   EXPECT_EQ(fixture("v1/reduction.json"),
             (Document{.operations = {{reduction, {.alpha = 0.5, .beta = -1}}, sequences},
                       .name = "reductions"}));
@@ -284,8 +284,8 @@ TEST(Json, ReadsVersion1Quantizations) {
                            .scale = scale,
                            .scale_layout = ScaleLayout::tile128x4,
                            .tensor_scale = global,
-                           .name = "back",
-                           .compute_type = f32},
+                           .compute_type = f32,
+                           .name = "back"},
       QuantizeDescriptor{.format = BlockFormat::nvfp4,
                          .x = x,
                          .tensor_scale = global,

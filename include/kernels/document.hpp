@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <unordered_map>
 #include <utility>
 #include <variant>
@@ -26,6 +27,8 @@ struct Scalars {
   std::optional<double> momentum{};
 };
 
+struct Document;
+
 /// A descriptor of any kind, with the numbers to execute it with.
 class KERNELS_API Operation {
  public:
@@ -35,7 +38,8 @@ class KERNELS_API Operation {
     TensorDescriptor descriptor;
   };
 
-  template <class Descriptor, class = IfDescriptor<Descriptor>>
+  template <class Descriptor, class = IfDescriptor<Descriptor>,
+            class = std::enable_if_t<!std::is_same_v<Descriptor, Document>>>
   Operation(Descriptor descriptor, const Scalars& scalars = {})
       : descriptor_(std::move(descriptor)), scalars_(scalars) {}
 

@@ -35,7 +35,8 @@ struct PlanOptions {
   /// measured.
   std::optional<bool> blocks_may_wait{};
   /// How often a waiting block looks again for a result before it computes that itself. Not
-  /// negative. It changes no bit of any output. By default it suits the problem's size.
+  /// negative. It is a hint, and changes no bit of any output. By default it suits the problem's
+  /// size.
   std::optional<int> wait_limit{};
   /// Whether KERNELS_LOG=1 prints the problem. Turn it off for a plan that you log yourself.
   bool logged = true;

@@ -21,7 +21,8 @@ namespace kernels {
 /// A name for an element type, a scale type and a block size.
 enum class KERNELS_API BlockFormat {
   unset,
-  mxfp8_e4m3,   ///< e4m3, e8m0, 32
+  mxfp8_e4m3,  ///< e4m3, e8m0, 32
+  mxfp8 = mxfp8_e4m3,
   mxfp8_e5m2,   ///< e5m2, e8m0, 32
   mxfp6_e2m3,   ///< e2m3, e8m0, 32
   mxfp6_e3m2,   ///< e3m2, e8m0, 32
@@ -30,7 +31,6 @@ enum class KERNELS_API BlockFormat {
   nvfp4,        ///< e2m1, e4m3, 16
   fp8_1x128,    ///< e4m3 or another FP8 type, f32, 128
   fp8_128x128,  ///< e4m3 or another FP8 type, f32, 128 x 128
-  mxfp8 = mxfp8_e4m3,
 };
 
 /// How a block's greatest magnitude a gives its e8m0 scale 2^e. `top` is the element type's
@@ -111,10 +111,10 @@ struct KERNELS_API QuantizeDescriptor {
   OptionalTensor column_y{};
   OptionalTensor column_scale{};
 
-  /// The caller's own label.
-  std::string name{};
   /// The bytes are defined in f32 arithmetic, so planning with any other gives `not_supported`.
   DataType compute_type = DataType::unset;
+  /// The caller's own label.
+  std::string name{};
 };
 
 template <>
@@ -143,8 +143,8 @@ struct KERNELS_API DequantizeDescriptor {
   ScaleLayout scale_layout = ScaleLayout::linear;
   /// The one that was given or computed.
   OptionalTensor tensor_scale{};
-  std::string name{};
   DataType compute_type = DataType::unset;
+  std::string name{};
 };
 
 template <>

@@ -92,9 +92,9 @@ struct KERNELS_API SeqReductionDescriptor {
   bool indices_only = false;
   NanPolicy nan = NanPolicy::propagate;
   DataType compute_type = DataType::unset;
-  std::string name{};
   /// x's `device_table()`, packed i32. Set it only to give the table a uid.
   TensorDescriptor table{};
+  std::string name{};
 };
 
 template <>

@@ -95,6 +95,7 @@ class KERNELS_API TensorDescriptor {
   std::string name_;
 };
 
+/// Whether the strides were given does not count. Those that are read from JSON are given ones.
 KERNELS_API bool operator==(const TensorDescriptor& a, const TensorDescriptor& b);
 inline bool operator!=(const TensorDescriptor& a, const TensorDescriptor& b) { return !(a == b); }
 

@@ -132,8 +132,8 @@ class NodeReader {
                               .block = {.size = setting<int64_t>(node_, "block_size"),
                                         .axis = setting<int>(node_, "axis")},
                               .transpose = setting<bool>(node_, "transpose").value_or(false),
-                              .name = name_,
-                              .compute_type = compute_type_};
+                              .compute_type = compute_type_,
+                              .name = name_};
   }
 
   Operation dequantize() {
@@ -141,8 +141,8 @@ class NodeReader {
                                 .scale = input("scale"),
                                 .y = output("y"),
                                 .block = {.extents = value_of<Dims>(node_.at("block_size"))},
-                                .name = name_,
-                                .compute_type = compute_type_};
+                                .compute_type = compute_type_,
+                                .name = name_};
   }
 
   template <class Descriptor>

@@ -103,6 +103,8 @@ void use_common_structs() {
   static_assert(go_together<Document, std::unordered_map<std::int64_t, void*>, DocumentPlan>);
 }
 
+static_assert(!std::is_convertible_v<Document, Operation>);
+
 void use_reduction() {
   using A = ReductionArguments;
   using D = ReductionDescriptor;
@@ -120,9 +122,9 @@ void use_sequence_reduction() {
   static_assert(go_together<D, A, SeqReductionPlan>);
   fields<In, const std::int32_t*, Out, Out, double, double>(&A::x, &A::table, &A::y, &A::indices,
                                                             &A::alpha, &A::beta);
-  fields<ReduceMode, SeqTensorDescriptor, Tensor, Maybe, bool, NanPolicy, DataType, string, Tensor>(
-      &D::mode, &D::x, &D::y, &D::indices, &D::indices_only, &D::nan, &D::compute_type, &D::name,
-      &D::table);
+  fields<ReduceMode, SeqTensorDescriptor, Tensor, Maybe, bool, NanPolicy, DataType, Tensor, string>(
+      &D::mode, &D::x, &D::y, &D::indices, &D::indices_only, &D::nan, &D::compute_type, &D::table,
+      &D::name);
   EXPECT(A{}.alpha == 1 && A{}.beta == 0 && !D{}.indices_only && D{}.nan == NanPolicy::propagate);
 }
 
@@ -226,10 +228,10 @@ void use_quantize() {
                                           &A::computed_tensor_scale, &A::column_y,
                                           &A::column_scale);
   fields<BlockFormat, Tensor, Tensor, Tensor, BlockShape, bool, ScaleRounding, bool, ScaleLayout,
-         Maybe, Maybe, Maybe, Maybe, string, DataType>(
+         Maybe, Maybe, Maybe, Maybe, DataType, string>(
       &D::format, &D::x, &D::y, &D::scale, &D::block, &D::transpose, &D::rounding,
       &D::power_of_two_scale, &D::scale_layout, &D::tensor_scale, &D::computed_tensor_scale,
-      &D::column_y, &D::column_scale, &D::name, &D::compute_type);
+      &D::column_y, &D::column_scale, &D::compute_type, &D::name);
   EXPECT(D{}.rounding == ScaleRounding::rceil && D{}.scale_layout == ScaleLayout::linear);
   EXPECT(!D{}.transpose && !D{}.power_of_two_scale);
 }
@@ -239,9 +241,9 @@ void use_dequantize() {
   using D = DequantizeDescriptor;
   static_assert(go_together<D, A, DequantizePlan>);
   fields<In, In, Out, In>(&A::x, &A::scale, &A::y, &A::tensor_scale);
-  fields<BlockFormat, Tensor, Tensor, Tensor, BlockShape, ScaleLayout, Maybe, string, DataType>(
-      &D::format, &D::x, &D::scale, &D::y, &D::block, &D::scale_layout, &D::tensor_scale, &D::name,
-      &D::compute_type);
+  fields<BlockFormat, Tensor, Tensor, Tensor, BlockShape, ScaleLayout, Maybe, DataType, string>(
+      &D::format, &D::x, &D::scale, &D::y, &D::block, &D::scale_layout, &D::tensor_scale,
+      &D::compute_type, &D::name);
   EXPECT(D{}.scale_layout == ScaleLayout::linear);
 }
 
