@@ -62,6 +62,18 @@ TEST(BatchnormWaiting, WithNoPatienceAndInPlace) {
   });
 }
 
+/// Past a thousand partials or so, a team merges them in groups, and then waits for the groups.
+TEST(BatchnormWaiting, InLargeTeams) {
+  for (const Dims& dims : {Dims{4000, 77}, Dims{3001, 515}}) {
+    const auto try_phase = [](const auto& d) {
+      const Problem problem(d, {}, {.blocks_may_wait = true, .wait_limit = 0});
+      run_checked(problem, tools::random_inputs(problem));
+    };
+    try_phase(training_of({bf16, dims}));
+    try_phase(backward_of({bf16, dims}));
+  }
+}
+
 TEST(BatchnormWaiting, InAWorkspaceOfGarbageAndInAGraphWithNewInputs) {
   for_each_case([](const Case& c) {
     const DeviceTensors tensors(c.problem, c.inputs);

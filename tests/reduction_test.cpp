@@ -242,5 +242,14 @@ TEST(Reduction, LongSumsKeepTheirErrorBoundWithoutWorkspace) {
   }
 }
 
+TEST(Reduction, LongSumsOfDoublesKeepWhatEachAdditionRoundsAway) {
+  // After the 1, even a batch of the others is less than half of the sum's last place.
+  Tensor x = filled({f64, {1 << 21}}, 0x1p-59);
+  x.set(0, 1);
+  const Problem problem(ReductionDescriptor{.mode = Mode::add, .x = x.descriptor, .axes = {0}}, {},
+                        {.max_workspace_bytes = 0});
+  EXPECT_NEAR(tools::run(problem, {{"x", x}}).at("y").at(0), 1 + 0x1p-38, 0x1p-50);
+}
+
 }  // namespace
 }  // namespace kernels::tests
