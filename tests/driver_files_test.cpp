@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "tests/driver_support.hpp"
+#include "tools/harness/room.hpp"
 
 #include <chrono>
 #include <csignal>
@@ -192,6 +193,56 @@ TEST_F(Driver, AnOutputKeepsItsLinkAndPermissions) {
   ASSERT_TRUE(ends("reduce --mode max --input in --output out", 0));
   EXPECT_EQ(stored("private", "w"), bytes_of<float>({8}));
   EXPECT_EQ(fs::status("private").permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+TEST_F(Driver, AnOutputMayBeALinkToNothingYet) {
+  write("in", model);
+  fs::create_directory("disk");
+  fs::create_symlink("disk/link", "out");
+  fs::create_symlink("new", "disk/link");
+  ASSERT_TRUE(ends("reduce --mode max --input in --output out", 0));
+  EXPECT_TRUE(fs::is_symlink("out") && fs::is_symlink("disk/link"));
+  EXPECT_EQ(stored("disk/new", "w"), bytes_of<float>({8}));
+}
+
+TEST_F(Driver, ANameThatCannotBeIsRefusedBeforeAnyWork) {
+  write("in", model);
+  fs::create_symlink("loop", "loop");
+  for (const std::string& name : {std::string("loop"), std::string(300, 'n')}) {
+    EXPECT_TRUE(ends("reduce --mode max --input in --output " + name, 2, "cannot write " + name));
+    EXPECT_EQ(log.find("[1/"), log.npos);
+  }
+}
+
+TEST_F(Driver, AReportThatCannotBeWrittenIsAnError) {
+  std::string lines;
+  for (int i = 1; i < 100; ++i) lines += "MIOpenDriver reduce -R 0 -D " + std::to_string(i) + '\n';
+  write("calls", lines);
+  fs::create_symlink("/dev/full", "log");
+  // Less than a buffer holds, and more.
+  for (const char* command : {"reduce --mode add --dims 4", "replay calls"}) {
+    int status = -1;
+    waitpid(start(driver::words_of(std::string("--print-json ") + command)), &status, 0);
+    EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 2) << command;
+  }
+}
+
+TEST_F(Driver, FreeMemoryIsTheLeastThatAnyControlGroupHasLeft) {
+  for (const char* path : {"proc/self", "sys/fs/cgroup/job/step", "sys/fs/cgroup/memory/old"})
+    fs::create_directories(path);
+  write("proc/meminfo", "MemTotal: 99 kB\nMemAvailable: 8 kB\n");
+  EXPECT_EQ(tools::free_host_bytes("."), 8192);
+
+  write("proc/self/cgroup", "0::/job/step\n");
+  write("sys/fs/cgroup/job/step/memory.max", "max\n");
+  write("sys/fs/cgroup/job/memory.max", "5000\n");
+  write("sys/fs/cgroup/job/memory.stat", "anon 1000\nfile 3000\n");
+  EXPECT_EQ(tools::free_host_bytes("."), 4000);
+
+  write("proc/self/cgroup", "5:cpu:/job\n4:memory:/old\n");
+  write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "7000\n");
+  write("sys/fs/cgroup/memory/old/memory.stat", "total_cache 50\ntotal_rss 100\n");
+  EXPECT_EQ(tools::free_host_bytes("."), 6900);
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ target_compile_options(kernels_unoptimized INTERFACE -O0)
 
 add_library(kernels_driver STATIC
   driver/batchnorm.cpp
+  driver/conversion.cpp
   driver/miopen.cpp
   driver/options.cpp
   driver/quantize.cpp

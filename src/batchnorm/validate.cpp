@@ -2,7 +2,6 @@
 #include "src/batchnorm/fields.hpp"
 #include "src/core/exports.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 

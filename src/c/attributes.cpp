@@ -9,7 +9,6 @@
 #include <cmath>
 #include <limits>
 #include <set>
-#include <utility>
 
 template <>
 struct kernels::detail::Fields<kernels::PlanOptions> {

@@ -120,7 +120,7 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
   columns.gathering_lanes = Divider(lanes);
   columns.rows = static_cast<int>(std::clamp<int64_t>(columns.depth, 1, block_threads / lanes));
   columns.partition.tiles = SmallDivider(launchable(ceil_div(packs, lanes)));
-  launchable(steps_of(columns, element_bytes));
+  launchable(steps_of(columns));
   return columns;
 }
 
@@ -129,7 +129,7 @@ int64_t steps_of(const Rows& rows, int element_bytes) {
                   int64_t{batch_packs} << rows.lanes_log2);
 }
 
-int64_t steps_of(const Columns& columns, int /*element_bytes*/) {
+int64_t steps_of(const Columns& columns) {
   return ceil_div(columns.depth, int64_t{batch_packs} * columns.rows);
 }
 

@@ -23,7 +23,7 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
 
 /// The batches that a lane takes when the depth is not split.
 int64_t steps_of(const Rows& rows, int element_bytes);
-int64_t steps_of(const Columns& columns, int element_bytes);
+int64_t steps_of(const Columns& columns);
 
 struct Spread {
   /// The kernel's blocks that a compute unit holds at once.

@@ -5,7 +5,6 @@
 
 #include "src/document/node.hpp"
 
-#include <optional>
 #include <set>
 #include <string>
 #include <variant>

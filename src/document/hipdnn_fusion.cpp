@@ -6,7 +6,6 @@
 #include "src/document/hipdnn.hpp"
 #include "src/document/records.hpp"
 
-#include <algorithm>
 #include <map>
 
 namespace kernels::detail {

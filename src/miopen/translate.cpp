@@ -1,6 +1,8 @@
 #include "src/miopen/translate.hpp"
 
 #include <kernels/text.hpp>
+#include "src/miopen/modes.hpp"
+#include "src/reduce/modes.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,11 +12,6 @@ namespace kernels::miopen {
 namespace {
 
 using enum DataType;
-
-/// By miopenReduceTensorOp_t.
-constexpr std::array modes{ReduceMode::add,   ReduceMode::mul,   ReduceMode::min,
-                           ReduceMode::max,   ReduceMode::amax,  ReduceMode::avg,
-                           ReduceMode::norm1, ReduceMode::norm2, ReduceMode::mul_no_zeros};
 
 void require_up_to(int last, int value, const char* name) {
   if (value >= 0 && value <= last) return;
@@ -41,10 +38,9 @@ void require_reducible(const TensorDescriptor& a, const TensorDescriptor& c) {
 }
 
 OptionalTensor indices_for(const Settings& settings, const TensorDescriptor& c) {
-  const ReduceMode mode = modes.at(settings.operation);
-  const bool selects =
-      mode == ReduceMode::min || mode == ReduceMode::max || mode == ReduceMode::amax;
-  if (!selects || settings.indices == MIOPEN_REDUCE_TENSOR_NO_INDICES) return std::nullopt;
+  if (!detail::selects(modes.at(settings.operation)) ||
+      settings.indices == MIOPEN_REDUCE_TENSOR_NO_INDICES)
+    return std::nullopt;
   if (settings.indices_type > MIOPEN_64BIT_INDICES) {
     not_implemented("indices have 32 or 64 bits, not 8 or 16");
   }

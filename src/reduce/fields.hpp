@@ -5,7 +5,6 @@
 #include "src/core/descriptor.hpp"
 
 #include <tuple>
-#include <vector>
 
 namespace kernels::detail {
 

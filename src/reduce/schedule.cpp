@@ -107,8 +107,8 @@ struct Splitter {
         count(rows.partition, steps_of(rows, bytes()), Traversal::rows, tuning::reduce_row_steps);
   }
   void operator()(Columns& columns) const {
-    columns.partition.splits = count(columns.partition, steps_of(columns, bytes()),
-                                     Traversal::columns, tuning::reduce_column_steps);
+    columns.partition.splits = count(columns.partition, steps_of(columns), Traversal::columns,
+                                     tuning::reduce_column_steps);
   }
   void operator()(Tiles& tiles) const {
     tiles.partition.splits =

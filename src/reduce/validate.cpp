@@ -1,8 +1,8 @@
 // What makes a reduction valid, and the outputs that follow from it.
 #include "src/core/exports.hpp"
 #include "src/reduce/fields.hpp"
+#include "src/reduce/modes.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -11,10 +11,6 @@ namespace kernels::detail {
 namespace {
 
 using enum DataType;
-
-bool selects(ReduceMode mode) {
-  return mode == ReduceMode::min || mode == ReduceMode::max || mode == ReduceMode::amax;
-}
 
 /// The output whose dims can stand for the axes.
 const TensorDescriptor& shaped_output(const ReductionDescriptor& d) {

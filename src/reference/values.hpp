@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <utility>
 #include <vector>
 
 namespace kernels::reference {
@@ -83,22 +84,24 @@ class SmallFloat {
   std::vector<double> values_;
 };
 
-/// For f16, bf16 and the types from e4m3 to e2m1.
+/// For f16, bf16 and the floating element types.
 inline const SmallFloat& small_float(DataType type) {
   using enum SmallFloat::Kind;
   static const SmallFloat f16(5, 10, 65504, with_infinity);
   static const SmallFloat bf16(8, 7, 0x1.FEp127, with_infinity);
-  // In the order of DataType.
-  static const std::array<SmallFloat, 7> elements = {{{4, 3, 448, finite},
-                                                      {5, 2, 57344, with_infinity},
-                                                      {4, 3, 240, unsigned_zero},
-                                                      {5, 2, 57344, unsigned_zero},
-                                                      {2, 3, 7.5, finite},
-                                                      {3, 2, 28, finite},
-                                                      {2, 1, 6, finite}}};
+  static const auto elements = std::to_array<std::pair<DataType, SmallFloat>>(
+      {{DataType::e4m3, {4, 3, 448, finite}},
+       {DataType::e5m2, {5, 2, 57344, with_infinity}},
+       {DataType::e4m3_fnuz, {4, 3, 240, unsigned_zero}},
+       {DataType::e5m2_fnuz, {5, 2, 57344, unsigned_zero}},
+       {DataType::e2m3, {2, 3, 7.5, finite}},
+       {DataType::e3m2, {3, 2, 28, finite}},
+       {DataType::e2m1, {2, 1, 6, finite}}});
   if (type == DataType::f16) return f16;
   if (type == DataType::bf16) return bf16;
-  return elements.at(static_cast<std::size_t>(type) - static_cast<std::size_t>(DataType::e4m3));
+  std::size_t row = 0;
+  while (elements.at(row).first != type) ++row;
+  return elements[row].second;
 }
 
 template <class T>

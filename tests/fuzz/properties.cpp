@@ -1,7 +1,7 @@
 #include "tests/fuzz/properties.hpp"
 
 #include "src/document/kinds.hpp"
-#include "tools/driver/options.hpp"
+#include "tools/driver/bad_input.hpp"
 
 #include <sys/mman.h>
 

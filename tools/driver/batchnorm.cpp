@@ -1,4 +1,5 @@
 #include "tools/driver/commands.hpp"
+#include "tools/harness/room.hpp"
 
 #include <utility>
 
@@ -100,6 +101,7 @@ Conversion batchnorm(const Options& options, const Reader& input) {
     const std::string name =
         running ? operand.name.substr(operand.name.find('_') + 1) : operand.name;
     if (running && !input.header().entries.contains(name)) {
+      tools::require_memory_for(problem);
       const auto count = static_cast<std::size_t>(operand.tensor.element_count());
       job.given[operand.name] =
           Tensor(operand.tensor, std::vector<double>(count, name == "mean" ? 0 : 1));

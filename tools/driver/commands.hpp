@@ -1,7 +1,8 @@
 // Each operation turns the options into a problem on random data, or into the jobs on a file.
 #pragma once
 
-#include "tools/driver/run.hpp"
+#include "tools/driver/conversion.hpp"
+#include "tools/driver/options.hpp"
 
 namespace kernels::driver {
 

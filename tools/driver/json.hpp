@@ -1,7 +1,7 @@
 #pragma once
 
 #include "src/document/strict_json.hpp"
-#include "tools/driver/options.hpp"
+#include "tools/driver/bad_input.hpp"
 
 #include <string>
 

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdio>
+#include <system_error>
 
 namespace kernels::driver {
 namespace {
@@ -32,6 +33,11 @@ bool run(const Options& options) {
   }
   introduce_device();
   return run_on_file(input, conversion, options.output);
+}
+
+bool obey(const std::vector<std::string>& arguments) {
+  const std::optional<Options> options = parse_options(arguments);
+  return !options || run(*options);
 }
 
 struct Stop {
@@ -90,10 +96,11 @@ Exit fail(Exit code, const char* cause) {
 }
 
 Exit drive(int count, char** arguments) {
+  const char* unprinted = "cannot write the standard output";
   try {
-    if (count <= 1) return tour() ? success : wrong_result;
-    const std::optional<Options> options = parse_options({arguments + 1, arguments + count});
-    return !options || run(*options) ? success : wrong_result;
+    const bool right = count <= 1 ? tour() : obey({arguments + 1, arguments + count});
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) return fail(bad_input, unprinted);
+    return right ? success : wrong_result;
   } catch (const BadInput& error) {
     return fail(bad_input, error.what());
   } catch (const Error& error) {
@@ -101,6 +108,8 @@ Exit drive(int count, char** arguments) {
                 error.what());
   } catch (const std::bad_alloc&) {
     return fail(bad_input, "the problem does not fit in this machine's memory");
+  } catch (const std::system_error& error) {
+    return fail(bad_input, std::ferror(stdout) != 0 ? unprinted : error.what());
   } catch (const std::exception& error) {
     return fail(wrong_result, error.what());
   }

@@ -1,4 +1,6 @@
 // MIOpenDriver's reduce and bnorm commands, with that program's flags and defaults.
+#include "src/miopen/modes.hpp"
+#include "src/reduce/modes.hpp"
 #include "tools/driver/replay.hpp"
 #include "tools/driver/spelling.hpp"
 
@@ -49,9 +51,7 @@ void parse(CLI::App& app, std::vector<std::string> flags, std::vector<std::strin
 }
 
 Operation reduction(DataType type, const std::vector<std::string>& flags) {
-  constexpr std::array modes{ReduceMode::add,   ReduceMode::mul,   ReduceMode::min,
-                             ReduceMode::max,   ReduceMode::amax,  ReduceMode::avg,
-                             ReduceMode::norm1, ReduceMode::norm2, ReduceMode::mul_no_zeros};
+  using miopen::modes;
   constexpr int miopen_double = 6;
   std::string dims = "100,60,16,240";
   std::string axes = "0,2";
@@ -79,9 +79,7 @@ Operation reduction(DataType type, const std::vector<std::string>& flags) {
   d.x = {type, parse_list<std::int64_t>("-D", dims)};
   if (axes.empty()) d.x.set_dim({d.x.element_count(), 1});
   d.axes = parse_list<int>("-R", axes.empty() ? "-1" : axes);
-  const bool selects =
-      d.mode == ReduceMode::min || d.mode == ReduceMode::max || d.mode == ReduceMode::amax;
-  if (has_indices && selects) d.indices = TensorDescriptor(i32);
+  if (has_indices && detail::selects(d.mode)) d.indices = TensorDescriptor(i32);
   return {d, scalars};
 }
 

@@ -3,19 +3,14 @@
 
 #include <kernels/kernels.hpp>
 
+#include "tools/driver/bad_input.hpp"
+
 #include <cstdint>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 namespace kernels::driver {
-
-/// A flag or a file that the driver cannot use. The message names the cause.
-class BadInput : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 enum class Command : std::uint8_t { reduce, batchnorm, quantize, dequantize, replay };
 enum class Phase : std::uint8_t { inference, training, backward };

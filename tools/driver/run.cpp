@@ -1,6 +1,5 @@
 #include "tools/driver/run.hpp"
 
-#include "src/core/errors.hpp"
 #include "tools/harness/check.hpp"
 #include "tools/harness/random.hpp"
 #include "tools/harness/room.hpp"
@@ -8,12 +7,8 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <optional>
-#include <set>
-#include <utility>
 
 namespace kernels::driver {
 namespace {
@@ -38,7 +33,21 @@ std::string signal_to_noise(const QuantizeDescriptor& d, const Tensors& inputs,
   return fmt::format("signal-to-noise ratio {:.2f} dB", 10 * std::log10(sums.signal / sums.noise));
 }
 
-/// The outputs, if they are right.
+}  // namespace
+
+void introduce_device() {
+  fmt::print("Device: {}\n", tools::device_name());
+  if (tools::emulated) fmt::print("{}\n", tools::emulated_warning);
+}
+
+void print_json(const Operation& operation) {
+  fmt::print("{}\n", to_json({.operations = {operation}}).value());
+}
+
+std::string summary_of(const TensorDescriptor& tensor) {
+  return fmt::format("{} [{}]", to_string(tensor.data_type()), fmt::join(tensor.dims(), ", "));
+}
+
 std::optional<Tensors> examine(const Problem& problem, const Tensors& inputs) {
   report("kernel", problem.schedule());
   const tools::DeviceTensors tensors(problem, inputs);
@@ -66,144 +75,11 @@ std::optional<Tensors> examine(const Problem& problem, const Tensors& inputs) {
   return outputs;
 }
 
-/// An operand as the file has it: row-major.
-TensorDescriptor in_file(const Job& job, const tools::Operand& operand) {
-  Dims dims = operand.tensor.dims();
-  if (const auto order = job.orders.find(operand.name); order != job.orders.end()) {
-    std::ranges::transform(order->second, dims.begin(),
-                           [&](int d) { return operand.tensor.dims()[d]; });
-  }
-  return {operand.tensor.data_type(), dims};
-}
-
-/// The same rows, spread evenly over `size` bytes. On the device, rows of 6-bit codes start on a
-/// multiple of 3 bytes, and a file has no such gaps.
-Bytes respaced(const Bytes& bytes, const TensorDescriptor& stored, std::size_t size) {
-  if (size == bytes.size()) return bytes;
-  const auto row = static_cast<std::size_t>(entry_for(stored).shape.back());
-  const auto steps = static_cast<std::size_t>(stored.element_count() / stored.dims().back() - 1);
-  Bytes result(size);
-  for (std::size_t r = 0; r <= steps; ++r) {
-    std::copy_n(&bytes[(bytes.size() - row) / steps * r], row, &result[(size - row) / steps * r]);
-  }
-  return result;
-}
-
-Tensors load(Reader& input, const Job& job) {
-  Tensors tensors = job.given;
-  for (const tools::Operand& operand : job.problem.operands()) {
-    if (!job.inputs.contains(operand.name)) continue;
-    Tensor& tensor = tensors[operand.name];
-    tensor.descriptor = in_file(job, operand);
-    tensor.bytes = input.read(job.inputs.at(operand.name));
-    if (job.orders.contains(operand.name)) {
-      tensor.bytes = respaced(tensor.bytes, tensor.descriptor, operand.tensor.size_bytes());
-      tensor.descriptor = operand.tensor;
-    } else {
-      tensor = tensor.converted(operand.tensor);
-    }
-  }
-  return tensors;
-}
-
-void store(Writer& writer, const Job& job, const Tensors& outputs) {
-  for (const tools::Operand& operand : job.problem.operands()) {
-    if (!job.outputs.contains(operand.name)) continue;
-    const Tensor& tensor = (operand.written ? outputs : job.given).at(operand.name);
-    const TensorDescriptor stored = in_file(job, operand);
-    writer.write(job.outputs.at(operand.name),
-                 job.orders.contains(operand.name)
-                     ? respaced(tensor.bytes, stored, entry_for(stored).bytes)
-                     : tensor.converted(stored).bytes);
-  }
-}
-
-/// Refuses a job whose inputs are not as the file has them, or whose outputs' names are taken.
-Header header_for(const Reader& input, const Conversion& conversion,
-                  const std::set<std::string>& copied) {
-  Header header{.entries = {}, .metadata = conversion.metadata};
-  for (const std::string& name : copied) header.entries[name] = input.entry(name);
-  for (const Job& job : conversion.jobs) {
-    detail::at_place(job.title, [&] { tools::require_memory_for(job.problem); });
-    for (const tools::Operand& operand : job.problem.operands()) {
-      const Entry wanted = entry_for(in_file(job, operand));
-      if (job.inputs.contains(operand.name)) {
-        const std::string& name = job.inputs.at(operand.name);
-        const Entry& found = input.entry(name);
-        if (found.dtype != wanted.dtype || found.shape != wanted.shape) {
-          throw BadInput(fmt::format("the tensor {} is {} [{}], but should be {} [{}]",
-                                     in_quotes(name), in_quotes(found.dtype),
-                                     fmt::join(found.shape, ", "), in_quotes(wanted.dtype),
-                                     fmt::join(wanted.shape, ", ")));
-        }
-      }
-      if (job.outputs.contains(operand.name) &&
-          !header.entries.emplace(job.outputs.at(operand.name), wanted).second) {
-        throw BadInput(fmt::format("a result would be named {}, as another tensor is",
-                                   in_quotes(job.outputs.at(operand.name))));
-      }
-    }
-  }
-  return header;
-}
-
-std::set<std::string> names_to_copy(const Reader& input, const Conversion& conversion) {
-  std::set<std::string> names;
-  if (!conversion.copies_the_rest) return names;
-  for (const auto& [name, entry] : input.header().entries) names.insert(name);
-  for (const Job& job : conversion.jobs) {
-    for (const auto& [operand, name] : job.inputs) names.erase(name);
-  }
-  return names;
-}
-
-}  // namespace
-
-void introduce_device() {
-  fmt::print("Device: {}\n", tools::device_name());
-  if (tools::emulated) fmt::print("{}\n", tools::emulated_warning);
-}
-
-void print_json(const Operation& operation) {
-  fmt::print("{}\n", to_json({.operations = {operation}}).value());
-}
-
-std::string summary_of(const TensorDescriptor& tensor) {
-  return fmt::format("{} [{}]", to_string(tensor.data_type()), fmt::join(tensor.dims(), ", "));
-}
-
 bool run_on_random_data(const Problem& problem, const Tensors& given) {
   tools::require_memory_for(problem);
   Tensors inputs = tools::random_inputs(problem);
   for (const auto& [name, input] : given) inputs.at(name) = input;
   return examine(problem, inputs).has_value();
-}
-
-bool run_on_file(Reader& input, const Conversion& conversion, const std::string& output) {
-  const std::set<std::string> copied = names_to_copy(input, conversion);
-  Header header = header_for(input, conversion, copied);
-  std::optional<Writer> writer;
-  if (!output.empty()) writer.emplace(output, std::move(header));
-
-  std::size_t done = 0;
-  for (const Job& job : conversion.jobs) {
-    const Tensors inputs = load(input, job);
-    fmt::print("[{}/{}] {}: {}\n", ++done, conversion.jobs.size(), job.title,
-               summary_of(inputs.at("x").descriptor));
-    const std::optional<Tensors> outputs = examine(job.problem, inputs);
-    if (!outputs) return false;
-    if (writer) store(*writer, job, *outputs);
-  }
-
-  if (!writer) return true;
-  for (const std::string& name : copied) writer->copy(name, input);
-  writer->commit();
-  fmt::print("Wrote {} (tensors copied unchanged: {})\n", output, copied.size());
-  return true;
-}
-
-TensorDescriptor on_device(const Entry& entry, Layout layout) {
-  return {entry.type(), entry.shape, layout};
 }
 
 }  // namespace kernels::driver

@@ -1,7 +1,7 @@
 #include "tools/driver/spelling.hpp"
 
 #include "src/core/names.hpp"
-#include "tools/driver/options.hpp"
+#include "tools/driver/bad_input.hpp"
 
 #include <fmt/core.h>
 

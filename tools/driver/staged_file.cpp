@@ -1,6 +1,6 @@
 #include "tools/driver/staged_file.hpp"
 
-#include "tools/driver/options.hpp"
+#include "tools/driver/bad_input.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -28,21 +28,28 @@ void remove_and_stop(int signal) {
 
 std::string link_to(int file) { return fmt::format("/proc/self/fd/{}", file); }
 
+/// A rename would replace a link or a device, rather than write to it.
+fs::path destination_of(const std::string& path) {
+  std::error_code error;
+  const fs::file_type type = fs::status(path, error).type();
+  if (type != fs::file_type::regular && type != fs::file_type::not_found) {
+    throw BadInput(fmt::format("cannot write {}: {}", path,
+                               error ? error.message() : "it is not a regular file"));
+  }
+  // A link may name a file that is yet to be. A loop of links was an error above.
+  fs::path target = path;
+  while (fs::is_symlink(target, error)) target = target.parent_path() / fs::read_symlink(target);
+  return target;
+}
+
 }  // namespace
 
-StagedFile::StagedFile(const std::string& path) : path_(path) {
-  // A rename would replace a link or a device, rather than write to it.
-  std::error_code ignored;
-  if (fs::exists(path_, ignored)) {
-    if (!fs::is_regular_file(path_))
-      throw BadInput(fmt::format("cannot write {}: it is not a regular file", path));
-    path_ = fs::canonical(path_);
-  }
+StagedFile::StagedFile(const std::string& path) : path_(destination_of(path)) {
   const fs::path directory = path_.has_parent_path() ? path_.parent_path() : ".";
   hidden_path_ = directory / fmt::format(".kernels-{:08x}", std::random_device()());
   file_ = open(directory.c_str(), O_WRONLY | O_TMPFILE, 0666);
   // Only /proc can give such a file a name.
-  if (file_ < 0 || !fs::exists(link_to(file_), ignored)) {
+  if (std::error_code ignored; file_ < 0 || !fs::exists(link_to(file_), ignored)) {
     close(file_);
     nameless_ = false;
     file_ = open(hidden_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666);
@@ -53,7 +60,8 @@ StagedFile::StagedFile(const std::string& path) : path_(path) {
     static_cast<void>(fchmod(file_, old.st_mode & 0777));
 
   uncommitted_path = hidden_path_.c_str();
-  for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGPIPE}) {
+  for (const int signal :
+       {SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU}) {
     if (std::signal(signal, remove_and_stop) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
   // A limit on the size of files is then an error like a full disk.

@@ -1,6 +1,7 @@
 // Holds a problem's outputs to the rules in trial.hpp.
 #include "tools/harness/check.hpp"
 
+#include "src/reduce/modes.hpp"
 #include "tools/harness/trial.hpp"
 
 #include <cmath>
@@ -21,7 +22,8 @@ Verdict judge_outputs(const Call<Descriptor>& call, const Trial& trial) {
   if (cancels) {
     Descriptor norm = d;
     norm.mode = ReduceMode::norm1;
-    magnitudes = Problem(norm, {}, {.logged = false}).precise_reference(trial.inputs).at("y");
+    magnitudes =
+        std::move(Problem(norm, {}, {.logged = false}).precise_reference(trial.inputs).at("y"));
   }
 
   const bool wide = d.compute_type == DataType::f64;
@@ -40,8 +42,7 @@ Verdict judge_outputs(const Call<Descriptor>& call, const Trial& trial) {
 
     double epsilons = sum_epsilons;
     if (d.mode == ReduceMode::mul || d.mode == ReduceMode::mul_no_zeros) epsilons = depth;
-    if (d.mode == ReduceMode::min || d.mode == ReduceMode::max || d.mode == ReduceMode::amax)
-      epsilons = 0;
+    if (detail::selects(d.mode)) epsilons = 0;
     const double blending = alpha == 1 && beta == 0 ? 0 : formula_epsilons;
     return epsilons * (epsilon * size + least) + blending * (epsilon * (size + prior) + least);
   }));

@@ -125,4 +125,11 @@ std::string device_name() {
   return properties.name;
 }
 
+std::size_t free_device_bytes() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check_runtime(hipMemGetInfo(&free, &total), "asking for free memory");
+  return free;
+}
+
 }  // namespace kernels::tools

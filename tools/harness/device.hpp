@@ -77,5 +77,6 @@ class DeviceTensors {
 Tensors run(const Problem& problem, const Tensors& inputs, const Placement& placement = {});
 
 std::string device_name();
+std::size_t free_device_bytes();
 
 }  // namespace kernels::tools

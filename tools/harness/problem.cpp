@@ -3,7 +3,6 @@
 #include "src/document/kinds.hpp"
 
 #include <algorithm>
-#include <type_traits>
 
 namespace kernels::tools {
 namespace {

@@ -1,5 +1,6 @@
 #include "tools/harness/room.hpp"
 
+#include "src/batchnorm/fields.hpp"
 #include "tools/harness/timing.hpp"
 
 #include <fmt/core.h>
@@ -7,49 +8,99 @@
 #include <algorithm>
 #include <fstream>
 #include <limits>
+#include <optional>
 #include <string>
 
 namespace kernels::tools {
 namespace {
 
-/// Linux grants an allocation beyond this, and then ends the process that fills it.
-double host_bytes() {
-  double room = std::numeric_limits<double>::infinity();
-  std::ifstream figures("/proc/meminfo");
+namespace fs = std::filesystem;
+
+constexpr double unlimited = std::numeric_limits<double>::infinity();
+
+/// The number after `key` in a file of such pairs.
+std::optional<double> figure_in(const fs::path& file, const std::string& key) {
+  std::ifstream figures(file);
   for (std::string word; figures >> word;) {
-    if (double kib = 0; word == "MemAvailable:" && figures >> kib) room = kib * 1024;
+    if (double figure = 0; word == key && figures >> figure) return figure;
   }
-  // A container's limit, in the two versions of control groups.
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (double limit = 0; std::ifstream(path) >> limit) room = std::min(room, limit);
-  }
-  return room;
+  return std::nullopt;
 }
 
-double device_bytes() {
-  std::size_t free = 0;
-  std::size_t total = 0;
-  check_runtime(hipMemGetInfo(&free, &total), "asking for free memory");
-  return static_cast<double>(free);
+/// What differs between the two versions of control groups.
+struct GroupFiles {
+  const char* mount;
+  const char* limit;
+  /// In memory.stat. It leaves out the page cache, which gives way.
+  const char* used;
+};
+constexpr GroupFiles version_1{"sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss"};
+constexpr GroupFiles version_2{"sys/fs/cgroup", "memory.max", "anon"};
+
+/// The least that a group and those above it have left.
+double room_in(const fs::path& root, const GroupFiles& files, fs::path group) {
+  double room = unlimited;
+  for (;; group = group.parent_path()) {
+    const fs::path directory = root / files.mount / group;
+    if (double limit = 0; std::ifstream(directory / files.limit) >> limit)
+      room = std::min(room, limit - figure_in(directory / "memory.stat", files.used).value_or(0));
+    if (group.empty()) return room;
+  }
+}
+
+double count_of(const TensorDescriptor& tensor) {
+  return static_cast<double>(tensor.size_bytes()) * 8 / bits_of(tensor.data_type());
+}
+
+double statistics_of(const Problem& problem) {
+  return problem.visit([](const auto& call) {
+    const auto& d = call.descriptor();
+    if constexpr (requires { detail::statistic_dims(d.x, d.mode); }) {
+      return count_of({DataType::f32, detail::statistic_dims(d.x, d.mode)});
+    } else {
+      return 0.0;
+    }
+  });
+}
+
+/// What the check keeps beside the tensors: two copies of each output, and for each of its elements
+/// a float, or for a reduction two doubles. A batchnorm's also keeps sixteen doubles for each
+/// statistic.
+double bytes_to_check(const Problem& problem) {
+  const double per_output = problem.operation().kind().ends_with("reduction") ? 16 : 4;
+  double bytes = 0;
+  for (const Operand& operand : problem.operands()) {
+    if (!operand.written) continue;
+    bytes += 2 * static_cast<double>(operand.tensor.size_bytes());
+    bytes += per_output * count_of(operand.tensor);
+  }
+  return bytes + 128 * statistics_of(problem);
 }
 
 }  // namespace
 
-void require_memory_for(const Problem& problem) {
-  // For each element of an output the check keeps a float, or for a reduction two doubles.
-  const bool reduces = problem.operation().kind().ends_with("reduction");
-  double tensors = 0;
-  double check = 0;
-  for (const Operand& operand : problem.operands()) {
-    const auto bytes = static_cast<double>(operand.tensor.size_bytes());
-    tensors += bytes;
-    if (operand.written)
-      check += bytes * 8 / bits_of(operand.tensor.data_type()) * (reduces ? 16 : 4);
+double free_host_bytes(const fs::path& root) {
+  double room = figure_in(root / "proc/meminfo", "MemAvailable:").value_or(unlimited) * 1024;
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string id, controllers, group; std::getline(groups, id, ':') &&
+                                           std::getline(groups, controllers, ':') &&
+                                           std::getline(groups, group);) {
+    if (!controllers.empty() && controllers.find("memory") == std::string::npos) continue;
+    room = std::min(room, room_in(root, controllers.empty() ? version_2 : version_1,
+                                  fs::path(group).relative_path()));
   }
-  // The copy that is timed beside the problem moves as many bytes again.
-  const double on_device = 2 * tensors + static_cast<double>(problem.workspace_bytes());
-  const double on_host = tensors + std::max(check, tensors) + (emulated ? on_device : 0);
+  return room;
+}
+
+void require_memory_for(const Problem& problem) {
+  double tensors = 0;
+  for (const Operand& operand : problem.operands())
+    tensors += static_cast<double>(operand.tensor.size_bytes());
+  const double resident = tensors + static_cast<double>(problem.workspace_bytes());
+  // The copy that is timed beside the problem moves as many bytes again, after the check.
+  const double on_device = resident + tensors;
+  const double on_host =
+      tensors + std::max(bytes_to_check(problem), tensors) + (emulated ? resident : 0);
 
   const auto require = [&](double needed, double room, const char* where) {
     if (needed <= room) return;
@@ -59,8 +110,8 @@ void require_memory_for(const Problem& problem) {
                      "of the {}'s memory, which has {:.1f} GB free",
                      tensors / 1e9, needed / 1e9, where, room / 1e9)});
   };
-  require(on_host, host_bytes(), "host");
-  require(on_device, device_bytes(), "GPU");
+  require(on_host, free_host_bytes(), "host");
+  require(on_device, static_cast<double>(free_device_bytes()), "GPU");
 }
 
 }  // namespace kernels::tools

@@ -21,10 +21,7 @@ std::size_t sets_for(std::size_t input_bytes, std::size_t set_bytes) {
   constexpr std::size_t fewest = 4;
   constexpr std::size_t most = 512;
   const std::size_t wanted = detail::ceil_div(4 * last_level_cache_bytes(), input_bytes + 1);
-  std::size_t free = 0;
-  std::size_t total = 0;
-  check_runtime(hipMemGetInfo(&free, &total), "asking for free memory");
-  return std::min(std::clamp(wanted, fewest, most), 1 + free / 2 / (set_bytes + 1));
+  return std::min(std::clamp(wanted, fewest, most), 1 + free_device_bytes() / 2 / (set_bytes + 1));
 }
 
 double median_seconds(const Graph& graph, std::size_t sets) {

@@ -1,0 +1,49 @@
+// Turns one safetensors file into another, a problem at a time.
+#pragma once
+
+#include "src/core/errors.hpp"
+#include "tools/driver/run.hpp"
+#include "tools/driver/safetensors.hpp"
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace kernels::driver {
+
+/// One problem on a file's tensors.
+struct Job {
+  std::string title;
+  Problem problem;
+  /// From the problem's operands to names in the files. An output that it lacks is passed over.
+  std::map<std::string, std::string> inputs;
+  std::map<std::string, std::string> outputs;
+  /// Inputs that are not in the file.
+  Tensors given{};
+  /// Codes and scales are stored as they lie on the device. This gives the order of their dims
+  /// there, with the slowest first.
+  std::map<std::string, std::vector<int>> orders{};
+};
+
+/// All that turns one file into another.
+struct Conversion {
+  std::vector<Job> jobs;
+  /// Whether tensors that no job reads go to the output as they are.
+  bool copies_the_rest = true;
+  std::map<std::string, std::string> metadata;
+};
+
+/// Holds one job's tensors in memory at a time. Returns whether every result was right, and then
+/// writes `output`, unless that is empty.
+bool run_on_file(Reader& input, const Conversion& conversion, const std::string& output);
+
+/// A file's tensor as it is to lie on the device.
+TensorDescriptor on_device(const Entry& entry, Layout layout);
+
+/// Calls `plan()`, and names the tensor in any refusal.
+template <class Planning>
+Problem planned_for(const std::string& name, const Planning& plan) {
+  return detail::at_place("the tensor " + in_quotes(name), plan);
+}
+
+}  // namespace kernels::driver
