@@ -27,7 +27,7 @@ struct Scalars {
   std::optional<double> momentum{};
 };
 
-struct Document;
+struct KERNELS_API Document;
 
 /// A descriptor of any kind, with the numbers to execute it with.
 class KERNELS_API Operation {

@@ -1,11 +1,11 @@
 #include "src/miopen/translate.hpp"
 
 #include <kernels/text.hpp>
+
 #include "src/miopen/modes.hpp"
 #include "src/reduce/modes.hpp"
 
 #include <algorithm>
-#include <array>
 #include <string>
 
 namespace kernels::miopen {
