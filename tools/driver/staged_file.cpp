@@ -62,7 +62,10 @@ StagedFile::StagedFile(const std::string& path) : path_(destination_of(path)) {
   uncommitted_path = hidden_path_.c_str();
   for (const int signal :
        {SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU}) {
-    if (std::signal(signal, remove_and_stop) == SIG_IGN) std::signal(signal, SIG_IGN);
+    // One that is ignored or handled does not end the process.
+    struct sigaction present{};
+    sigaction(signal, nullptr, &present);
+    if (present.sa_handler == SIG_DFL) std::signal(signal, remove_and_stop);
   }
   // A limit on the size of files is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
