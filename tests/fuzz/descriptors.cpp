@@ -6,6 +6,9 @@
 
 #include <fuzzer/FuzzedDataProvider.h>
 
+#include <cmath>
+#include <limits>
+
 namespace kernels::fuzz {
 namespace {
 
@@ -72,6 +75,10 @@ void run_if_small(const Operation& operation) {
     return;
   }
   if (!is_small(problem->operation())) return;
+  // Only execute() sees these, and in f32 it refuses them.
+  for (const auto& factor : {operation.scalars().alpha, operation.scalars().beta}) {
+    if (std::fabs(factor.value_or(0)) > std::numeric_limits<float>::max()) return;
+  }
   const tools::Tensors inputs = tools::random_inputs(*problem);
   run(*problem, inputs);
   problem->reference(inputs);

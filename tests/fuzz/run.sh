@@ -14,4 +14,4 @@ seeds=()
 [[ ! -d $here/seeds/$2 ]] || seeds+=("$here/seeds/$2")
 [[ $2 != json ]] || seeds+=("$here/../fixtures")
 "$1" corpus "${seeds[@]}" -timeout=20 -close_fd_mask=3 -verbosity=0 -print_final_stats=1 \
-  -artifact_prefix="$1-" "${@:3}"
+  -print_funcs=0 -artifact_prefix="$1-" "${@:3}"
