@@ -24,7 +24,7 @@ add_library(kernels_random_operations STATIC random_operations.cpp)
 target_link_libraries(kernels_random_operations PUBLIC kernels_driver GTest::gtest)
 
 add_executable(kernels-tests ${kernel_tests} ${other_tests} schedule_test.cpp)
-kernels_device_sources(kernels-tests rival.hip)
+kernels_device_sources(kernels-tests early_reader.hip rival.hip)
 target_link_libraries(kernels-tests PRIVATE kernels_random_operations kernels_peers kernels_workloads
   kernels::c GTest::gtest_main ${gpu_libraries})
 target_compile_definitions(kernels-tests PRIVATE KERNELS_DRIVER="$<TARGET_FILE:kernels-driver>"

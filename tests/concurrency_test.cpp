@@ -1,6 +1,7 @@
 // A plan gives the same bits from any thread, on any stream, in a graph and on every repeat.
 // Each test has a form that is small enough for the CPU, and one that fills a GPU.
 #include "tests/batchnorm_support.hpp"
+#include "tests/early_reader.hpp"
 #include "tools/harness/graph.hpp"
 
 #include <deque>
@@ -111,6 +112,23 @@ TEST(Concurrency, RepeatsHaveTheSameBits) { repeat(small, 3); }
 TEST_F(Gpu, SixteenThreadsShareEachPlan) { share_plans_among_threads(large, 100); }
 TEST_F(Gpu, TheFirstCallIsCaptured) { capture_in_new_processes(large); }
 TEST_F(Gpu, AThousandRepeatsHaveTheSameBits) { repeat(large, 1000); }
+
+// On `host`, the executor holds every test to the rule behind this.
+TEST_F(Gpu, AKernelThatReadsBeforeItWaitsSeesWholeOutputs) {
+  for (const Problem& problem : families(large)) {
+    const Tensors inputs = tools::random_inputs(problem);
+    for (const auto& output : run_checked(problem, inputs)) {
+      const std::string& name = output.first;
+      const DeviceTensors tensors(problem, inputs);
+      const tools::DeviceBuffer seen(output.second.bytes.size());
+      tools::Graph([&](hipStream_t stream) {
+        tensors.execute(stream);
+        enqueue_early_copy(seen.data(), tensors.pointers().at(name), seen.size(), stream);
+      }).replay();
+      EXPECT_TRUE(seen.download() == output.second.bytes) << name << " of " << problem.schedule();
+    }
+  }
+}
 
 }  // namespace
 }  // namespace kernels::tests

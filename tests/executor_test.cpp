@@ -48,6 +48,14 @@ TEST(Executor, ABarrierThatNotAllReachFailsTheLaunch) {
   EXPECT_EQ(stale_reads(true), 0U);
 }
 
+TEST(Executor, ALastKernelThatLaunchesItsDependentsIsAnError) {
+  ASSERT_EQ(hip_host::launch(1, 1, 0, nullptr, hip_host::launch_dependents), hipSuccess);
+  EXPECT_EQ(hipDeviceSynchronize(), hipErrorLaunchFailure);
+  ASSERT_EQ(hip_host::launch(1, 1, 0, nullptr, hip_host::launch_dependents), hipSuccess);
+  ASSERT_EQ(hip_host::launch(1, 1, 0, nullptr, [] {}), hipSuccess);
+  EXPECT_EQ(hipDeviceSynchronize(), hipSuccess);
+}
+
 TEST(Executor, ALaunchPastTheDevicesLimitsIsRefused) {
   const auto device = kernels::platform::facts_of(0);
   const std::size_t most = device.block_shared_bytes - kernels::platform::declared_shared_bytes;

@@ -132,7 +132,7 @@ __global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::input_gra
   const Share share(args.sweep, member);
   const Seat seat = seat_in(args.sweep.slices, member.slice);
   const Channel<Share::grade> channel(args.job, seat.index);
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
 
   const Given given = seat.leads() ? channel.fetch() : Given{};
   const Totals totals = seat.leads() && !args.job.frozen ? channel.totals() : Totals{};
@@ -158,7 +158,8 @@ __global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::fold_grad
   const Member member = member_of(args.sweep, grid.block());
   const Seat seat = seat_in(args.sweep.slices, member.slice);
   const Channel<Share::grade> channel(job, seat.index);
-  if (!args.sweep.board.waits) platform::follow_previous_kernel();
+  if (!args.sweep.board.waits) platform::grid_dependency_wait();
+  if (args.followed) platform::launch_dependents();
 
   Given given = seat.leads() ? channel.fetch() : Given{};
   // Larger teams are given their statistics by an earlier pass.
@@ -210,7 +211,7 @@ __global__ void __launch_bounds__(block_threads, 1)
     const Share share(args.sweep, member);
     const Seat seat = seat_in(args.sweep.slices, member.slice);
     const Channel<Share::grade> channel(job, seat.index);
-    platform::follow_previous_kernel();
+    platform::grid_dependency_wait();
 
     const Given given = seat.leads() ? channel.fetch() : Given{};
     const Hoard<Share, 2> inputs(job, share);

@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::normalize
   const Share share(args.sweep, member);
   const auto seat = applying_seat_in<Share>(args.sweep.slices, member.slice);
   const Channel<Share::grade> channel(args.job, seat.index);
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
   const Given given = seat.leads() ? channel.fetch() : Given{};
   using Source =
       std::conditional_t<is_lean(Share::grade), Glance<Share, 1>, SourceOf<hold, Share, 2, 1>>;
@@ -62,7 +62,8 @@ __global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::fold_mome
   const Member member = member_of(args.sweep, grid.block());
   const Seat seat = seat_in(args.sweep.slices, member.slice);
   const Channel<Share::grade> channel(args.job, seat.index);
-  if (!args.sweep.board.waits) platform::follow_previous_kernel();
+  if (!args.sweep.board.waits) platform::grid_dependency_wait();
+  if (args.followed) platform::launch_dependents();
 
   const Given given = seat.leads() ? channel.fetch() : Given{};
   const Folded<Moments> folded = fold_slice<Moments, can_wait(Share::grade, hold)>(
@@ -88,7 +89,7 @@ __global__ void __launch_bounds__(block_threads, 1)
     const Share share(args.sweep, member);
     const Seat seat = seat_in(args.sweep.slices, member.slice);
     const Channel<Share::grade> channel(args.job, seat.index);
-    platform::follow_previous_kernel();
+    platform::grid_dependency_wait();
 
     const Given given = seat.leads() ? channel.fetch() : Given{};
     const Hoard<Share, 1> x(args.job, share);

@@ -172,6 +172,8 @@ struct Job {
 struct Args {
   Sweep sweep;
   Job job;
+  /// Whether another kernel of the same call comes next, and so may start early.
+  bool followed = false;
 };
 
 /// Each grade has a file of its own, so that they compile beside each other.

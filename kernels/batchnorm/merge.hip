@@ -17,7 +17,9 @@ constexpr int cleared_per_thread = 8;
 // A kernel, because a captured memset has misbehaved on ROCm 7.0, and a count of calls would freeze
 // in a graph.
 __global__ void __launch_bounds__(block_threads) clear(Words words, platform::Grid grid) {
-  platform::follow_previous_kernel();
+  // In this order, because the next kernel reads x before it waits.
+  platform::grid_dependency_wait();
+  platform::launch_dependents();
   KERNELS_UNROLL
   for (int i = 0; i < cleared_per_thread; ++i) {
     const int64_t at =
@@ -34,7 +36,8 @@ __global__ void __launch_bounds__(block_threads)
   Team<Partial> team(args.sweep, {slice, 0});
   const Seat seat = team.seat_in_group(group);
   const Channel<Grade::strided> channel(args.job, seat.index);
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
+  if (args.followed) platform::launch_dependents();
   const Partial total = team.merge_partials(seat).merged;
   if (!seat.leads()) return;
   if constexpr (std::is_same_v<Partial, Moments>) {
@@ -53,7 +56,7 @@ struct PartsArgs {
 __global__ void __launch_bounds__(block_threads)
     merge_parts(KERNELS_PARAMETER PartsArgs args, platform::Grid grid) {
   const int64_t index = int64_t{grid.block()} * block_threads + thread_index();
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
   if (index >= args.parts.channels) return;
   const Channel<Grade::strided> channel(args.job, index);
   double count = 0;

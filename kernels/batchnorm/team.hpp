@@ -212,7 +212,7 @@ KERNELS_DEVICE Folded<Partial> fold_slice(const Sweep& sweep, const Member& memb
       const Partial partial = fold(owner, seat);
       if (sweep.is_lone()) return {partial, true, true};
       // Only the board depends on the kernel that clears it, which has followed all earlier work.
-      if (sweep.board.waits) platform::follow_previous_kernel();
+      if (sweep.board.waits) platform::grid_dependency_wait();
       team.post_partial(owner, seat, partial);
       if (!CanWait || !sweep.board.waits) return {partial, false, true};
       held = share == rank;

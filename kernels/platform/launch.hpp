@@ -12,7 +12,7 @@ struct Launch {
   /// Fewer than 2^31.
   std::int64_t blocks = 0;
   void* stream = nullptr;
-  /// False for a plain launch, of a kernel that does not call follow_previous_kernel().
+  /// False for a plain launch, of a kernel that does not call grid_dependency_wait().
   bool overlaps = true;
   /// The size of launch_shared().
   int shared_bytes = 0;

@@ -38,13 +38,18 @@
 //   post_over(p, old, word)         likewise, if it still holds `old`
 //   raise_to(p, word)               a 32-bit unsigned maximum, atomic among all blocks
 //   pause()                         between two peeks
-//   follow_previous_kernel()        waits for the stream's earlier work; see below
+//   grid_dependency_wait()          waits for the stream's earlier work; see below
+//   launch_dependents()             lets the stream's next kernel start
 //   max_launch_blocks, enqueue()    the runtime's launch, and the largest grid it takes
 //
-// Where the hardware can, a kernel is set up while the one before it still runs, which hides about
-// a microsecond per launch. So every kernel must call follow_previous_kernel() before it touches
-// device memory. Only right after a kernel of ours, which has followed all earlier work, may it
-// first read what that kernel does not write. Further calls cost next to nothing.
+// On NVIDIA GPUs from compute capability 9.0, kernels use programmatic dependent launch: one may
+// start before the kernel ahead of it on the stream has finished. That gives two rules.
+//
+// - Every kernel calls grid_dependency_wait() before it touches device memory. Further calls cost
+//   next to nothing. The one exception follows a kernel of ours that has itself waited before it
+//   called launch_dependents(): it may first read what that kernel does not write.
+// - Only a kernel that another kernel of the same call follows may call launch_dependents(). What
+//   follows a call may be anyone's kernel, and some load their weights before they wait.
 #pragma once
 
 #include "kernels/platform/annotations.hpp"

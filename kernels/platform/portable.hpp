@@ -37,6 +37,6 @@ KERNELS_DEVICE std::uint32_t bfloat16_above(float value) {
 }
 
 // Kernels on a stream do not overlap, so there is nothing to wait for.
-KERNELS_DEVICE void follow_previous_kernel() {}
+KERNELS_DEVICE void grid_dependency_wait() {}
 
 }  // namespace kernels::platform

@@ -50,7 +50,8 @@ __global__ void __launch_bounds__(block_threads)
   const int64_t block = (int64_t{grid.block()} * block_threads + thread_index()) >> args.lanes_log2;
   const int64_t stride = narrow.geometry.dims[args.run].value_stride;
   const auto* values = static_cast<const T*>(args.wide.data);
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
+  platform::launch_dependents();
 
   uint32_t peak = 0;
   int64_t scale_offset = 0;
@@ -116,7 +117,7 @@ __global__ void __launch_bounds__(block_threads)
     quantize_pieces(KERNELS_PARAMETER PieceArgs args, platform::Grid grid) {
   using Coded = Codes<Element>;
   const LoosePiece piece(args, grid.block());
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
   const Scales<Element> scales(args.narrow);
 
   uint64_t codes = 0;
@@ -140,7 +141,7 @@ __global__ void __launch_bounds__(block_threads)
     dequantize_pieces(KERNELS_PARAMETER PieceArgs args, platform::Grid grid) {
   using Coded = Codes<Element>;
   const LoosePiece piece(args, grid.block());
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
   const Scales<Element> scales(args.narrow);
 
   const uint64_t codes = Coded::gather(Coded::at(args.narrow, piece.offsets.code),

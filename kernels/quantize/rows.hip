@@ -96,7 +96,7 @@ __global__ void __launch_bounds__(block_threads, resident_rows<T>)
   const Narrow& narrow = args.narrow;
   if (grid.block() >= args.blocks) return write_padding(narrow, grid.block() - args.blocks);
   const Stretch stretch(narrow.geometry, args.stretches, grid.block());
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
 
   Values<T> values[pieces_per_lane];
   stretch.load(values, args.wide);
@@ -128,7 +128,7 @@ __global__ void __launch_bounds__(block_threads)
   using Coded = Codes<Element>;
   const Narrow& narrow = args.narrow;
   const Stretch stretch(narrow.geometry, args.stretches, grid.block());
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
   const Scales<Element> scales(narrow);
 
   uint64_t codes[pieces_per_lane] = {};

@@ -27,7 +27,7 @@ KERNELS_DEVICE void store_scale(const Narrow& narrow, int64_t offset, uint32_t s
 /// For the `block`th of the blocks that write padding.
 KERNELS_DEVICE void write_padding(const Narrow& narrow, int block) {
   const int64_t position = int64_t{block} * block_threads + platform::thread_index();
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
   if (position < narrow.padding.count) store_scale(narrow, narrow.padding.offset(position), 0);
 }
 

@@ -13,9 +13,11 @@ namespace kernels::detail::quantize {
 namespace {
 
 __global__ void __launch_bounds__(block_threads)
-    start_tensor_scale(float* tensor_scale, platform::Grid /*grid*/) {
-  platform::follow_previous_kernel();
-  if (thread_index() == 0) *tensor_scale = least_tensor_scale;
+    start_tensor_scale(KERNELS_PARAMETER TensorScaleArgs args, platform::Grid /*grid*/) {
+  platform::grid_dependency_wait();
+  // For an empty x, this is the call's only kernel.
+  if (args.blocks > 0) platform::launch_dependents();
+  if (thread_index() == 0) *args.tensor_scale = least_tensor_scale;
 }
 
 template <class T>
@@ -23,7 +25,8 @@ __global__ void __launch_bounds__(block_threads)
     raise_tensor_scale(KERNELS_PARAMETER TensorScaleArgs args, platform::Grid grid) {
   // Backwards, so that the cache holds what the quantization reads first.
   const Stretch stretch(args.geometry, args.stretches, args.blocks - 1 - grid.block());
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
+  platform::launch_dependents();
 
   Values<T> values[pieces_per_lane];
   stretch.load(values, args.wide);
@@ -44,7 +47,7 @@ __global__ void __launch_bounds__(block_threads)
 }  // namespace
 
 void launch(const TensorScaleArgs& args, void* stream) {
-  platform::launch(start_tensor_scale, {.blocks = 1, .stream = stream}, args.tensor_scale);
+  platform::launch(start_tensor_scale, {.blocks = 1, .stream = stream}, args);
   with_float_type(args.wide.type, [&]<class T>(T) {
     platform::launch(raise_tensor_scale<T>, {.blocks = args.blocks, .stream = stream}, args);
   });

@@ -177,7 +177,7 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
   }
   const Seat seat(args.narrows[0].geometry, platform::opaque(grid.block()));
   const int64_t matrix_value = args.narrows[0].geometry.offsets(seat.matrix(), 2).value;
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
 
   Square<T> square;
   for_each_value_piece<T>(
@@ -246,7 +246,7 @@ __global__ void __launch_bounds__(block_threads, platform::streaming_blocks(4))
   const TileBlocks& shape = args.shapes[0];
   const Seat seat(narrow.geometry, grid.block());
   const Offsets matrix = narrow.geometry.offsets(seat.matrix(), 2);
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
   const Scales<Element> scales(narrow);
 
   uint64_t codes[piece_elements] = {};

@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(block_threads, 2)
   const int end = partials.splits * partials.outputs;
   const int first = working ? row * partials.outputs + output : end;
 
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
   Partial merged = merge_batch<Fold>(data, first, stride, end);
   KERNELS_NO_UNROLL
   for (int at = first + merge_loads * stride; at < end; at += merge_loads * stride)

@@ -74,6 +74,11 @@ KERNELS_DEVICE void write_plain(const Results& results, int64_t output,
     write_index(results, output, outcome.index);
 }
 
+/// Where a second kernel merges the partials, it may set itself up while this one runs.
+KERNELS_DEVICE void start_merge_early(const Job& job) {
+  if (job.partials.splits > 1) platform::launch_dependents();
+}
+
 /// Takes a block's result for one output.
 template <class T, class Fold>
 KERNELS_DEVICE void deliver(const Job& job, const Fold& fold, int split, int64_t output,

@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(block_threads, (resident<Traversal::tiles, T, 
   const Fold fold(args.job.options);
   const Tile tile = tile_of(shape, grid.block());
   const Box box{.offset = tile.offset, .first_index = 0, .depth = shape.depth.chunk};
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
   const T* staged = stage(shape, static_cast<const T*>(args.job.x), box);
 
   const auto for_each_output = [&](const auto& visit) KERNELS_INLINE_LAMBDA {

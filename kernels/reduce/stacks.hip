@@ -169,6 +169,7 @@ __global__ void __launch_bounds__(block_threads, (resident<Traversal::stacks, T,
     reduce_stacks(KERNELS_PARAMETER Args<Stacks> passed, platform::Grid grid) {
   // Each phase reads the parameters afresh, as together they are more than the registers hold.
   const auto args = [&]() -> const auto& { return platform::parameters(passed); };
+  start_merge_early(args().job);
   constexpr int width = pack_width(sizeof(T));
   const Fold fold(args().job.options);
   const Partition::Share share = args().shape.partition.share_of(grid.block());
@@ -183,7 +184,7 @@ __global__ void __launch_bounds__(block_threads, (resident<Traversal::stacks, T,
   KERNELS_NO_UNROLL
   for (int step = share.split; step < args().shape.steps; step += args().shape.partition.splits) {
     const Pile pile = pile_of<T>(args().shape, tile, platform::opaque(step));
-    platform::follow_previous_kernel();
+    platform::grid_dependency_wait();
     typename Fold::State states[width];
     if (has_pack()) {
       fold_pile(pile, static_cast<const T*>(args().job.x), platform::opaque(args().shape.span),

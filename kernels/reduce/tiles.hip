@@ -40,13 +40,14 @@ template <class T, class Fold>
 __global__ void __launch_bounds__(block_threads, (resident<Traversal::tiles, T, Fold>))
     reduce_tiles(KERNELS_PARAMETER Args<Tiles> passed, platform::Grid grid) {
   const auto& args = platform::parameters(passed);
+  start_merge_early(args.job);
   const Tiles& shape = args.shape;
   const Fold fold(args.job.options);
   const Partition::Share share = shape.partition.share_of(grid.block());
   const Tile tile = tile_of(shape, share.tile);
   const Lane lane = lane_of(shape, tile);
 
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
   typename Fold::State state;
   KERNELS_NO_UNROLL
   for (int step = share.split; step < shape.steps; step += shape.partition.splits) {

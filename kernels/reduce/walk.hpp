@@ -18,8 +18,8 @@ __global__ void __launch_bounds__(block_threads,
                                   (resident<traversal_of<Walk>, typename Walk::Element, Fold>))
     reduce(KERNELS_PARAMETER Args<typename Walk::Shape> passed, platform::Grid grid) {
   const auto& args = platform::parameters(passed);
+  start_merge_early(args.job);
   using T = typename Walk::Element;
-
   using Partial = typename Fold::Partial;
   const Walk walk(args.shape, grid.block());
   const Fold fold(args.job.options);
@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(block_threads,
 
   // The walk finds its first batch while the previous kernel still runs, unless that takes a table.
   const auto load = [&](const auto& batch) KERNELS_INLINE_LAMBDA {
-    platform::follow_previous_kernel();
+    platform::grid_dependency_wait();
     const auto* x = static_cast<const T*>(args.job.x);
     if constexpr (traversal_of<Walk> == Traversal::rows) {
       if (args.shape.splits_lines) return batch.template load<Use::part>(x, padding);
@@ -35,13 +35,13 @@ __global__ void __launch_bounds__(block_threads,
     return batch.template load<Use::last>(x, padding);
   };
 
-  if (args.job.results.sequences.table != nullptr) platform::follow_previous_kernel();
+  if (args.job.results.sequences.table != nullptr) platform::grid_dependency_wait();
   typename Fold::State states[Walk::outputs];
   walk.for_each_batch(load, [&](const auto& batch, const auto& x)
                                 KERNELS_INLINE_LAMBDA { add_batch(fold, states, batch, x); });
 
   // For the lanes that had nothing to load.
-  platform::follow_previous_kernel();
+  platform::grid_dependency_wait();
   Partial partials[Walk::outputs];
   KERNELS_UNROLL
   for (int j = 0; j < Walk::outputs; ++j) partials[j] = Fold::close(states[j]);

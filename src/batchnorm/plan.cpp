@@ -40,7 +40,8 @@ Grade grade_of(const Schedule& schedule, const Slices& slices) {
 
 void launch_stage(const Schedule& schedule, const Stage& stage, const Job& job, void* workspace,
                   Stream stream) {
-  Args args{stage.sweep, job};
+  const bool last = &stage == &schedule.stages.back();
+  Args args{.sweep = stage.sweep, .job = job, .followed = !last || merges_apart(stage)};
   Board& board = args.sweep.board;
   bool packed = true;
   for (Data* data : {&args.job.inputs[0], &args.job.inputs[1], &args.job.inputs[2], &args.job.out,
@@ -62,6 +63,7 @@ void launch_stage(const Schedule& schedule, const Stage& stage, const Job& job, 
   const Grade grade = packed ? grade_of(schedule, stage.sweep.slices) : Grade::strided;
   launches.at(static_cast<std::size_t>(grade))(
       stage.pass, is_lean(grade) ? stage.hold : schedule.general_hold, schedule.type, args, stream);
+  args.followed = !last;
   if (merges_apart(stage)) launch_merge(stage.pass, args, stream);
 }
 

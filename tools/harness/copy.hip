@@ -23,12 +23,14 @@ struct Span {
 
 __global__ void __launch_bounds__(block_threads) copy(Span span, platform::Grid grid) {
   const std::int64_t i = std::int64_t{grid.block()} * block_threads + platform::thread_index();
+  platform::grid_dependency_wait();
   if (i < span.count) span.to[i] = span.from[i];
 }
 
 __global__ void __launch_bounds__(block_threads) noise(Span span, platform::Grid grid) {
   const std::int64_t i = std::int64_t{grid.block()} * block_threads + platform::thread_index();
   const std::uint64_t bits = static_cast<std::uint64_t>(i) * 0x9E3779B97F4A7C15;
+  platform::grid_dependency_wait();
   if (i < span.count) span.to[i] = {bits, bits * bits};
 }
 
@@ -36,10 +38,8 @@ void launch(void (*kernel)(Span, platform::Grid), void* to, const void* from, st
             void* stream) {
   const Span span{static_cast<Unit*>(to), static_cast<const Unit*>(from),
                   static_cast<std::int64_t>(bytes / copy_unit)};
-  platform::launch(
-      kernel,
-      {.blocks = detail::ceil_div(span.count, block_threads), .stream = stream, .overlaps = false},
-      span);
+  platform::launch(kernel,
+                   {.blocks = detail::ceil_div(span.count, block_threads), .stream = stream}, span);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The plain copy that every time is measured against. Sizes are multiples of `copy_unit`.
+// The plain copy that every time is measured against. It is launched exactly as the last kernel of
+// one of our calls is, so that a ratio of 1 is the true limit. Sizes are multiples of `copy_unit`.
 #pragma once
 
 #include <cstddef>

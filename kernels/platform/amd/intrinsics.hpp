@@ -192,6 +192,8 @@ KERNELS_DEVICE float product(float a, float b) {
 KERNELS_DEVICE float quick_exp(float x) { return __expf(x); }
 KERNELS_DEVICE float quick_reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
 
+KERNELS_DEVICE void launch_dependents() {}
+
 // A grid must hold fewer than 2^32 threads.
 inline constexpr std::int64_t max_launch_blocks = (std::int64_t{1} << 31) / block_threads;
 

@@ -43,14 +43,22 @@ hipError_t destroy(T* object) {
 
 bool is_capturing(hipStream_t stream) { return stream != nullptr && stream->capture; }
 
+/// Whether the latest kernel that this thread ran called launch_dependents().
+thread_local bool dependents_launched = false;
+
 }  // namespace
+
+void hip_host::launch_dependents() { dependents_launched = true; }
 
 hipError_t hip_host::launch(unsigned blocks, unsigned threads, std::size_t shared_bytes,
                             hipStream_t stream, std::function<void()> thread) {
   if (!within_limits(blocks, threads, shared_bytes)) return hipErrorInvalidValue;
-  if (!is_capturing(stream)) return run_grid(blocks, threads, shared_bytes, thread);
-  stream->capture->launches.emplace_back(
-      [=, thread = std::move(thread)] { return run_grid(blocks, threads, shared_bytes, thread); });
+  auto run = [=, thread = std::move(thread)] {
+    dependents_launched = false;
+    return run_grid(blocks, threads, shared_bytes, thread);
+  };
+  if (!is_capturing(stream)) return run();
+  stream->capture->launches.emplace_back(std::move(run));
   return hipSuccess;
 }
 
@@ -88,7 +96,9 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
   return hipErrorInvalidValue;
 }
 
-hipError_t hipDeviceSynchronize() { return hipSuccess; }
+hipError_t hipDeviceSynchronize() {
+  return std::exchange(dependents_launched, false) ? hipErrorLaunchFailure : hipSuccess;
+}
 
 const char* hipGetErrorName(hipError_t error) {
   switch (error) {
@@ -112,7 +122,8 @@ const char* hipGetErrorString(hipError_t error) {
              "KERNELS_HOST_WAVE_SIZE 32 or 64, KERNELS_HOST_ORDER ascending or "
              "descending, and KERNELS_HOST_COMPUTE_UNITS from 1 to 4096";
     case hipErrorLaunchFailure:
-      return "deadlock: the threads of a block did not all reach the same barrier or lane exchange";
+      return "the threads of a block did not all reach the same barrier or lane exchange, or the "
+             "last kernel called launch_dependents()";
   }
   return "unknown error";
 }

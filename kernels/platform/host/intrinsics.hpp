@@ -18,6 +18,7 @@ namespace kernels::platform {
 using hip_host::await_copies;
 using hip_host::end_copy_group;
 using hip_host::lane_xor;
+using hip_host::launch_dependents;
 using hip_host::launch_shared;
 using hip_host::wave_size;
 

@@ -218,9 +218,14 @@ KERNELS_DEVICE float decode_byte(std::uint32_t code) {
   return half_to_float(static_cast<std::uint16_t>(pair));
 }
 
-KERNELS_DEVICE void follow_previous_kernel() {
+KERNELS_DEVICE void grid_dependency_wait() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+KERNELS_DEVICE void launch_dependents() {
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }

@@ -46,6 +46,9 @@ void* launch_shared();
 void start_copy(void* to, const void* from);
 void end_copy_group();
 void await_copies(int groups);
+/// Until another kernel has run, hipDeviceSynchronize() then fails: on a GPU, the caller's next
+/// kernel could have read this one's outputs too early.
+void launch_dependents();
 /// Runs `thread` once for every thread of the grid, or records that in a capturing stream.
 hipError_t launch(unsigned blocks, unsigned threads, std::size_t shared_bytes, hipStream_t stream,
                   std::function<void()> thread);
