@@ -90,6 +90,56 @@ TEST(Activation, NothingOverflowsFarFromZero) {
   expect_curve({.mode = Mode::elu}, z, {-1, -1, 1000, 0x1p100}, {0, 0, 1, 1});
   expect_curve({.mode = Mode::sigmoid}, z, {0, 0, 1, 1}, {0, 0, 0, 0});
   expect_curve({.mode = Mode::tanh}, z, {-1, -1, 1, 1}, {0, 0, 0, 0});
+  expect_curve({.mode = Mode::hard_swish}, {-inf}, {0}, {});
+}
+
+TEST(Activation, AnInfiniteGradientStopsAtAFlatPart) {
+  const auto expect_flat = [](const Activation& activation, const Values& z) {
+    const Tensor x({f32, {std::ssize(z), 1}}, z);
+    const BatchnormBackwardDescriptor d{.x = x.descriptor,
+                                        .dscale = one_channel,
+                                        .dbias = one_channel,
+                                        .frozen_mean = one_channel,
+                                        .frozen_inv_std = one_channel,
+                                        .activation = activation};
+    for (const double dy : {inf, -inf, nan}) {
+      for (const Tensors& out : both(d, {{"x", x},
+                                         {"dy", filled(x.descriptor, dy)},
+                                         {"frozen_mean", filled(one_channel, 0)},
+                                         {"frozen_inv_std", filled(one_channel, 1)}})) {
+        EXPECT_TRUE(holds(out.at("dx"), Values(z.size(), 0))) << activation << ", " << dy;
+        EXPECT_TRUE(holds(out.at("dscale"), {0})) << activation << ", " << dy;
+        EXPECT_TRUE(holds(out.at("dbias"), {0})) << activation << ", " << dy;
+      }
+    }
+  };
+  expect_flat({.mode = Mode::relu}, {-2, 0});
+  expect_flat({.mode = Mode::relu, .upper = 6}, {-2, 0, 7});
+  expect_flat({.mode = Mode::relu, .lower = -1, .upper = 1}, {-2, -1, 2});
+  expect_flat({.mode = Mode::relu, .upper = 1, .slope = 0.25}, {2});
+  expect_flat({.mode = Mode::hard_swish}, {-4, -3});
+  expect_flat({.mode = Mode::elu, .alpha = 0}, {-1});
+  expect_flat({.mode = Mode::abs}, {0});
+}
+
+TEST(Activation, TheSquareRootOfAReluTrains) {
+  // The loss is sum(sqrt(y)), so dy is infinite wherever y is 0.
+  const Tensor x({f32, {4, 1}}, {-1, -2, 1, 3});
+  for (const Activation& activation :
+       {Activation{.mode = Mode::relu}, Activation{.mode = Mode::relu, .upper = 6}}) {
+    const BatchnormTrainingDescriptor forward{.x = x.descriptor, .activation = activation};
+    const Tensor y = run_checked(forward, {{"x", x}}).at("y");
+    Tensor dy = y;
+    for (int64_t i = 0; i < 4; ++i) dy.set(i, 0.5 / std::sqrt(y.at(i)));
+
+    for (const bool from_y : {false, true}) {
+      BatchnormBackwardDescriptor d{.x = x.descriptor, .activation = activation};
+      Tensors inputs = {{"x", x}, {"dy", dy}};
+      if (from_y) d.y = (inputs["y"] = y).descriptor;
+      for (const Tensors& out : both(d, inputs))
+        EXPECT_TRUE(holds(out.at("dx"), {-0.0814, -0.0196, 0.2118, -0.1108}, 3e-3)) << activation;
+    }
+  }
 }
 
 TEST(Activation, TheReferenceGradientsMatchFiniteDifferences) {

@@ -1,5 +1,7 @@
-// The activations and their derivatives. The choice among them is a branch that all lanes take
-// alike.
+// The activations. The choice among them is a branch that all lanes take alike.
+//
+// `gradient(dy, z)` is dy times the derivative at z. On a flat part it selects 0 and does not
+// multiply by 0, because dy may be infinite there, as it is for sqrt(y) at y = 0.
 #pragma once
 
 #include "kernels/batchnorm/launch.hpp"
@@ -15,7 +17,7 @@ KERNELS_DEVICE float logistic(float z) {
 
 struct Identity {
   static KERNELS_DEVICE float value(float z) { return z; }
-  static KERNELS_DEVICE float derivative(float /*z*/) { return 1; }
+  static KERNELS_DEVICE float gradient(float dy, float /*z*/) { return dy; }
 };
 
 /// The commonest ReLU, in a fifth of the instructions.
@@ -26,7 +28,7 @@ struct Rectifier {
     if constexpr (platform::has_max_or_nan) return platform::max_or_nan(z, lower);
     return z <= lower ? lower : z;
   }
-  KERNELS_DEVICE float derivative(float z) const { return z <= lower ? 0.0F : 1.0F; }
+  KERNELS_DEVICE float gradient(float dy, float z) const { return z <= lower ? 0.0F : dy; }
 };
 
 struct Relu {
@@ -41,9 +43,10 @@ struct Relu {
     return z <= lower ? below : above;
   }
 
-  KERNELS_DEVICE float derivative(float z) const {
-    const float above = z > upper ? 0.0F : 1.0F;
-    return z <= lower ? slope : above;
+  KERNELS_DEVICE float gradient(float dy, float z) const {
+    const float below = slope == 0 ? 0.0F : slope * dy;
+    const float above = z > upper ? 0.0F : dy;
+    return z <= lower ? below : above;
   }
 };
 
@@ -51,8 +54,9 @@ struct Elu {
   float alpha;
 
   KERNELS_DEVICE float value(float z) const { return z > 0 ? z : alpha * std::expm1(z); }
-  KERNELS_DEVICE float derivative(float z) const {
-    return z > 0 ? 1 : alpha * platform::quick_exp(z);
+  KERNELS_DEVICE float gradient(float dy, float z) const {
+    const float below = alpha == 0 ? 0.0F : dy * (alpha * platform::quick_exp(z));
+    return z > 0 ? dy : below;
   }
 };
 
@@ -63,36 +67,39 @@ struct Softplus {
     const float bend = std::log1p(platform::quick_exp(-std::fabs(beta * z))) * (1 / beta);
     return (beta * z > 0 ? z : 0) + bend;
   }
-  KERNELS_DEVICE float derivative(float z) const { return logistic(beta * z); }
+  KERNELS_DEVICE float gradient(float dy, float z) const { return dy * logistic(beta * z); }
 };
 
 struct Swish {
   float beta;
 
   KERNELS_DEVICE float value(float z) const { return z * logistic(beta * z); }
-  KERNELS_DEVICE float derivative(float z) const {
+  KERNELS_DEVICE float gradient(float dy, float z) const {
     const float s = logistic(beta * z);
-    return std::fma(beta * z * s, 1 - s, s);
+    return dy * std::fma(beta * z * s, 1 - s, s);
   }
 };
 
 struct Sigmoid {
   static KERNELS_DEVICE float value(float z) { return logistic(z); }
-  static KERNELS_DEVICE float derivative(float z) {
+  static KERNELS_DEVICE float gradient(float dy, float z) {
     const float s = logistic(-std::fabs(z));
-    return s * (1 - s);
+    return dy * (s * (1 - s));
   }
 };
 
 struct Tanh {
   static KERNELS_DEVICE float value(float z) { return std::tanh(z); }
-  static KERNELS_DEVICE float derivative(float z) { return 4 * Sigmoid::derivative(2 * z); }
+  static KERNELS_DEVICE float gradient(float dy, float z) {
+    return dy * Sigmoid::gradient(4, 2 * z);
+  }
 };
 
 struct Abs {
   static KERNELS_DEVICE float value(float z) { return std::fabs(z); }
-  static KERNELS_DEVICE float derivative(float z) {
-    return (z > 0 ? 1.0F : 0.0F) - (z < 0 ? 1.0F : 0.0F);
+  static KERNELS_DEVICE float gradient(float dy, float z) {
+    const float below = z < 0 ? -dy : 0.0F;
+    return z > 0 ? dy : below;
   }
 };
 
@@ -101,8 +108,8 @@ struct Gelu {
     return std::fma(0.5F, std::erf(z * 0.70710678F), 0.5F);
   }
   static KERNELS_DEVICE float value(float z) { return z * below(z); }
-  static KERNELS_DEVICE float derivative(float z) {
-    return std::fma(z * 0.39894228F, platform::quick_exp(-0.5F * z * z), below(z));
+  static KERNELS_DEVICE float gradient(float dy, float z) {
+    return dy * std::fma(z * 0.39894228F, platform::quick_exp(-0.5F * z * z), below(z));
   }
 };
 
@@ -113,20 +120,20 @@ struct GeluTanh {
 
   static KERNELS_DEVICE float argument(float z) { return z * std::fma(cubic * z, z, linear); }
   static KERNELS_DEVICE float value(float z) { return z * logistic(argument(z)); }
-  static KERNELS_DEVICE float derivative(float z) {
+  static KERNELS_DEVICE float gradient(float dy, float z) {
     const float tail = logistic(-std::fabs(argument(z)));
     // In this order, a tail of 0 gives 0 however large z is.
     const float bell = tail * (1 - tail) * z;
-    return std::fma(bell, linear, z > 0 ? 1 - tail : tail) + bell * z * z * (3 * cubic);
+    return dy * (std::fma(bell, linear, z > 0 ? 1 - tail : tail) + bell * z * z * (3 * cubic));
   }
 };
 
 struct HardSwish {
   static KERNELS_DEVICE float value(float z) {
-    return z * std::fmin(std::fmax(std::fma(z, 1.0F / 6, 0.5F), 0.0F), 1.0F);
+    return z <= -3 ? 0 : z * std::fmin(std::fma(z, 1.0F / 6, 0.5F), 1.0F);
   }
-  static KERNELS_DEVICE float derivative(float z) {
-    const float above = z >= 3 ? 1 : std::fma(z, 1.0F / 3, 0.5F);
+  static KERNELS_DEVICE float gradient(float dy, float z) {
+    const float above = z >= 3 ? dy : dy * std::fma(z, 1.0F / 3, 0.5F);
     return z <= -3 ? 0 : above;
   }
 };

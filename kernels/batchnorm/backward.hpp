@@ -36,7 +36,7 @@ KERNELS_DEVICE Terms<Share> terms_at(const Job& job, const Batch& batch, int ste
   }
   with([&](const auto& activation) KERNELS_INLINE_LAMBDA {
     KERNELS_UNROLL
-    for (int j = 0; j < Share::width; ++j) terms.g[j] *= activation.derivative(z[j]);
+    for (int j = 0; j < Share::width; ++j) terms.g[j] = activation.gradient(terms.g[j], z[j]);
   });
   return terms;
 }
@@ -167,8 +167,8 @@ __global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::fold_grad
     if (job.mean.base == nullptr) {
       const Statistics own =
           channel.statistics_of(stream_moments<hold>(args, Share(args.sweep, member), seat));
-      given.mean = own.mean;
-      given.spread = own.inv_std;
+      given.mean = bits_in(own.mean);
+      given.spread = bits_in(own.inv_std);
     }
   }
   Affine affine[Share::channels] = {};

@@ -13,13 +13,14 @@ struct Statistics {
   float inv_std;
 };
 
-/// A channel's inputs as they were loaded. Nothing waits for a load until its value is used.
+/// The bits of a channel's inputs, in any float type. Nothing waits for a load until its value is
+/// used.
 struct Given {
   uint32_t scale;
   uint32_t bias;
-  float mean;
+  uint32_t mean;
   /// inv_std or the variance.
-  float spread;
+  uint32_t spread;
 };
 
 /// x to z. The forward and backward passes share it, so they agree on which side of a kink z is.
@@ -60,22 +61,20 @@ class Channel {
   KERNELS_DEVICE Channel(const Job& job, int64_t index) : job_(job), index_(index) {}
 
   KERNELS_DEVICE Given fetch() const {
-    Given given{load(job_.scale), load(job_.bias), 0, 0};
-    if (job_.mean.base != nullptr) {
-      given.mean = *at<float>(job_.mean);
-      given.spread = *at<float>(job_.spread);
-    }
-    return given;
+    return {load(job_.scale), load(job_.bias), load(job_.mean), load(job_.spread)};
   }
 
   KERNELS_DEVICE Affine affine_of(const Statistics& statistics, const Given& given) const {
-    return {statistics.mean, value_of(job_.scale, given.scale, 1) * statistics.inv_std,
-            value_of(job_.bias, given.bias, 0)};
+    const float scale = value_of(job_.scale, given.scale);
+    // A bias that was left out loads as 0.
+    return {statistics.mean, (job_.scale.base == nullptr ? 1 : scale) * statistics.inv_std,
+            value_of(job_.bias, given.bias)};
   }
 
   KERNELS_DEVICE Statistics statistics_of(const Given& given) const {
-    return job_.spread_is_variance ? statistics_of(given.mean, given.spread)
-                                   : Statistics{given.mean, given.spread};
+    const float mean = value_of(job_.mean, given.mean);
+    const float spread = value_of(job_.spread, given.spread);
+    return job_.spread_is_variance ? statistics_of(mean, spread) : Statistics{mean, spread};
   }
 
   KERNELS_DEVICE Statistics statistics_of(float mean, float variance) const {
@@ -108,10 +107,11 @@ class Channel {
     const auto next = [&](float previous, float batch) {
       return count < 2 ? previous : (1 - job_.momentum) * previous + job_.momentum * batch;
     };
-    const float previous_mean = *at<float>(job_.running_mean);
-    const float previous_variance = *at<float>(job_.running_variance);
-    *at<float>(job_.next_mean) = next(previous_mean, statistics.mean);
-    *at<float>(job_.next_variance) = next(previous_variance, variance * (count / (count - 1)));
+    const uint32_t mean_bits = load(job_.running_mean);
+    const uint32_t variance_bits = load(job_.running_variance);
+    store(job_.next_mean, next(value_of(job_.running_mean, mean_bits), statistics.mean));
+    store(job_.next_variance,
+          next(value_of(job_.running_variance, variance_bits), variance * (count / (count - 1))));
   }
 
   KERNELS_DEVICE void record(const GradientSums& sums, float inv_std) const {
@@ -138,12 +138,12 @@ class Channel {
                                         : static_cast<const std::uint16_t*>(vector.base)[offset];
   }
 
-  static KERNELS_DEVICE float value_of(const Vector& vector, uint32_t bits, float absent) {
+  static KERNELS_DEVICE float value_of(const Vector& vector, uint32_t bits) {
     float value = 0;
     with_float_type(vector.type, [&]<class T>(T /*type*/) {
       value = widen<float>(std::bit_cast<T>(static_cast<BitsOf<T>>(bits)));
     });
-    return vector.base == nullptr ? absent : value;
+    return value;
   }
 
   KERNELS_DEVICE void store(const Vector& vector, float value) const {

@@ -12,13 +12,17 @@ namespace kernels::reference {
 struct Activated {
   double value;
   double derivative;
+  /// Whether the derivative is 0 by definition, rather than too small to hold.
+  bool flat = false;
+
+  double gradient(double dy) const { return flat ? 0 : dy * derivative; }
 };
 
 inline Activated relu(const Activation& activation, double z) {
   const double lower = activation.lower.value_or(0);
   const double slope = activation.slope.value_or(0);
-  if (z <= lower) return {slope == 0 ? lower : lower + slope * (z - lower), slope};
-  if (activation.upper && z > *activation.upper) return {*activation.upper, 0};
+  if (z <= lower) return {slope == 0 ? lower : lower + slope * (z - lower), slope, slope == 0};
+  if (activation.upper && z > *activation.upper) return {*activation.upper, 0, true};
   return {z, 1};
 }
 
@@ -46,20 +50,22 @@ inline Activated activate(const Activation& activation, double z) {
     case ActivationMode::identity: break;
     case ActivationMode::relu: return relu(activation, z);
     case ActivationMode::elu:
-      return z > 0 ? Activated{z, 1} : Activated{alpha * std::expm1(z), alpha * std::exp(z)};
+      return z > 0 ? Activated{z, 1}
+                   : Activated{alpha * std::expm1(z), alpha * std::exp(z), alpha == 0};
     case ActivationMode::softplus:
       // From 40 on, the 1 is below the last place of a double.
       return {beta * z > 40 ? z : std::log1p(std::exp(beta * z)) / beta, sigmoid(z, beta).value};
     case ActivationMode::swish: return gated(z, sigmoid(z, beta));
     case ActivationMode::sigmoid: return sigmoid(z);
     case ActivationMode::tanh: return {std::tanh(z), 1 / std::pow(std::cosh(z), 2)};
-    case ActivationMode::abs: return {std::fabs(z), std::fabs(z) > 0 ? std::copysign(1, z) : 0};
+    case ActivationMode::abs: return {std::fabs(z), std::copysign(1, z), !(std::fabs(z) > 0)};
     case ActivationMode::gelu:
       return gated(z, {std::erfc(-z / std::numbers::sqrt2) / 2,
                        std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi)});
     case ActivationMode::gelu_tanh: return gelu_tanh(z);
     case ActivationMode::hard_swish:
-      return {z * std::clamp(z + 3, 0.0, 6.0) / 6, z <= -3 ? 0 : z >= 3 ? 1 : (2 * z + 3) / 6};
+      if (z <= -3) return {0, 0, true};
+      return {z * std::min(z + 3, 6.0) / 6, z >= 3 ? 1 : (2 * z + 3) / 6};
   }
   return {z, 1};
 }

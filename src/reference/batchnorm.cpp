@@ -183,9 +183,10 @@ class Gradient {
   }
 
   double g(const Element& e) const {
-    if (!y_) return dy_.at(e.dy) * layer_.activated(e).derivative;
+    if (!y_) return layer_.activated(e).gradient(dy_.at(e.dy));
     const double y = y_.at(e.extra);
-    return dy_.at(e.dy) * (upper_ && y >= *upper_ ? 0 : y <= lower_ ? slope_ : 1);
+    if ((upper_ && y >= *upper_) || (y <= lower_ && slope_ == 0)) return 0;
+    return dy_.at(e.dy) * (y <= lower_ ? slope_ : 1);
   }
 
   /// Gives each channel's count, sum(g) and sum(g * h), and writes the last two as dbias and
