@@ -1,5 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(kernels VERSION 0.1.0 LANGUAGES CXX
+
+set(version_header ${CMAKE_CURRENT_SOURCE_DIR}/include/kernels/version.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${version_header})
+file(STRINGS ${version_header} version REGEX "^#define KERNELS_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(kernels VERSION ${version} LANGUAGES CXX
   DESCRIPTION "Fused batchnorm, tensor reduction and block-scale quantization for GPUs")
 
 option(KERNELS_BUILD_TOOLS "Build the driver, the benchmarks and the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -35,6 +41,7 @@ add_library(kernels SHARED
   src/batchnorm/slices.cpp
   src/batchnorm/sweeps.cpp
   src/batchnorm/validate.cpp
+  src/core/aliasing.cpp
   src/core/axes.cpp
   src/core/device.cpp
   src/core/log.cpp
@@ -46,6 +53,8 @@ add_library(kernels SHARED
   src/document/binding.cpp
   src/document/hipdnn_fusion.cpp
   src/document/hipdnn_nodes.cpp
+  src/document/known_tensors.cpp
+  src/document/migrate.cpp
   src/document/node.cpp
   src/document/operation.cpp
   src/document/plan.cpp
@@ -98,7 +107,7 @@ if(KERNELS_SANITIZE)
   kernels_precompile(kernels <nlohmann/json.hpp>)
 endif()
 target_link_options(kernels PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
-# Appending a field to a descriptor changes the C++ ABI, and so raises the minor version.
+# A new field in a descriptor, or a new rule for old ones, raises the minor version.
 set_target_properties(kernels PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

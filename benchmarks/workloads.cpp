@@ -132,7 +132,7 @@ std::vector<Workload> quantizations() {
   return {
       workload("mxfp8_rows", D{.format = mxfp8, .x = x}),
       workload("mxfp4_rows", D{.format = mxfp4, .x = x}),
-      workload("nvfp4_rows", D{.format = nvfp4, .x = x}),
+      workload("nvfp4_rows", D{.format = nvfp4, .x = x, .tensor_scale = wanted}),
       workload("fp8_1x128_rows", D{.format = fp8_1x128, .x = x}),
       workload("mxfp8_cols", D{.format = mxfp8, .x = x, .block = {.axis = 0}}),
       workload("mxfp8_rows_f32", D{.format = mxfp8, .x = packed(f32, {8192, 4096})}),

@@ -35,6 +35,28 @@ TEST(Batchnorm, CapturedAsTheFirstCallAndReplayed) {
   EXPECT_TRUE(holds(tensors.outputs().at("running_mean"), {0.38}, 1e-6));
 }
 
+TEST(Batchnorm, StatisticsMayHaveSixteenBits) {
+  for (const DataType type : {f16, bf16}) {
+    const Tensor x({f16, {2, 1}}, {1, 3});
+    const Tensor mean({type, {1}}, {1});
+    const Tensor variance({type, {1}}, {4});
+    const BatchnormInferenceDescriptor inference{
+        .x = x.descriptor, .mean = mean.descriptor, .variance = mean.descriptor, .epsilon = 0};
+    for (const Tensors& out : both(inference, {{"x", x}, {"mean", mean}, {"variance", variance}}))
+      EXPECT_TRUE(holds(out.at("y"), {0, 1})) << type;
+
+    const Problem update(BatchnormTrainingDescriptor{.x = x.descriptor,
+                                                     .running_mean = mean.descriptor,
+                                                     .running_variance = mean.descriptor},
+                         {.momentum = 0.5});
+    for (const Tensors& out :
+         both(update, {{"x", x}, {"running_mean", mean}, {"running_variance", variance}})) {
+      EXPECT_TRUE(holds(out.at("running_mean"), {1.5})) << type;
+      EXPECT_TRUE(holds(out.at("running_variance"), {3})) << type;
+    }
+  }
+}
+
 TEST(Batchnorm, VarianceDoesNotCancelAtALargeMean) {
   for (const Dims& dims : {Dims{4, 1}, Dims{1, 1, 128, 128, 128}}) {
     Tensor x(TensorDescriptor(f32, dims));

@@ -182,6 +182,17 @@ TEST(CApi, ASetLeavesNoDefaultsBehind) {
   EXPECT_EQ(get(d, "indices"), Integers{0});
 }
 
+TEST(CApi, AnIntegerSumNeedsItsOutputType) {
+  const Handle d = create("reduction");
+  EXPECT_TRUE(gives(set(d, "mode", characters("add"))));
+  EXPECT_TRUE(gives(set(d, "x.data_type", characters("i8"))));
+  EXPECT_TRUE(gives(set(d, "axes", Integers{0})));
+  EXPECT_TRUE(
+      gives(kernels_descriptor_finalize(d.get()), KERNELS_ATTRIBUTE_NOT_SET, "y.data_type"));
+  EXPECT_TRUE(gives(set(d, "y.data_type", characters("i64"))));
+  EXPECT_TRUE(gives(kernels_descriptor_finalize(d.get())));
+}
+
 TEST(CApi, ListsTheUidsThatNeedAPointer) {
   const ReductionDescriptor total{
       .mode = ReduceMode::add, .x = rows.y, .y = labelled(9), .axes = {0}};

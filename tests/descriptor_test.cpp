@@ -62,7 +62,9 @@ TEST(Descriptor, TooManyBoxesLeaveAReductionToRows) {
   for (const TensorDescriptor& x :
        {TensorDescriptor(i8, {rows, 128}), TensorDescriptor(f32, {rows, 64}, {1, 1}),
         TensorDescriptor(f32, {rows, 4}, {0, 1})}) {
-    EXPECT_TRUE(make_plan(ReductionDescriptor{.mode = add, .x = x, .axes = {1}}).status()) << x;
+    const ReductionDescriptor d{
+        .mode = add, .x = x, .y = TensorDescriptor(x.data_type()), .axes = {1}};
+    EXPECT_TRUE(make_plan(d).status()) << x;
   }
 }
 
@@ -106,9 +108,6 @@ TEST(Descriptor, BadReductionsAreRefused) {
   EXPECT_TRUE(refuses(D{.mode = add, .x = image, .axes = {4}}, invalid, "axes"));
   EXPECT_TRUE(refuses(D{.mode = add, .x = image, .axes = {-5}}, invalid, "axes"));
   EXPECT_TRUE(refuses(D{.mode = add, .x = image, .axes = {3, -1}}, invalid, "twice"));
-  EXPECT_TRUE(refuses(D{.mode = add, .x = {e4m3, {4}}, .axes = {0}}, invalid, "x"));
-  EXPECT_TRUE(refuses(D{.mode = add, .x = image, .axes = {0}, .compute_type = i8}, invalid,
-                      "compute_type"));
   EXPECT_TRUE(
       refuses(D{.mode = add, .x = image, .axes = {0}, .indices = wanted}, invalid, "indices"));
   EXPECT_TRUE(refuses(D{.mode = max, .x = image, .axes = {0}, .indices = TensorDescriptor(f32)},
@@ -120,6 +119,24 @@ TEST(Descriptor, BadReductionsAreRefused) {
   EXPECT_TRUE(
       refuses(SeqReductionDescriptor{.mode = add, .x = {f32, {2, 3, 4}}, .y = {f32, {1, 3, 4}}},
               invalid, "y"));
+}
+
+TEST(Descriptor, AnIntegerResultThatCanOutgrowXNeedsItsType) {
+  using enum ReduceMode;
+  for (const DataType type : {i8, i32}) {
+    for (const ReduceMode mode : {add, mul, amax, avg, norm1, norm2, mul_no_zeros}) {
+      EXPECT_TRUE(refuses(ReductionDescriptor{.mode = mode, .x = {type, {100}}, .axes = {0}},
+                          not_set, "y.data_type"));
+      EXPECT_TRUE(refuses(SeqReductionDescriptor{.mode = mode, .x = {type, {2, 3, 4}}}, not_set,
+                          "y.data_type"));
+    }
+    for (const ReduceMode mode : {min, max}) {
+      EXPECT_EQ(infer(ReductionDescriptor{.mode = mode, .x = {type, {100}}, .axes = {0}})->y,
+                TensorDescriptor(type, {1}));
+    }
+    EXPECT_TRUE(validate(ReductionDescriptor{
+        .mode = amax, .x = {type, {100}}, .axes = {0}, .indices = wanted, .indices_only = true}));
+  }
 }
 
 TEST(Descriptor, PartlyFilledOnesValidate) {
@@ -153,12 +170,9 @@ TEST(Descriptor, BadBatchnormsAreRefused) {
   EXPECT_TRUE(refuses(D{}, not_set, "x"));
   EXPECT_TRUE(refuses(D{.x = {f32, {1, 2, 1, 1}}}, invalid, "one element per statistic"));
   EXPECT_TRUE(refuses(D{.x = {f32, {8}}}, invalid, "x has rank 1"));
-  EXPECT_TRUE(refuses(D{.x = {f32, Dims(6, 2)}}, invalid, "x has rank 6"));
-  EXPECT_TRUE(refuses(D{.x = {f64, {4, 4}}}, invalid, "x"));
   EXPECT_TRUE(refuses(D{.x = image, .y = {f32, {2, 8}}}, invalid, "y has dims"));
   EXPECT_TRUE(
       refuses(D{.x = image, .scale = TensorDescriptor(f32, {7})}, invalid, "scale has dims"));
-  EXPECT_TRUE(refuses(D{.x = image, .bias = TensorDescriptor(f16)}, invalid, "bias"));
   EXPECT_TRUE(refuses(D{.x = image, .saved_mean = wanted}, not_set, "saved_inv_std"));
   EXPECT_TRUE(refuses(D{.x = image, .epsilon = -1}, invalid, "epsilon is -1"));
   for (const double epsilon : {1e-60, 1e60, inf, nan})
@@ -251,8 +265,6 @@ TEST(Descriptor, QuantizationSettingsMustSuitTheFormatAndTheShape) {
       refuses(D{.format = mxfp4, .x = image, .tensor_scale = wanted}, invalid, "tensor_scale"));
   EXPECT_TRUE(
       refuses(D{.format = nvfp4, .x = image, .tensor_scale = vector}, invalid, "one element"));
-  EXPECT_TRUE(refuses(D{.format = nvfp4, .x = image, .tensor_scale = TensorDescriptor(f16)},
-                      invalid, "tensor_scale has the type"));
   EXPECT_TRUE(refuses(
       D{.format = nvfp4, .x = image, .tensor_scale = wanted, .computed_tensor_scale = wanted},
       invalid, "computed_tensor_scale"));
@@ -284,13 +296,22 @@ TEST(Descriptor, QuantizationSettingsMustSuitTheFormatAndTheShape) {
       invalid, "needs a packed tensor"));
 }
 
+TEST(Descriptor, Nvfp4NeedsATensorScaleInBothDirections) {
+  constexpr BlockFormat nvfp4 = BlockFormat::nvfp4;
+  EXPECT_TRUE(refuses(QuantizeDescriptor{.format = nvfp4, .x = image}, not_set,
+                      "tensor_scale or computed_tensor_scale"));
+  EXPECT_TRUE(refuses(DequantizeDescriptor{.format = nvfp4, .x = {e2m1, {32}}}, not_set,
+                      "tensor_scale is not set"));
+}
+
 TEST(Descriptor, QuantizedOutputsAreInferred) {
   using D = QuantizeDescriptor;
   using enum BlockFormat;
   const TensorDescriptor x(bf16, {5, 130, 70});
   const auto scale_of = [&](BlockFormat format, ScaleLayout layout, int axis) {
-    return infer(D{.format = format, .x = x, .block = {.axis = axis}, .scale_layout = layout})
-        ->scale;
+    D d{.format = format, .x = x, .block = {.axis = axis}, .scale_layout = layout};
+    if (format == nvfp4) d.tensor_scale = wanted;
+    return infer(d)->scale;
   };
   EXPECT_EQ(scale_of(fp8_128x128, ScaleLayout::linear, -1), TensorDescriptor(f32, {5, 2, 1}));
   EXPECT_EQ(scale_of(nvfp4, ScaleLayout::tile128x4, -1), TensorDescriptor(e4m3, {5, 256, 8}));
@@ -312,6 +333,24 @@ TEST(Descriptor, QuantizedOutputsAreInferred) {
 TEST(Descriptor, WhatHasNoKernelIsNotSupported) {
   using B = BatchnormTrainingDescriptor;
   EXPECT_TRUE(lacks_kernels(B{.x = image, .y = TensorDescriptor(f16)}, "y"));
+  EXPECT_TRUE(lacks_kernels(B{.x = {f64, {4, 4}}}, "x has the type f64"));
+  EXPECT_TRUE(refused(reference::run(B{.x = {f64, {4, 4}}}, {}), unsupported, "f64"));
+  EXPECT_TRUE(lacks_kernels(B{.x = {f32, Dims(6, 2)}}, "x has rank 6"));
+  EXPECT_TRUE(lacks_kernels(B{.x = image, .bias = TensorDescriptor(f64)}, "bias has the type"));
+  EXPECT_TRUE(lacks_kernels(
+      B{.x = image, .saved_mean = TensorDescriptor(f16), .saved_inv_std = wanted}, "saved_mean"));
+  EXPECT_TRUE(lacks_kernels(BatchnormInferenceDescriptor{.x = {f64, {4, 4}}, .variance = wanted},
+                            "x has the type f64"));
+  EXPECT_TRUE(lacks_kernels(BatchnormBackwardDescriptor{.x = {f64, {4, 4}}}, "has the type f64"));
+
+  using R = ReductionDescriptor;
+  EXPECT_TRUE(lacks_kernels(R{.mode = add, .x = {e4m3, {4}}, .axes = {0}}, "x has the type e4m3"));
+  EXPECT_TRUE(lacks_kernels(R{.mode = max, .x = {i64, {4}}, .axes = {0}}, "x has the type i64"));
+  EXPECT_TRUE(
+      lacks_kernels(R{.mode = add, .x = image, .axes = {0}, .compute_type = i8}, "compute_type"));
+  EXPECT_TRUE(
+      lacks_kernels(SeqReductionDescriptor{.mode = max, .x = {i64, {2, 3, 4}}}, "x has the type"));
+
   using Q = QuantizeDescriptor;
   const auto typed = [](DataType element, DataType scale) {
     return Q{.x = image,
@@ -325,6 +364,9 @@ TEST(Descriptor, WhatHasNoKernelIsNotSupported) {
   EXPECT_TRUE(lacks_kernels(typed(e4m3, bf16), "scale has the type bf16"));
   EXPECT_TRUE(
       lacks_kernels(Q{.format = BlockFormat::mxfp8, .x = {f64, {32}}}, "x has the type f64"));
+  EXPECT_TRUE(lacks_kernels(
+      Q{.format = BlockFormat::nvfp4, .x = image, .tensor_scale = TensorDescriptor(f16)},
+      "tensor_scale has the type"));
 }
 
 TEST(Descriptor, ARefusedCallWritesNothing) {

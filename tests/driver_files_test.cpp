@@ -12,43 +12,37 @@
 namespace kernels::tests {
 namespace {
 
-/// The entry of a tensor whose bytes begin at `first`.
-std::string entry(const std::string& name, const std::string& type, const std::string& shape,
-                  int64_t first, int64_t bytes) {
-  return '"' + name + R"(":{"dtype":")" + type + R"(","shape":)" + shape + R"(,"data_offsets":[)" +
-         std::to_string(first) + ',' + std::to_string(first + bytes) + "]}";
-}
-
 void expect_output_untouched() {
   EXPECT_EQ(contents_of("out"), "precious");
   EXPECT_EQ(std::distance(fs::directory_iterator("."), {}), 2);
 }
 
 TEST_F(Driver, TakesAFileWithEveryOddity) {
-  const std::string weights = bytes_of<std::uint16_t>({0x3C00, 0xC200});
+  const std::string weights = bytes_of<std::uint16_t>({0x3C00, 0xC200, 0, 0, 0, 0, 0, 0});
   std::string table((std::size_t{5} << 19) + 3, ' ');
   for (std::size_t i = 0; i < table.size(); ++i) table[i] = static_cast<char>(i % 251);
   // The data is not in the names' order, and the header is padded to no multiple of anything.
   write("模型 v2.safetensors",
         file_of(
             R"({"__metadata__":{"note":"größe \"1\"\n","":""},)" +
-                entry("重み.\\u00e9", "F16", "[1,2]", 3, 4) + ',' +
-                entry("flags", "BOOL", "[3]", 0, 3) + ',' + entry("step", "I64", "[]", 7, 8) + ',' +
-                entry("scalar", "F32", "[]", 15, 4) + ',' + entry("none", "BF16", "[0,8]", 19, 0) +
-                ',' + entry("no columns", "F32", "[2,0]", 19, 0) + ',' +
+                entry("重み.\\u00e9", "F16", "[1,8]", 31 + std::ssize(table), 16) + ',' +
+                entry("short", "F16", "[1,2]", 3, 4) + ',' + entry("flags", "BOOL", "[3]", 0, 3) +
+                ',' + entry("step", "I64", "[]", 7, 8) + ',' + entry("scalar", "F32", "[]", 15, 4) +
+                ',' + entry("none", "BF16", "[0,8]", 19, 0) + ',' +
+                entry("no columns", "F32", "[2,0]", 19, 0) + ',' +
                 entry("fp8", "F8_E4M3", "[2,2]", 19, 4) + ',' + entry("", "F64", "[1,1]", 23, 8) +
                 ',' + entry("table", "Q3_NEW", "[9,9]", 31, std::ssize(table)) + "}   \n ",
-            std::string("\1\0\1", 3) + weights + bytes_of<int64_t>({-7}) + bytes_of<float>({0.1F}) +
-                "abcd" + bytes_of<double>({0.1}) + table));
+            std::string("\1\0\1", 3) + weights.substr(0, 4) + bytes_of<int64_t>({-7}) +
+                bytes_of<float>({0.1F}) + "abcd" + bytes_of<double>({0.1}) + table + weights));
   ASSERT_TRUE(
       ends("quantize --format nvfp4 --tensor-scale 0.5 --input 模型~v2.safetensors --output small",
-           0, "[3/3] \"重み.é\""));
+           0, "[1/1] \"重み.é\""));
   ASSERT_TRUE(ends("dequantize --input small --output out", 0));
 
   const driver::Header before = driver::Reader("模型 v2.safetensors").header();
   const driver::Header after = driver::Reader("out").header();
   EXPECT_EQ(after.metadata, before.metadata);
-  ASSERT_EQ(after.entries.size(), 9U);
+  ASSERT_EQ(after.entries.size(), 10U);
   for (const auto& [name, original] : before.entries) {
     EXPECT_EQ(after.entries.at(name).dtype, original.dtype) << name;
     EXPECT_EQ(after.entries.at(name).shape, original.shape) << name;
@@ -109,6 +103,12 @@ TEST_F(Driver, ABadFileLeavesTheOutputWhole) {
   const std::string pair = R"({"dtype":"F32","shape":[2,1],"data_offsets":[0,8]})";
   expect(one(pair + R"(,"v":)" + pair), "starts at byte 0");
   expect(one(pair + R"(,"w":)" + pair), "twice");
+  std::string ones = "[1";
+  for (int d = 1; d < 1'000'000; ++d) ones += ",1";
+  expect(file_with({{"w", "F32", ones + ']', "12345678"}}), "1000000 dims, and the limit is 64");
+  EXPECT_LT(log.size(), 1000U);
+  expect(file_with({{std::string(1'000'000, 'n'), "F32", "[3]", "12345678"}}), "does not come to");
+  EXPECT_LT(log.size(), 1000U);
   expect(one(pair + R"(,"w.scale":{"dtype":"U8","shape":[0],"data_offsets":[8,8]})"),
          "\"w.scale\"");
   expect(model, "not written by quantize", "dequantize");
@@ -182,6 +182,19 @@ TEST_F(Driver, AnInterruptedRunLeavesTheOutputWhole) {
     EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == signal);
     fs::remove("log");
     expect_output_untouched();
+  }
+}
+
+TEST_F(Driver, ClosedStandardStreamsLeaveTheOutputWhole) {
+  write("in", model);
+  ASSERT_TRUE(ends("quantize --format mxfp8 --input in --output expected", 0));
+  for (const std::vector<int>& closed : {std::vector{0, 1}, {1}, {1, 2}, {0, 1, 2}}) {
+    write("in", model);
+    int status = -1;
+    waitpid(start(driver::words_of("quantize --format mxfp8 --input in --output in"), closed),
+            &status, 0);
+    EXPECT_EQ(status, 0);
+    EXPECT_EQ(contents_of("in"), contents_of("expected"));
   }
 }
 

@@ -26,6 +26,31 @@ inline std::string file_of(const std::string& header, const std::string& data) {
   return bytes_of<std::uint64_t>({header.size()}) + header + data;
 }
 
+/// The entry of a tensor whose bytes begin at `first`.
+inline std::string entry(const std::string& name, const std::string& type, const std::string& shape,
+                         int64_t first, int64_t bytes) {
+  return '"' + name + R"(":{"dtype":")" + type + R"(","shape":)" + shape + R"(,"data_offsets":[)" +
+         std::to_string(first) + ',' + std::to_string(first + bytes) + "]}";
+}
+
+struct StoredTensor {
+  std::string name;
+  std::string type;
+  std::string shape;
+  std::string bytes;
+};
+
+inline std::string file_with(const std::vector<StoredTensor>& tensors) {
+  std::string header;
+  std::string data;
+  for (const auto& [name, type, shape, bytes] : tensors) {
+    header += (header.empty() ? '{' : ',') +
+              entry(name, type, shape, std::ssize(data), std::ssize(bytes));
+    data += bytes;
+  }
+  return file_of(header + '}', data);
+}
+
 inline const std::string model = file_of(R"({"__metadata__":{"format":"pt"},
     "w":{"dtype":"F32","shape":[2,3],"data_offsets":[0,24]},
     "b":{"dtype":"F32","shape":[1],"data_offsets":[24,28]},
@@ -54,7 +79,7 @@ class Driver : public testing::Test {
   }
 
   /// Starts the driver, whose output goes to the file "log".
-  static pid_t start(std::vector<std::string> arguments) {
+  static pid_t start(std::vector<std::string> arguments, const std::vector<int>& closed = {}) {
     arguments.insert(arguments.begin(), KERNELS_DRIVER);
     std::vector<char*> pointers(arguments.size() + 1);
     std::transform(arguments.begin(), arguments.end(), pointers.begin(),
@@ -64,6 +89,7 @@ class Driver : public testing::Test {
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, 1, "log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
     posix_spawn_file_actions_adddup2(&actions, 1, 2);
+    for (const int stream : closed) posix_spawn_file_actions_addclose(&actions, stream);
     pid_t child = 0;
     EXPECT_EQ(posix_spawn(&child, KERNELS_DRIVER, &actions, nullptr, pointers.data(), environ), 0);
     posix_spawn_file_actions_destroy(&actions);

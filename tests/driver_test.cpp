@@ -7,6 +7,7 @@ namespace {
 TEST_F(Driver, ToursAndRunsRandomData) {
   EXPECT_TRUE(ends("", 0, "MXFP4"));
   EXPECT_TRUE(ends("--help", 0, "dequantize"));
+  EXPECT_TRUE(ends("--version", 0, "0." + std::to_string(KERNELS_VERSION_MINOR) + '.'));
   EXPECT_TRUE(
       ends("reduce --mode amax --axes -1,0 --indices --nan ignore --alpha 2 --beta -1 --out-type "
            "f32 --dims 4,5,6 --type F16",
@@ -84,14 +85,13 @@ TEST_F(Driver, QuantizesACheckpointAndRestoresIt) {
 
 TEST_F(Driver, EveryFormatAndLayoutComesBack) {
   // Each of these is exact in every format, however the blocks fall.
-  std::vector<float> values(std::size_t{2} * 3 * 5);
+  std::vector<float> values(std::size_t{131} * 3 * 15);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = i % 7 < 3 ? 6.0F : -6.0F;
-  write("in", file_of(R"({"w":{"dtype":"F32","shape":[2,3,5],"data_offsets":[0,120]}})",
-                      bytes_of(values)));
+  write("in", file_with({{"w", "F32", "[131,3,15]", bytes_of(values)}}));
   for (const std::string format : {"mxfp8_e5m2", "mxfp6_e2m3", "mxint8",
                                    "nvfp4 --tensor-scale 0.25", "fp8_128x128 --power-of-two"}) {
     for (const char* layout :
-         {"", " --axis 1 --transpose", " --axis 0 --block 2 --layout channels_last",
+         {"", " --axis 1 --transpose", " --axis 0 --block 4 --layout channels_last",
           " --axis -3 --transpose --scale-layout tile32x8"}) {
       ASSERT_TRUE(
           ends("quantize --input in --output small --format " + format + layout, 0, "exact"));
@@ -123,6 +123,65 @@ TEST_F(Driver, ReducesAFile) {
   EXPECT_EQ(stored("out", "b"), stored("model", "b"));
   EXPECT_TRUE(
       ends("reduce --mode max --axes 1 --indices --input out --output again", 2, "\"w.indices\""));
+}
+
+TEST_F(Driver, IntegerResultsWidenUnlessTheirTypeIsGiven) {
+  write("in", file_with({{"bytes", "I8", "[100]", std::string(100, 100)},
+                         {"signed", "I8", "[2]", "\x80\x01"},
+                         {"large", "I32", "[4]", bytes_of(std::vector(4, 1 << 30))},
+                         {"bits", "I32", "[4]", bytes_of<int>({0, 1, 0, 1})}}));
+  const auto result = [&](const std::string& flags, const std::string& name) {
+    EXPECT_TRUE(ends("reduce --input in --output out --mode " + flags, 0));
+    return stored("out", name);
+  };
+  EXPECT_EQ(result("add", "bytes"), bytes_of<int64_t>({10'000}));
+  EXPECT_EQ(result("add", "large"), bytes_of<int64_t>({4'294'967'296}));
+  EXPECT_EQ(result("amax", "signed"), bytes_of<int64_t>({128}));
+  EXPECT_EQ(result("avg", "bits"), bytes_of<double>({0.5}));
+  EXPECT_EQ(result("norm2", "bytes"), bytes_of<double>({1000}));
+  EXPECT_EQ(result("min", "signed"), "\x80");
+  EXPECT_EQ(result("max --alpha 2.5", "bytes"), bytes_of<double>({250}));
+  EXPECT_EQ(result("add --out-type i8", "bytes"), "\x7F");
+}
+
+TEST_F(Driver, ReducesValuesNearTheLimitOfF32InF64) {
+  write("in", file_with({{"x", "F32", "[4]", bytes_of(std::vector(4, 3e38F))}}));
+  EXPECT_TRUE(ends("reduce --mode avg --input in", 1, "give --compute-type f64"));
+  ASSERT_TRUE(ends("reduce --mode avg --compute-type f64 --input in --output out", 0));
+  EXPECT_EQ(stored("out", "x"), bytes_of<float>({3e38F}));
+}
+
+TEST_F(Driver, NormalizesWithAStateDictAndLosesNoTensor) {
+  const auto pair = [](float first, float second) { return bytes_of<float>({first, second}); };
+  for (const std::string layer : {"", "bn1."}) {
+    const std::vector<StoredTensor> given = {
+        {"x", "F32", "[1,2,2]", bytes_of<float>({1, 3, 8, 4})},
+        {layer + "weight", "F32", "[2]", pair(2, 3)},
+        {layer + "bias", "F32", "[2]", pair(10, 20)},
+        {layer + "running_mean", "F32", "[2]", pair(1, 4)},
+        {layer + "running_var", "F32", "[2]", pair(4, 16)},
+        {layer + "num_batches_tracked", "I64", "[]", bytes_of<int64_t>({7})}};
+    write("in", file_with(given));
+    ASSERT_TRUE(
+        ends("batchnorm --phase training --epsilon 0 --momentum 0.5 --input in --output out", 0));
+    EXPECT_EQ(stored("out", "y"), bytes_of<float>({8, 12, 23, 17}));
+    EXPECT_EQ(stored("out", layer + "running_mean"), pair(1.5, 5));
+    EXPECT_EQ(stored("out", layer + "running_var"), pair(3, 12));
+
+    ASSERT_TRUE(ends("batchnorm --phase inference --epsilon 0 --input in --output in", 0));
+    EXPECT_EQ(stored("in", "y"), bytes_of<float>({10, 12, 23, 20}));
+    for (const StoredTensor& tensor : given) EXPECT_EQ(stored("in", tensor.name), tensor.bytes);
+    EXPECT_TRUE(ends("batchnorm --phase inference --input in --output in", 2, "named \"y\""));
+  }
+}
+
+TEST_F(Driver, RefusesAStateDictThatCouldBeReadInTwoWays) {
+  const StoredTensor x{"x", "F32", "[2,1]", bytes_of<float>({1, 3})};
+  const std::string one = bytes_of<float>({1});
+  write("in", file_with({x, {"weight", "F32", "[1]", one}, {"scale", "F32", "[1]", one}}));
+  EXPECT_TRUE(ends("batchnorm --phase training --input in", 2, "could both be the scale"));
+  write("in", file_with({x, {"a.weight", "F32", "[1]", one}, {"b.weight", "F32", "[1]", one}}));
+  EXPECT_TRUE(ends("batchnorm --phase training --input in", 2, "batchnorm takes one"));
 }
 
 TEST_F(Driver, NormalizesAFileInEitherLayout) {

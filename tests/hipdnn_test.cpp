@@ -72,14 +72,14 @@ class Hipdnn : public testing::Test {
                                      {"virtual", false}});
   }
 
-  Result<Document> load(const std::vector<json>& nodes) const {
-    return from_json(json{
-        {"name", "graph"},
-        {"compute_data_type", "float"},
-        {"io_data_type", "half"},
-        {"intermediate_data_type", "float"},
-        {"tensors", tensors},
-        {"nodes", nodes}}.dump());
+  Result<Document> load(const std::vector<json>& nodes, json root = json::object()) const {
+    root.update({{"name", "graph"},
+                 {"compute_data_type", "float"},
+                 {"io_data_type", "half"},
+                 {"intermediate_data_type", "float"},
+                 {"tensors", tensors},
+                 {"nodes", nodes}});
+    return from_json(root.dump());
   }
 
   static json inference(int y) {
@@ -199,6 +199,23 @@ TEST_F(Hipdnn, AReductionMayRepeatItsUidsAndComputeInIntegers) {
       refused(load({sum}).status(), StatusCode::invalid_value, "nodes[0].in_tensor_uid is 1"));
 }
 
+TEST_F(Hipdnn, AReductionMayHaveItsModeAmongItsAttributes) {
+  json sum = reduction(1, 24, "ADD");
+  const Document plain = load({sum}).value();
+  sum.erase("mode");
+  sum["attributes"] = {{"mode", "ADD"}};
+  EXPECT_EQ(load({sum}).value(), plain);
+  sum["attributes"]["keep_dims"] = true;
+  EXPECT_TRUE(refused(load({sum}).status(), unsupported, "attributes.keep_dims"));
+}
+
+TEST_F(Hipdnn, AnUnknownKeyAtTheRootIsNotSupported) {
+  const json sum = reduction(1, 24, "add");
+  EXPECT_TRUE(refused(load({sum}, {{"is_override_shape_enabled", true}}).status(), unsupported,
+                      "is_override_shape_enabled"));
+  EXPECT_TRUE(load({sum}, {{"is_override_shape_enabled", false}, {"preferred_engine_id", 7}}));
+}
+
 TEST_F(Hipdnn, OtherGraphsAreNotSupported) {
   const auto refuses = [&](const std::vector<json>& nodes, const std::string& words) {
     return refused(load(nodes).status(), unsupported, words);
@@ -239,6 +256,9 @@ TEST_F(Hipdnn, MistakesNameTheNode) {
                       "nodes[0].mode"));
   EXPECT_TRUE(refused(load({reduction(1, 2, "add")}).status(), StatusCode::invalid_value,
                       "nodes[0] (ReductionAttributes \"r\"): y has x's own dims"));
+  json named = reduction(1, 2, "add");
+  named["name"] = "\x1B[2J\a";
+  EXPECT_TRUE(refused(load({named}).status(), StatusCode::invalid_value, R"(\u001b[2J\u0007)"));
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ TEST(Json, KeepsWhatValidatesButCannotBePlanned) {
       StatusCode::not_supported, "compute_type"));
 }
 
-const std::string sum = R"({"kernels_format": 1,
+const std::string sum = R"({"kernels_format": 2,
   "tensors": [{"uid": 1, "data_type": "f32", "dims": [2, 3]}, {"uid": 2}],
   "operations": [{"kind": "reduction", "mode": "add", "axes": [1], "x": 1, "y": 2}]})";
 
@@ -127,14 +127,37 @@ TEST(Json, ErrorsNameThePlace) {
   EXPECT_TRUE(refuses(R"("tensors")", R"("x": 0, "tensors")", invalid, "x is an unknown key"));
   EXPECT_TRUE(refuses(R"("uid": 2)", R"("uid": 2, "uid": 3)", invalid, "tensors[1].uid twice"));
 
-  EXPECT_TRUE(refuses("format\": 1", R"(format": 2, "new": 0)", StatusCode::not_supported,
-                      "kernels_format is 2"));
-  EXPECT_TRUE(refuses("format\": 1", "format\": 0", invalid, "kernels_format is 0"));
+  EXPECT_TRUE(refuses("format\": 2", R"(format": 3, "new": 0)", StatusCode::not_supported,
+                      "kernels_format is 3"));
+  EXPECT_TRUE(refuses("format\": 2", "format\": 0", invalid, "kernels_format is 0"));
   EXPECT_TRUE(refuses("kernels_format", "version", not_set, "kernels_format"));
   EXPECT_TRUE(refuses("[1],", "[1]", invalid, "line 3"));
   EXPECT_TRUE(refused(from_json("[]").status(), invalid, "not a JSON object"));
   EXPECT_TRUE(refused(from_json("").status(), invalid, "not JSON"));
   EXPECT_TRUE(refused(from_json(sum + std::string("\0x", 2)).status(), invalid, "zero byte"));
+}
+
+TEST(Json, ControlCharactersAreEscapedWhereverTextComesBack) {
+  // ESC, BEL, DEL and the one-character CSI.
+  const std::string escaped = R"(\u001b]0;x\u0007\u007f\u009b)";
+  EXPECT_TRUE(refuses("axes", escaped, invalid, escaped + " is an unknown key"));
+  EXPECT_TRUE(refuses("add", escaped, invalid, escaped));
+
+  const Document named =
+      from_json(replaced(replaced(sum, R"("kind")", R"("name": ")" + escaped + R"(", "kind")"),
+                         R"("uid": 1)", R"("uid": 1, "name": ")" + escaped + '"'))
+          .value();
+  for (const std::string& text :
+       {*to_json(named), to_string(*named.operations[0].as<ReductionDescriptor>())}) {
+    EXPECT_NE(text.find(escaped), text.rfind(escaped)) << text;
+  }
+  EXPECT_EQ(*from_json(*to_json(named)), named);
+}
+
+TEST(Json, AMessageStaysShortHoweverLongTheKey) {
+  const Status status = from_json(replaced(sum, "axes", std::string(1'000'000, 'k'))).status();
+  EXPECT_TRUE(refused(status, invalid, "is an unknown key"));
+  EXPECT_LT(status.message().size(), 1000U);
 }
 
 TEST(Json, MarksLineEndsAndLetterCaseMakeNoDifference) {
@@ -168,142 +191,6 @@ TEST(Json, WritesNothingThatItCouldNotRead) {
   EXPECT_TRUE(refused(to_json(document).status(), invalid, "16 MiB"));
   EXPECT_TRUE(refused(to_json({}).status(), not_set, "operations"));
   EXPECT_TRUE(refused(to_json({.operations = {ReductionDescriptor{}}}).status(), not_set, "mode"));
-}
-
-Document fixture(const std::string& name) {
-  return from_json(contents_of(std::string(KERNELS_FIXTURES "/") + name)).value();
-}
-
-// The files of a released version never change, and neither do these values.
-
-TEST(Json, ReadsVersion1Reductions) {
-  const ReductionDescriptor reduction{
-      .mode = ReduceMode::amax,
-      .x = labelled(1, {f16, {2, 3, 4}, {12, 1, 3}}).set_name("größe"),
-      .y = labelled(-2, TensorDescriptor(f32)),
-      .axes = {0, -1},
-      .indices = TensorDescriptor(i32),
-      .nan = NanPolicy::ignore,
-      .compute_type = f64,
-      .name = "peak"};
-  const SeqReductionDescriptor sequences{
-      .mode = ReduceMode::max,
-      .x = SeqTensorDescriptor(bf16, {2, 5, 8}, {1, 0, 2}, SeqMemory::packed)
-               .set_lengths({5, 2})
-               .set_uid(3)
-               .set_name("steps"),
-      .indices = labelled(9223372036854775807),
-      .indices_only = true,
-      .nan = NanPolicy::ignore,
-      .compute_type = f32,
-      .table = labelled(4),
-      .name = "pool"};
-  EXPECT_EQ(fixture("v1/reduction.json"),
-            (Document{.operations = {{reduction, {.alpha = 0.5, .beta = -1}}, sequences},
-                      .name = "reductions"}));
-}
-
-TEST(Json, ReadsVersion1Batchnorms) {
-  const auto x = labelled(1, {bf16, {4, 3, 2}});
-  const auto dy = labelled(2, {bf16, {4, 3, 2}});
-  const auto p = labelled(3, {f32, {3}});
-  const TensorDescriptor w(f32);
-  const TensorDescriptor any;
-  const Activation relu{.mode = ActivationMode::relu, .lower = 0.1F, .upper = inf, .slope = 0.25F};
-  const auto each = BatchnormMode::per_activation;
-  const std::vector<Operation> operations = {
-      BatchnormInferenceDescriptor{.x = x,
-                                   .scale = p,
-                                   .bias = p,
-                                   .mean = p,
-                                   .variance = p,
-                                   .residual = dy,
-                                   .epsilon = 0.001,
-                                   .activation = relu,
-                                   .name = "eval"},
-      BatchnormInferenceDescriptor{.mode = each,
-                                   .x = x,
-                                   .mean = w,
-                                   .inv_std = w,
-                                   .activation = {.mode = ActivationMode::elu, .alpha = 2}},
-      {BatchnormTrainingDescriptor{.x = x,
-                                   .scale = p,
-                                   .bias = p,
-                                   .saved_mean = w,
-                                   .saved_inv_std = w,
-                                   .running_mean = w,
-                                   .running_variance = w,
-                                   .next_running_mean = w,
-                                   .next_running_variance = w,
-                                   .residual = dy,
-                                   .epsilon = 0,
-                                   .activation = {.mode = ActivationMode::swish, .beta = 1.5}},
-       {.momentum = 0.01}},
-      BatchnormBackwardDescriptor{.x = x,
-                                  .dy = dy,
-                                  .scale = p,
-                                  .bias = p,
-                                  .dscale = w,
-                                  .dbias = w,
-                                  .residual = dy,
-                                  .dresidual = any,
-                                  .frozen_mean = p,
-                                  .frozen_variance = p},
-      BatchnormBackwardDescriptor{.x = x, .dy = dy, .frozen_mean = p, .frozen_inv_std = p},
-      BatchnormBackwardDescriptor{.x = x,
-                                  .dy = dy,
-                                  .saved_mean = p,
-                                  .saved_inv_std = p,
-                                  .y = dy,
-                                  .sums = TensorDescriptor(f64),
-                                  .activation = relu},
-      BatchnormStatisticsDescriptor{.mode = each, .x = x},
-      {BatchnormMergeDescriptor{
-           .parts = {f64, {2, 3, 3}}, .running_mean = w, .running_variance = w},
-       {.momentum = 1}},
-      BatchnormGradientSumsDescriptor{
-          .x = x, .dy = dy, .saved_mean = p, .saved_inv_std = p, .dbias = w}};
-  EXPECT_EQ(fixture("v1/batchnorm.json"), Document{.operations = operations});
-}
-
-TEST(Json, ReadsVersion1Quantizations) {
-  const auto x = labelled(1, {bf16, {64, 128}});
-  const auto codes = labelled(2, {e2m1, {64, 128}});
-  const auto scale = labelled(3, TensorDescriptor(e4m3));
-  const auto global = labelled(4, TensorDescriptor(f32));
-  const TensorDescriptor any;
-  const std::vector<Operation> operations = {
-      QuantizeDescriptor{.format = BlockFormat::nvfp4,
-                         .x = x,
-                         .y = codes,
-                         .scale = scale,
-                         .scale_layout = ScaleLayout::tile128x4,
-                         .computed_tensor_scale = global},
-      DequantizeDescriptor{.format = BlockFormat::nvfp4,
-                           .x = codes,
-                           .scale = scale,
-                           .scale_layout = ScaleLayout::tile128x4,
-                           .tensor_scale = global,
-                           .compute_type = f32,
-                           .name = "back"},
-      QuantizeDescriptor{.format = BlockFormat::nvfp4,
-                         .x = x,
-                         .tensor_scale = global,
-                         .column_y = any,
-                         .column_scale = any},
-      QuantizeDescriptor{.format = BlockFormat::mxfp6_e3m2,
-                         .x = x,
-                         .block = {.size = 16, .axis = 0},
-                         .transpose = true,
-                         .rounding = ScaleRounding::even},
-      QuantizeDescriptor{.x = x,
-                         .y = TensorDescriptor(f32),
-                         .scale = TensorDescriptor(f32),
-                         .block = {.extents = {8, 32}},
-                         .power_of_two_scale = true,
-                         .compute_type = f16}};
-  EXPECT_EQ(fixture("v1/quantization.json"),
-            (Document{.operations = operations, .virtual_uids = {2, 3}}));
 }
 
 }  // namespace

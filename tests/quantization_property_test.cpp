@@ -65,7 +65,9 @@ QuantizeDescriptor random_quantization(Random& random) {
 
   const bool is_matrix = d.x.rank() > 1;
   if (is_matrix && random.one_in(4)) d.column_y = d.column_scale = TensorDescriptor();
+  const std::optional<int64_t> usual_size = d.block.size;
   d.block = random_block(random, d.x.rank(), d.column_y.has_value());
+  if (!d.block.size && d.block.extents.empty()) d.block.size = usual_size;
   d.transpose = random.one_in(3);
   // Padding makes tens of bytes of each small matrix's few.
   if (random.one_in(3) && d.x.rank() < 4) {
@@ -78,6 +80,7 @@ QuantizeDescriptor random_quantization(Random& random) {
     d.power_of_two_scale = random.one_in(2);
     if (is_matrix && random.one_in(2)) d.format = BlockFormat::fp8_128x128;
   } else if (!random.one_in(4)) {
+    d.format = BlockFormat::nvfp4;
     (random.one_in(2) ? d.tensor_scale : d.computed_tensor_scale).emplace();
   }
 

@@ -21,7 +21,9 @@ inline std::vector<QuantizeDescriptor> kinds() {
   add(mxfp6_e3m2, e3m2, e8m0);
   add(mxfp4, e2m1, e8m0);
   add(mxint8, i8, e8m0);
-  add(nvfp4, e2m1, e4m3);
+  // NVFP4's block scales alone, as its format would need a tensor scale.
+  add(BlockFormat::unset, e2m1, e4m3);
+  all.back().block.size = 16;
   for (const DataType element : {e4m3, e5m2, e4m3_fnuz, e5m2_fnuz}) add(fp8_1x128, element, f32);
   return all;
 }

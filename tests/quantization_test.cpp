@@ -60,7 +60,7 @@ TEST(Quantization, ZerosStayZeros) {
       if (scale.descriptor.data_type() == f32) {
         EXPECT_TRUE(holds(scale, {1}));
       } else {
-        EXPECT_EQ(scale.bytes, d.format == Format::nvfp4 ? Bytes(8, 0x08) : Bytes(4, 0));
+        EXPECT_EQ(scale.bytes, scale.descriptor.data_type() == e4m3 ? Bytes(8, 0x08) : Bytes(4, 0));
       }
       EXPECT_EQ(out.at("y").bytes, Bytes(out.at("y").bytes.size(), 0));
       EXPECT_TRUE(holds(restored(d, {}, out), Values(128, 0)));
@@ -122,9 +122,12 @@ TEST(Quantization, Int8CountsSixtyFourthsAndIsSymmetric) {
     EXPECT_TRUE(holds(out.at("y"), {-2}));
 }
 
-TEST(Quantization, Nvfp4ClampsItsScale) {
+TEST(Quantization, AnE4m3ScaleAloneIsClamped) {
   const Tensor x({f32, {1}}, {6000});
-  const QuantizeDescriptor d{.format = Format::nvfp4, .x = x.descriptor};
+  const QuantizeDescriptor d{.x = x.descriptor,
+                             .y = TensorDescriptor(e2m1),
+                             .scale = TensorDescriptor(e4m3),
+                             .block = {.size = 16}};
   for (const Tensors& out : both(d, {{"x", x}})) {
     EXPECT_EQ(out.at("scale").bytes, Bytes{0x7E});
     EXPECT_TRUE(holds(restored(d, {}, out), {2688}));
@@ -152,12 +155,28 @@ TEST(Quantization, AGivenTensorScaleIsRaisedInBothDirections) {
   const Tensor x({f32, {2}}, {0x6p-120, 0x1p-120});
   const QuantizeDescriptor d{
       .format = Format::nvfp4, .x = x.descriptor, .tensor_scale = TensorDescriptor()};
-  for (const double given : {0x1p-120, 1e-44, 0.0, -1.0, nan}) {
+  for (const double given : {0x1p-120, 1e-44}) {
     const Tensors inputs = {{"x", x}, {"tensor_scale", filled({f32, {1}}, given)}};
     for (const Tensors& out : both(d, inputs)) {
       EXPECT_EQ(out.at("scale").bytes, Bytes{0x38}) << given;
       EXPECT_TRUE(holds(restored(d, inputs, out), x.values())) << given;
     }
+  }
+}
+
+TEST(Quantization, ATensorScaleThatIsNotPositiveGivesNan) {
+  Values values(32, 0);
+  values[0] = 1;
+  const Tensor x({f32, {32}}, values);
+  const QuantizeDescriptor d{
+      .format = Format::nvfp4, .x = x.descriptor, .tensor_scale = TensorDescriptor()};
+  for (const double given : {0.0, -1.0, nan}) {
+    // A caller's amax / 2688 is 0 for a tensor of zeros, so with 0 a block of zeros comes back.
+    Values expected(16, nan);
+    expected.resize(32, given == 0 ? 0 : nan);
+    const Tensors inputs = {{"x", x}, {"tensor_scale", filled({f32, {1}}, given)}};
+    for (const Tensors& out : both(d, inputs))
+      EXPECT_TRUE(holds(restored(d, inputs, out), expected)) << given;
   }
 }
 

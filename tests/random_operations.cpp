@@ -23,6 +23,9 @@ Operation plain_operation(Random& random) {
       random.one_in(3) ? OptionalTensor(TensorDescriptor()) : std::nullopt;
   const Activation relu{.mode = ActivationMode::relu};
   const auto format = static_cast<BlockFormat>(random.pick<int64_t>({random.between(1, 9), 7}));
+  QuantizeDescriptor quantization{.format = format, .x = x};
+  if (format == BlockFormat::nvfp4)
+    (random.one_in(2) ? quantization.tensor_scale : quantization.computed_tensor_scale) = wanted;
 
   switch (random.between(0, 10)) {
     case 0: return ReductionDescriptor{.mode = ReduceMode::max, .x = x, .axes = {0, -1}};
@@ -65,10 +68,8 @@ Operation plain_operation(Random& random) {
     case 7:
       return BatchnormGradientSumsDescriptor{
           .x = x, .dy = x, .saved_mean = wanted, .saved_inv_std = wanted, .activation = relu};
-    case 8:
-      return QuantizeDescriptor{
-          .format = format, .x = x, .column_y = columns, .column_scale = columns};
-    case 9: return reverse_of(*infer(QuantizeDescriptor{.format = format, .x = x}));
+    case 8: quantization.column_y = quantization.column_scale = columns; return quantization;
+    case 9: return reverse_of(*infer(quantization));
     default:
       return QuantizeDescriptor{
           .x = x, .y = wanted, .scale = wanted, .block = {.size = 32}, .compute_type = f16};

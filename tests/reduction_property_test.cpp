@@ -1,4 +1,5 @@
 // Seeded random reductions, plain and over sequences, against the reference.
+#include "src/core/tensors.hpp"
 #include "tests/support.hpp"
 
 #include <algorithm>
@@ -20,7 +21,8 @@ void draw_settings(Random& random, Descriptor& d, const Dims& output_dims) {
                ? TensorDescriptor(type)
                : TensorDescriptor(type, output_dims, random_strides(random, output_dims));
   };
-  d.y = output(random.one_in(2) ? unset : random.pick({f16, bf16, f32, f64, i8, i32, i64}));
+  const DataType like_x = detail::is_integer(d.x.data_type()) ? d.x.data_type() : unset;
+  d.y = output(random.one_in(2) ? like_x : random.pick({f16, bf16, f32, f64, i8, i32, i64}));
   if ((d.mode == Mode::min || d.mode == Mode::max || d.mode == Mode::amax) && !random.one_in(3)) {
     d.indices = output(random.pick({i32, i64}));
     d.indices_only = random.one_in(4);

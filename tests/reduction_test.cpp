@@ -218,9 +218,11 @@ TEST(Reduction, AlphaAndBeta) {
 TEST(Reduction, IntegersAreExactRoundedAndSaturated) {
   expect({.mode = Mode::add, .y = TensorDescriptor(i64)}, row({2147483647, 2147483647, 1}, i32),
          {{4294967295}});
-  expect({.mode = Mode::add}, row({100, 100}, i8), {{127}});
+  expect({.mode = Mode::add, .y = TensorDescriptor(i8)}, row({100, 100}, i8), {{127}});
   expect({.mode = Mode::amax, .y = TensorDescriptor(i32)}, row({-128, 127}, i8), {{128}, {0}});
-  expect({.mode = Mode::avg}, Tensor({i32, {2, 2}}, {1, 2, 2, 3}), {{2, 2}});
+  expect({.mode = Mode::avg, .y = TensorDescriptor(f64)}, row({0, 1, 0, 1}, i32), {{0.5}});
+  expect({.mode = Mode::avg, .y = TensorDescriptor(i32)}, Tensor({i32, {2, 2}}, {1, 2, 2, 3}),
+         {{2, 2}});
 }
 
 TEST(Reduction, StoresRoundOnceToNearestEven) {

@@ -62,7 +62,7 @@ TEST_F(Replay, ChecksEveryKindOfOperation) {
   EXPECT_GT(count, 40U);
 }
 
-const std::string sum = R"({"kernels_format":1,"operations":[{"kind":"reduction","mode":"add",)"
+const std::string sum = R"({"kernels_format":2,"operations":[{"kind":"reduction","mode":"add",)"
                         R"("axes":[0],"x":{"data_type":"f32","dims":[8]},"y":{}}]})";
 
 TEST_F(Replay, SkipsALogsOtherLinesAndRunsEachProblemOnce) {
@@ -98,6 +98,59 @@ TEST_F(Replay, ReportsWhatItCannotRunAndGoesOn) {
   EXPECT_TRUE(ends("replay other.log", 2, "none of its lines"));
   EXPECT_TRUE(ends("replay missing.log", 2, "cannot read missing.log: No such file"));
   EXPECT_TRUE(ends("replay .", 2, "cannot read ."));
+}
+
+const std::string logged = "MIOpen(HIP): Command [LogCmdRedux] ./bin/MIOpenDriver ";
+
+TEST_F(Replay, RunsWhatEveryMiopenReleaseLogs) {
+  write("a.log", logged + "reducefp -A 1 -B 0 -C 1 -D 8,64,7,7 -I 0 -N 1 -O 5 -R 2,3\n" + logged +
+                     "reduceint -A 1 -B 0 -C 1 -D 8,64 -I 0 -N 1 -O 0 -R 1\n" + logged +
+                     "reduceint8 -A 1 -B 0 -C 1 -D 8,64 -I 0 -N 1 -O 0 -R 1\n"
+                     "MIOpen(HIP): Command [LogCmdBNorm] ./bin/MIOpenDriver bnorm -n 20 -c 100 -H "
+                     "5 -W 4 -M 1 --forw 1 -b 0 -s 1 -r 1\n");
+  EXPECT_TRUE(ends("replay a.log", 0, "line 1: reduction of f32 [8, 64, 7, 7]"));
+  EXPECT_EQ(count_of("line 2: reduction of i32 [8, 64]"), 1U);
+  EXPECT_EQ(count_of("matches the reference"), 4U);
+  EXPECT_EQ(printed("MIOpenDriver bnorm -M 1"), printed("MIOpenDriver bnorm -m 1"));
+}
+
+TEST_F(Replay, PassesOverTheAlphaAndBetaThatMiopenLogsForDoubles) {
+  for (const std::string word : {"reducefp64", "reduce"}) {
+    write("a.log", logged + word + " -A 0 -B 0 -C 6 -D 8,64 -I 0 -N 1 -O 0 -R 1\n");
+    const Operation operation = printed("replay a.log");
+    EXPECT_EQ(operation.as<ReductionDescriptor>()->x.data_type(), f64) << word;
+    EXPECT_EQ(operation.scalars().alpha.value_or(1), 1) << word;
+  }
+  EXPECT_EQ(printed("MIOpenDriver reducefp64 -A 2").scalars().alpha, 2);
+}
+
+TEST_F(Replay, ReportsEveryReduceOrBnormLineThatItCannotRun) {
+  write("a.log", sum + "\n" + logged + "reducefp8 -D 8,64 -R 1\n" + logged + "bnormint8 -n 2\n");
+  EXPECT_TRUE(ends("replay a.log", 2, "line 2: MIOpenDriver 'reducefp8' is not replayed"));
+  EXPECT_EQ(count_of("line 3: MIOpenDriver 'bnormint8'"), 1U);
+  EXPECT_EQ(count_of("matches the reference"), 1U);
+}
+
+TEST_F(Replay, FindsProblemsBetweenAProgressBarsLines) {
+  write("a.log", " 10%|#\r" + logged + "reduce -D 4,5 -R 1\r 20%|##\r" + sum + "\r 30%|###\r");
+  EXPECT_TRUE(ends("replay a.log", 0));
+  EXPECT_EQ(count_of("matches the reference"), 2U);
+}
+
+TEST_F(Replay, RefusesALineWithoutEnd) {
+  write("a.log", "step 1\n");
+  fs::resize_file("a.log", 1'500'000'000);  // A hole, which takes no disk.
+  EXPECT_TRUE(ends("replay a.log", 2, "line 2 of a.log is longer than the limit of 32 MiB"));
+}
+
+TEST_F(Replay, NoControlCharacterReachesTheTerminal) {
+  std::string key = sum;
+  key.replace(key.find("axes"), 4, R"(\u001b]0;x\u0007)");
+  write("a\x1B.log", key + "\n" + logged + "reduce -\x1B]0;x\a 1\n" + logged + "reduce\x1B[2J\n");
+  EXPECT_TRUE(ends("replay a\x1B.log", 2));
+  EXPECT_EQ(count_of("\\u001b"), 3U);
+  EXPECT_EQ(log.find_first_of("\x1B\a"), log.npos);
+  EXPECT_TRUE(ends("replay missing\x1B", 2, "missing\\u001b"));
 }
 
 TEST_F(Replay, ReadsMiopensReduceCommands) {

@@ -28,6 +28,7 @@ target_compile_options(kernels_unoptimized INTERFACE -O0)
 add_library(kernels_driver STATIC
   driver/batchnorm.cpp
   driver/conversion.cpp
+  driver/log_file.cpp
   driver/miopen.cpp
   driver/options.cpp
   driver/quantize.cpp
@@ -35,8 +36,10 @@ add_library(kernels_driver STATIC
   driver/replay.cpp
   driver/run.cpp
   driver/safetensors.cpp
+  driver/selection.cpp
   driver/spelling.cpp
-  driver/staged_file.cpp)
+  driver/staged_file.cpp
+  driver/summary.cpp)
 target_link_libraries(kernels_driver PUBLIC kernels_harness nlohmann_json::nlohmann_json kernels_unoptimized
   PRIVATE CLI11::CLI11)
 kernels_precompile(kernels_driver <fmt/format.h> <nlohmann/json.hpp>)

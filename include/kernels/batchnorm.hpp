@@ -4,10 +4,13 @@
 //
 // Data tensors (x, y, the residual and their gradients) have rank 2 to 5, the same dims, and one
 // type: f16, bf16 or f32. Planning a mix of those gives `not_supported`. Parameters (scale, bias
-// and their gradients) are f32 or x's type; statistics are f32. Both have dims {C} or {1, C, 1,
-// ...}, and for `per_activation` those of one sample, {1, C, H, ...}, row-major unless given
-// strides. Scale is 1 and bias 0 where they are left out. Every tensor has strides of its own. An
-// output that takes an input's memory needs that input's strides.
+// and their gradients) and statistics may each have any of the three types, except that saved
+// statistics are f32. Both have dims {C} or {1, C, 1, ...}, and for `per_activation` those of one
+// sample, {1, C, H, ...}, row-major unless given strides. Scale is 1 and bias 0 where they are left
+// out. Every tensor has strides of its own.
+//
+// In place, a data output takes the memory and the strides of a data input, and a next running
+// statistic those of the previous one.
 #pragma once
 
 #include <kernels/plan.hpp>
@@ -160,7 +163,8 @@ struct KERNELS_API BatchnormBackwardArguments {
 ///
 ///   dbias = sum(g)    dscale = sum(g * h)    dx = scale * inv_std * (g - dbias/m - h * dscale/m)
 ///
-/// z is recomputed as the forward pass computed it, so give the same scale, bias and activation.
+/// Where the activation is flat, g is 0 whatever dy holds. z is recomputed as the forward pass
+/// computed it, so give the same scale, bias and activation.
 struct KERNELS_API BatchnormBackwardDescriptor {
   using Arguments = BatchnormBackwardArguments;
 

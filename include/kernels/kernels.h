@@ -10,6 +10,8 @@
 #ifndef KERNELS_KERNELS_H
 #define KERNELS_KERNELS_H
 
+#include <kernels/version.h>
+
 #include <stddef.h>
 #include <stdint.h>
 

@@ -62,7 +62,8 @@ template <class Descriptor>
 class Plan;
 
 /// Infers a descriptor and picks kernels for the current device. Allocates nothing there.
-/// Gives the errors of `infer`, `not_supported`, or `device_error` when there is no GPU.
+/// Gives the errors of `infer`, or `device_error` when there is no GPU. A valid problem that has no
+/// kernel, as for its types or its rank, gives `not_supported`, so that a caller can fall back.
 template <class Descriptor>
 KERNELS_API Result<Plan<Descriptor>> make_plan(const Descriptor& descriptor,
                                                const PlanOptions& options = {});
@@ -86,7 +87,9 @@ class KERNELS_API Plan {
   /// Pointers are device pointers with their element's alignment; an empty tensor's may be null.
   /// A null or misaligned pointer, a pointer for a tensor that the descriptor lacks, a short
   /// workspace, or a current device other than the plan's gives `invalid_value`, and nothing is
-  /// written. A launch that the runtime refuses gives `device_error`.
+  /// written. So does an output that shares memory with another tensor or with the workspace,
+  /// unless its operation can run in place and the two have the same pointer, type, dims and
+  /// strides. Tensors may interleave. A launch that the runtime refuses gives `device_error`.
   Status execute(const Arguments& arguments, Workspace workspace = {},
                  Stream stream = nullptr) const;
 

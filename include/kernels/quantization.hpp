@@ -28,7 +28,7 @@ enum class KERNELS_API BlockFormat {
   mxfp6_e3m2,   ///< e3m2, e8m0, 32
   mxfp4,        ///< e2m1, e8m0, 32
   mxint8,       ///< i8, e8m0, 32
-  nvfp4,        ///< e2m1, e4m3, 16
+  nvfp4,        ///< e2m1, e4m3, 16, and a tensor scale
   fp8_1x128,    ///< e4m3 or another FP8 type, f32, 128
   fp8_128x128,  ///< e4m3 or another FP8 type, f32, 128 x 128
 };
@@ -98,8 +98,9 @@ struct KERNELS_API QuantizeDescriptor {
   bool power_of_two_scale = false;
   ScaleLayout scale_layout = ScaleLayout::linear;
 
-  /// For e4m3 scales: one f32 that they are all multiplied by; 1 without it. A value that is not
-  /// at least 2^-120 counts as that.
+  /// For e4m3 scales: one f32 that they are all multiplied by; 1 without it. `nvfp4` needs this
+  /// or the next. A positive value below 2^-120 counts as that. With any other, every block that is
+  /// not all zeros decodes to NaN.
   OptionalTensor tensor_scale{};
   /// Instead of that, an output: x's greatest finite magnitude / 2688, and at least 2^-120. x is
   /// then read twice.
@@ -141,7 +142,7 @@ struct KERNELS_API DequantizeDescriptor {
   TensorDescriptor y{};
   BlockShape block{};
   ScaleLayout scale_layout = ScaleLayout::linear;
-  /// The one that was given or computed.
+  /// The one that was given or computed. `nvfp4` needs it.
   OptionalTensor tensor_scale{};
   DataType compute_type = DataType::unset;
   std::string name{};

@@ -47,7 +47,8 @@ struct KERNELS_API ReductionDescriptor {
   /// f16, bf16, f32, f64, i8 or i32.
   TensorDescriptor x{};
   /// x's rank, with extent 1 on the reduced axes. Any of x's types, or i64; by default x's own.
-  /// Integers are stored rounded and saturated.
+  /// For an integer x, every mode but `min` and `max` needs it to be given: i64 holds the result,
+  /// or f64 for `avg` and `norm2`. An integer y is stored rounded and saturated.
   TensorDescriptor y{};
   /// The reduced axes; negative ones count from the end. If empty, they are read off y's dims.
   std::vector<int> axes{};

@@ -37,13 +37,16 @@ class Scales {
  public:
   explicit KERNELS_DEVICE Scales(const Narrow& narrow) : narrow_(narrow) {
     if (is_e4m3() && narrow.scaling.tensor_scale != nullptr) {
-      tensor_scale_ = platform::max_number(least_tensor_scale, *narrow.scaling.tensor_scale);
+      const float given = *narrow.scaling.tensor_scale;
+      tensor_scale_ = given >= 0 ? std::fmax(given, least_tensor_scale) : float_of(float_nan);
+      // 0 is the right tensor scale for zeros alone.
+      if (!(given > 0)) invalid_from_ = given == 0 ? 1 : 0;
     }
   }
 
   /// Magnitudes order as their bits do, with NaN above infinity.
   KERNELS_DEVICE uint32_t of_peak(uint32_t peak_bits) const {
-    const bool finite = peak_bits < float_exponent_field;
+    const bool finite = peak_bits < invalid_from_;
     if (is_f32()) return finite ? f32_of(float_of(peak_bits)) : float_nan;
     if (is_e4m3()) return finite ? e4m3_of(float_of(peak_bits)) : E4M3::invalid_code;
     return finite ? e8m0_of(peak_bits) : e8m0_nan;
@@ -159,6 +162,8 @@ class Scales {
 
   const Narrow& narrow_;
   float tensor_scale_ = 1;
+  /// The bits of the least magnitude that gives its block a NaN scale.
+  uint32_t invalid_from_ = float_exponent_field;
 };
 
 }  // namespace kernels::detail::quantize

@@ -25,29 +25,34 @@ struct Fields<Activation> {
 
 template <class D, class A = typename D::Arguments>
 constexpr std::tuple data_fields{Setting{"mode", &D::mode},
-                                 Operand{"x", &D::x, &A::x, Access::read}};
+                                 Operand{"x", &D::x, &A::x, Access::read, InPlace::data}};
 
 template <class D, class A = typename D::Arguments>
-constexpr std::tuple layer_fields{Operand{"scale", &D::scale, &A::scale, Access::read},
-                                  Operand{"bias", &D::bias, &A::bias, Access::read},
-                                  Operand{"residual", &D::residual, &A::residual, Access::read},
-                                  Setting{"activation", &D::activation}};
+constexpr std::tuple layer_fields{
+    Operand{"scale", &D::scale, &A::scale, Access::read},
+    Operand{"bias", &D::bias, &A::bias, Access::read},
+    Operand{"residual", &D::residual, &A::residual, Access::read, InPlace::data},
+    Setting{"activation", &D::activation}};
 
 template <class D, class A = typename D::Arguments>
 constexpr std::tuple recording_fields{
     Operand{"saved_mean", &D::saved_mean, &A::saved_mean, Access::write},
     Operand{"saved_inv_std", &D::saved_inv_std, &A::saved_inv_std, Access::write},
-    Operand{"running_mean", &D::running_mean, &A::running_mean, Access::update},
-    Operand{"running_variance", &D::running_variance, &A::running_variance, Access::update},
-    Operand{"next_running_mean", &D::next_running_mean, &A::next_running_mean, Access::write},
+    Operand{"running_mean", &D::running_mean, &A::running_mean, Access::update,
+            InPlace::running_mean},
+    Operand{"running_variance", &D::running_variance, &A::running_variance, Access::update,
+            InPlace::running_variance},
+    Operand{"next_running_mean", &D::next_running_mean, &A::next_running_mean, Access::write,
+            InPlace::running_mean},
     Operand{"next_running_variance", &D::next_running_variance, &A::next_running_variance,
-            Access::write},
+            Access::write, InPlace::running_variance},
     Setting{"epsilon", &D::epsilon}};
 
 template <class D, class A = typename D::Arguments>
 constexpr auto gradient_fields = std::tuple_cat(
-    data_fields<D>, std::tuple{Operand{"dy", &D::dy, &A::dy, Access::read}}, layer_fields<D>,
-    std::tuple{Operand{"y", &D::y, &A::y, Access::read},
+    data_fields<D>, std::tuple{Operand{"dy", &D::dy, &A::dy, Access::read, InPlace::data}},
+    layer_fields<D>,
+    std::tuple{Operand{"y", &D::y, &A::y, Access::read, InPlace::data},
                Operand{"saved_mean", &D::saved_mean, &A::saved_mean, Access::read},
                Operand{"saved_inv_std", &D::saved_inv_std, &A::saved_inv_std, Access::read},
                Operand{"dscale", &D::dscale, &A::dscale, Access::write},
@@ -62,7 +67,7 @@ struct Fields<BatchnormInferenceDescriptor> {
                      std::tuple{Operand{"mean", &D::mean, &A::mean, Access::read},
                                 Operand{"variance", &D::variance, &A::variance, Access::read},
                                 Operand{"inv_std", &D::inv_std, &A::inv_std, Access::read},
-                                Operand{"y", &D::y, &A::y, Access::write},
+                                Operand{"y", &D::y, &A::y, Access::write, InPlace::data},
                                 Setting{"epsilon", &D::epsilon}, Setting{"name", &D::name}});
 };
 
@@ -70,9 +75,10 @@ template <>
 struct Fields<BatchnormTrainingDescriptor> {
   using D = BatchnormTrainingDescriptor;
   using A = D::Arguments;
-  static constexpr auto all = std::tuple_cat(
-      data_fields<D>, layer_fields<D>, std::tuple{Operand{"y", &D::y, &A::y, Access::write}},
-      recording_fields<D>, std::tuple{Setting{"name", &D::name}});
+  static constexpr auto all =
+      std::tuple_cat(data_fields<D>, layer_fields<D>,
+                     std::tuple{Operand{"y", &D::y, &A::y, Access::write, InPlace::data}},
+                     recording_fields<D>, std::tuple{Setting{"name", &D::name}});
 };
 
 template <>
@@ -85,8 +91,8 @@ struct Fields<BatchnormBackwardDescriptor> {
                  Operand{"frozen_variance", &D::frozen_variance, &A::frozen_variance, Access::read},
                  Operand{"frozen_inv_std", &D::frozen_inv_std, &A::frozen_inv_std, Access::read},
                  Operand{"sums", &D::sums, &A::sums, Access::read},
-                 Operand{"dx", &D::dx, &A::dx, Access::write},
-                 Operand{"dresidual", &D::dresidual, &A::dresidual, Access::write},
+                 Operand{"dx", &D::dx, &A::dx, Access::write, InPlace::data},
+                 Operand{"dresidual", &D::dresidual, &A::dresidual, Access::write, InPlace::data},
                  Setting{"epsilon", &D::epsilon}, Setting{"name", &D::name}});
 };
 

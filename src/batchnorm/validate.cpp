@@ -48,8 +48,7 @@ int64_t statistic_count(const Descriptor& d) {
 template <class Descriptor>
 void check_common(const Descriptor& d) {
   require_set(d.x.data_type() != unset, "x.data_type");
-  require(d.x.dims().empty() || (d.x.rank() >= 2 && d.x.rank() <= 5), "x has rank ", d.x.rank(),
-          ", but batchnorm takes ranks 2 to 5");
+  require(d.x.rank() != 1, "x has rank 1, but batchnorm needs a batch dim and a channel dim");
   if constexpr (requires { d.epsilon; }) check_epsilon(d.epsilon);
   if constexpr (requires { d.activation; }) check_activation(d.activation);
 
@@ -58,7 +57,6 @@ void check_common(const Descriptor& d) {
     if (tensor == nullptr) return;
     const BatchnormRole role = role_of(operand.name);
     if (role == BatchnormRole::data) {
-      require_type(operand.name, tensor->data_type(), {f16, bf16, f32});
       require_dims(operand.name, *tensor, d.x.dims(), "to match x");
       return;
     }
@@ -68,15 +66,27 @@ void check_common(const Descriptor& d) {
         require_dims(operand.name, *tensor, {3, statistic_count(d)}, "for x's channels");
       return;
     }
-    if (role == BatchnormRole::statistic || d.x.data_type() == f32) {
-      require_type(operand.name, tensor->data_type(), {f32});
-    } else {
-      require_type(operand.name, tensor->data_type(), {f32, d.x.data_type()});
-    }
     const bool flat = tensor->rank() == 1 && !dims.empty() &&
                       (d.mode == BatchnormMode::spatial || dims.size() == 2);
     require_dims(operand.name, *tensor, flat ? Dims{dims[1]} : dims, "for x's channels");
   });
+}
+
+template <class Descriptor>
+void check_batchnorm_support(const Descriptor& d) {
+  if constexpr (requires { d.x; }) {
+    require_support(d.x.rank() <= 5, "x has rank ", d.x.rank(), ", and only 2 to 5 are supported");
+  }
+  for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
+    if (tensor == nullptr || role_of(operand.name) == BatchnormRole::totals) return;
+    require_supported_type(operand.name, tensor->data_type(), {f16, bf16, f32});
+  });
+  if constexpr (requires { d.saved_mean; }) {
+    // From rounded statistics, the backward pass would not recompute the forward pass's z.
+    if (!if_present(d.saved_mean)) return;
+    require_supported_type("saved_mean", if_present(d.saved_mean)->data_type(), {f32});
+    require_supported_type("saved_inv_std", if_present(d.saved_inv_std)->data_type(), {f32});
+  }
 }
 
 template <class Descriptor>
@@ -200,7 +210,7 @@ void check(const BatchnormMergeDescriptor& descriptor) {
   for_each_operand(descriptor, [&](const auto& operand, const TensorDescriptor* tensor) {
     if (tensor == nullptr) return;
     const bool parts = tensor == &descriptor.parts;
-    require_type(operand.name, tensor->data_type(), {parts ? f64 : f32});
+    if (parts) require_type(operand.name, tensor->data_type(), {f64});
     if (!parts && !dims.empty())
       require_dims(operand.name, *tensor, {dims[2]}, "for the parts' channels");
   });
@@ -244,6 +254,36 @@ void complete(BatchnormMergeDescriptor& descriptor) {
 template <>
 void complete(BatchnormGradientSumsDescriptor& descriptor) {
   complete_batchnorm(descriptor);
+}
+
+template <>
+void check_support(const BatchnormInferenceDescriptor& descriptor) {
+  check_batchnorm_support(descriptor);
+}
+
+template <>
+void check_support(const BatchnormTrainingDescriptor& descriptor) {
+  check_batchnorm_support(descriptor);
+}
+
+template <>
+void check_support(const BatchnormBackwardDescriptor& descriptor) {
+  check_batchnorm_support(descriptor);
+}
+
+template <>
+void check_support(const BatchnormStatisticsDescriptor& descriptor) {
+  check_batchnorm_support(descriptor);
+}
+
+template <>
+void check_support(const BatchnormMergeDescriptor& descriptor) {
+  check_batchnorm_support(descriptor);
+}
+
+template <>
+void check_support(const BatchnormGradientSumsDescriptor& descriptor) {
+  check_batchnorm_support(descriptor);
 }
 
 template <>

@@ -9,7 +9,9 @@
 #include "src/core/fields.hpp"
 #include "src/core/names.hpp"
 
+#include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <type_traits>
 
@@ -25,6 +27,10 @@ KERNELS_HIDDEN void check(const Descriptor& descriptor);
 /// Fills in what is unset in a valid descriptor.
 template <class Descriptor>
 KERNELS_HIDDEN void complete(Descriptor& descriptor);
+
+/// Refuses a complete descriptor whose types or rank no kernel takes, as `not_supported`.
+template <class Descriptor>
+KERNELS_HIDDEN void check_support(const Descriptor& descriptor);
 
 /// Checks the arguments that point to no tensor. Most operations have none that can be wrong.
 template <class Descriptor>
@@ -55,9 +61,12 @@ Descriptor inferred(const Descriptor& given) {
   return descriptor;
 }
 
+/// `workspace` is the part of the caller's that the call uses.
 template <class Descriptor>
-void check_arguments(const Descriptor& descriptor,
-                     const typename Descriptor::Arguments& arguments) {
+void check_arguments(const Descriptor& descriptor, const typename Descriptor::Arguments& arguments,
+                     Workspace workspace = {}) {
+  std::array<Buffer, std::tuple_size_v<decltype(Fields<Descriptor>::all)> + 1> buffers;
+  std::size_t count = 0;
   for_each_operand(descriptor, [&](const auto& operand, const auto* tensor) {
     const void* pointer = arguments.*operand.pointer;
     if (tensor == nullptr) {
@@ -69,8 +78,14 @@ void check_arguments(const Descriptor& descriptor,
       const auto alignment = static_cast<std::uintptr_t>(element_bytes(tensor->data_type()));
       require(reinterpret_cast<std::uintptr_t>(pointer) % alignment == 0, "the pointer ",
               operand.name, " is ", pointer, ", which is not aligned for ", tensor->data_type());
+      Buffer& buffer = buffers.at(count++) = buffer_of(*tensor, pointer);
+      buffer.name = operand.name;
+      buffer.access = operand.access;
+      buffer.in_place = operand.in_place;
     }
   });
+  buffers.at(count++) = buffer_of(workspace);
+  check_no_aliasing(std::span(buffers).first(count));
   check_scalars(descriptor, arguments);
 }
 
@@ -91,7 +106,7 @@ std::string print_fields(const Described& described) {
     if (described.*field.member == defaults.*field.member) return;
     words += text(words.empty() ? "" : ", ", field.name, ": ", described.*field.member);
   });
-  return '{' + words + '}';
+  return '{' + escape_controls(words) + '}';
 }
 
 }  // namespace kernels::detail
@@ -103,6 +118,8 @@ std::string print_fields(const Described& described) {
   template <>                                  \
   void check(const Descriptor& descriptor);    \
   template <>                                  \
-  void complete(Descriptor& descriptor)
+  void complete(Descriptor& descriptor);       \
+  template <>                                  \
+  void check_support(const Descriptor& descriptor)
 
 // NOLINTEND(bugprone-macro-parentheses)

@@ -4,6 +4,8 @@
 #include <kernels/status.hpp>
 #include <kernels/text.hpp>
 
+#include "src/core/printable.hpp"
+
 #include <optional>
 #include <ostream>
 #include <sstream>
@@ -41,9 +43,10 @@ std::string text(const Parts&... parts) {
   return out.str();
 }
 
+/// The sentence may quote a caller's text, of any length and with any characters.
 template <class... Parts>
 [[noreturn]] void refuse(StatusCode code, const Parts&... sentence) {
-  throw Error({code, text(sentence...)});
+  throw Error({code, printable(text(sentence...))});
 }
 
 template <class... Parts>

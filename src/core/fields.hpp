@@ -5,6 +5,7 @@
 
 #include <kernels/tensor.hpp>
 
+#include "src/core/aliasing.hpp"
 #include "src/core/tensors.hpp"
 
 #include <string_view>
@@ -31,9 +32,10 @@ struct Operand {
   Tensor Descriptor::* member;
   Pointer Descriptor::Arguments::* pointer;
   Access access;
+  InPlace in_place = InPlace::never;
 };
 template <class Descriptor, class Tensor, class Arguments, class Pointer>
-Operand(const char*, Tensor Descriptor::*, Pointer Arguments::*, Access)
+Operand(const char*, Tensor Descriptor::*, Pointer Arguments::*, Access, InPlace = {})
     -> Operand<Descriptor, Tensor, Pointer>;
 
 /// Sets an Operand's pointer, whatever its type.

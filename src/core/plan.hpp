@@ -36,6 +36,7 @@ Result<Plan<Descriptor>> make_plan(const Descriptor& descriptor, const PlanOptio
   return detail::guarded<Result<Plan<Descriptor>>>([&] {
     using State = typename Plan<Descriptor>::State;
     Descriptor complete = detail::inferred(descriptor);
+    detail::check_support(complete);
     detail::require(options.wait_limit.value_or(0) >= 0, "wait_limit is ", options.wait_limit,
                     ", but must not be negative");
     const int device = platform::current_device();
@@ -66,12 +67,12 @@ template <class Descriptor>
 Status Plan<Descriptor>::execute(const Arguments& arguments, Workspace workspace,
                                  Stream stream) const {
   return detail::guarded<Status>([&] {
-    detail::check_arguments(state_->descriptor, arguments);
     const std::size_t needed = workspace_bytes();
     detail::require(workspace.bytes >= needed, "workspace.bytes is ", workspace.bytes,
                     ", but the plan needs ", needed);
     detail::require(workspace.data != nullptr || needed == 0,
                     "workspace.data is null, but the plan needs ", needed, " bytes");
+    detail::check_arguments(state_->descriptor, arguments, {workspace.data, needed});
     const int device = platform::current_device();
     detail::require(device == state_->device, "the current device is ", device,
                     ", but the plan was made on device ", state_->device);

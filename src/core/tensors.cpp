@@ -141,6 +141,13 @@ void require_type(std::string_view field, DataType type, std::initializer_list<D
          std::vector(allowed));
 }
 
+void require_supported_type(std::string_view field, DataType type,
+                            std::initializer_list<DataType> supported) {
+  if (type == DataType::unset || std::ranges::count(supported, type) != 0) return;
+  refuse(StatusCode::not_supported, field, " has the type ", type, ", and only ",
+         std::vector(supported), " are supported");
+}
+
 void require_dims(std::string_view field, const TensorDescriptor& tensor, const Dims& expected,
                   std::string_view why) {
   require(tensor.dims().empty() || expected.empty() || tensor.dims() == expected, field,
@@ -150,10 +157,6 @@ void require_dims(std::string_view field, const TensorDescriptor& tensor, const 
 int checked_axis(std::string_view field, int axis, int rank) {
   require(axis >= -rank && axis < rank, field, " names axis ", axis, ", but x has rank ", rank);
   return axis < 0 ? axis + rank : axis;
-}
-
-bool is_float(DataType type) {
-  return type == DataType::f16 || type == DataType::bf16 || type == DataType::f32;
 }
 
 int element_bytes(DataType type) { return (bits_of(type) + 7) / 8; }

@@ -36,13 +36,24 @@ void check_tensor(std::string_view field, const SeqTensorDescriptor& tensor, Acc
 
 /// An unset type passes.
 void require_type(std::string_view field, DataType type, std::initializer_list<DataType> allowed);
+/// Likewise, for a type that makes sense but has no kernel.
+void require_supported_type(std::string_view field, DataType type,
+                            std::initializer_list<DataType> supported);
 /// Unset dims on either side pass.
 void require_dims(std::string_view field, const TensorDescriptor& tensor, const Dims& expected,
                   std::string_view why);
 /// Counts a negative axis from the end.
 int checked_axis(std::string_view field, int axis, int rank);
 
-bool is_float(DataType type);
+/// f16, bf16 or f32.
+constexpr bool is_float(DataType type) {
+  return type == DataType::f16 || type == DataType::bf16 || type == DataType::f32;
+}
+
+constexpr bool is_integer(DataType type) {
+  return type == DataType::i8 || type == DataType::i32 || type == DataType::i64;
+}
+
 int element_bytes(DataType type);
 
 }  // namespace kernels::detail

@@ -22,7 +22,7 @@ template <class Tensor>
 std::string labels_of(const Tensor& tensor) {
   std::string labels;
   if (tensor.uid()) labels += text(" uid ", tensor.uid());
-  if (!tensor.name().empty()) labels += text(" \"", tensor.name(), '"');
+  if (!tensor.name().empty()) labels += text(" \"", detail::escape_controls(tensor.name()), '"');
   return labels;
 }
 
@@ -41,7 +41,8 @@ Result<Enum> parse(std::string_view name) {
     if (names[i] == lower) return static_cast<Enum>(i);
     if (names[i] != "unset") choices += text(choices.empty() ? "" : ", ", names[i]);
   }
-  return Status(StatusCode::invalid_value, text('"', name, "\" is not one of ", choices));
+  return Status(StatusCode::invalid_value,
+                text('"', detail::printable(name, 100), "\" is not one of ", choices));
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type

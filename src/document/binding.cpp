@@ -19,10 +19,17 @@ Binding::Binding(const Document& document, WorkspaceLayout& workspace) {
 }
 
 void Binding::check(const Document& document, const Document::Arguments& pointers,
-                    void* workspace) const {
+                    Workspace workspace) const {
   for_each_operation(document.operations, [&](const Operation& operation) {
     with_descriptor(operation, [&](const auto& descriptor) {
-      check_arguments(descriptor, arguments(descriptor, operation.scalars(), pointers, workspace));
+      const auto bound = arguments(descriptor, operation.scalars(), pointers, workspace.data);
+      check_arguments(descriptor, bound);
+      for_each_operand(descriptor, [&](const auto& operand, const auto* tensor) {
+        if (tensor == nullptr || virtual_tensors_.contains(*tensor->uid())) return;
+        Buffer buffer = buffer_of(*tensor, bound.*operand.pointer);
+        buffer.name = operand.name;
+        check_no_aliasing(buffer, buffer_of(workspace));
+      });
     });
   });
 }

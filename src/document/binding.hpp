@@ -25,7 +25,8 @@ class Binding {
   }
 
   /// Checks the arguments of all operations, so that none runs unless all can.
-  void check(const Document& document, const Document::Arguments& pointers, void* workspace) const;
+  void check(const Document& document, const Document::Arguments& pointers,
+             Workspace workspace) const;
 
  private:
   void* find(std::string_view field, int64_t uid, const Document::Arguments& pointers,

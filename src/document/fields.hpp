@@ -35,6 +35,8 @@ void for_each_operation(Operations& operations, const Visit& visit) {
 
 /// `validate`, for the descriptor and the scalars.
 void check_operation(const Operation& operation);
+/// `check_support`, for a complete operation.
+void check_operation_support(const Operation& operation);
 Result<Operation> infer_operation(const Operation& operation);
 
 }  // namespace kernels::detail

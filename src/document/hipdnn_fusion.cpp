@@ -4,7 +4,6 @@
 //   backward   inference -> activation's gradient -> batchnorm's gradient
 #include "src/document/fields.hpp"
 #include "src/document/hipdnn.hpp"
-#include "src/document/records.hpp"
 
 #include <map>
 
@@ -18,27 +17,10 @@ const TensorDescriptor& other_input(const Pointwise& node, const TensorDescripto
   return node.inputs[node.inputs[0].uid() == known.uid() ? 1 : 0];
 }
 
-Status status_of(const Operation& operation) {
-  return guarded<Status>([&] {
-    check_operation(operation);
-    return Status();
-  });
-}
-
-/// hipDNN takes any types, so a node that would be valid in f32 is only not supported.
+/// It is refused here rather than when it is planned, so that the message can name the node.
 void check_node(const Operation& operation) {
-  const Status status = status_of(operation);
-  if (status.code() != StatusCode::invalid_value) return status.throw_if_error();
-  Operation in_f32 = operation;
-  edit(in_f32, [](auto& descriptor, const Scalars& /*scalars*/) {
-    if constexpr (requires { descriptor.compute_type; }) descriptor.compute_type = DataType::f32;
-    for_each_tensor(descriptor, [](std::string_view /*name*/, auto& tensor) {
-      auto record = record_of(tensor);
-      record.data_type = DataType::f32;
-      tensor = tensor_of(record);
-    });
-  });
-  refuse(status_of(in_f32) ? StatusCode::not_supported : status.code(), status.message());
+  check_operation(operation);
+  if (const Result<Operation> whole = infer_operation(operation)) check_operation_support(*whole);
 }
 
 class Fusion {

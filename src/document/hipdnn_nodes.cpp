@@ -107,8 +107,17 @@ class NodeReader {
   }
 
   Operation reduction() {
-    node_.find("is_deterministic");  // Every plan is.
-    const Node mode = node_.at("mode");
+    // Some graphs keep the settings in an object of their own.
+    std::optional<Object> attributes;
+    if (const auto nested = node_.find_set("attributes")) attributes.emplace(*nested);
+    Object& settings = attributes && attributes->find_set("mode") ? *attributes : node_;
+    const Node mode = settings.at("mode");
+    // Every plan is deterministic.
+    node_.find("is_deterministic");
+    if (attributes) {
+      attributes->find("is_deterministic");
+      refuse_others(*attributes);
+    }
     require_set(lower_case(value_of<std::string>(mode)) != "not_set", mode.place);
     // Some graphs have the uids both in the node and in its inputs and outputs.
     for (const auto& [key, list] :
@@ -302,6 +311,13 @@ Document read_hipdnn_graph(Object& root) {
   require_set(!graph.nodes.empty(), "nodes");
   Document document = fused(graph);
   document.name = setting<std::string>(root, "name").value_or("");
+  // The types are defaults that a graph may never need. The other two choose among hipDNN's
+  // engines.
+  for (const char* key : {"compute_data_type", "io_data_type", "intermediate_data_type",
+                          "preferred_engine_id", "min_required_engine_api_version"}) {
+    root.find(key);
+  }
+  refuse_others(root);
   return document;
 }
 

@@ -62,6 +62,10 @@ void detail::check_operation(const Operation& operation) {
   if (scalars.momentum) check_momentum(*scalars.momentum);
 }
 
+void detail::check_operation_support(const Operation& operation) {
+  with_descriptor(operation, [](const auto& descriptor) { check_support(descriptor); });
+}
+
 Result<Operation> detail::infer_operation(const Operation& operation) {
   return with_descriptor(operation, [&](const auto& descriptor) -> Result<Operation> {
     const auto whole = infer(descriptor);

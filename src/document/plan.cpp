@@ -38,7 +38,7 @@ struct Planner<Document> {
 
   static void enqueue(const Document& document, const Schedule& schedule,
                       const Document::Arguments& pointers, void* workspace, Stream stream) {
-    schedule.binding.check(document, pointers, workspace);
+    schedule.binding.check(document, pointers, {workspace, schedule.workspace.bytes()});
     const Workspace shared{schedule.shared.in(workspace), schedule.shared_bytes};
     for_each_operation(schedule.steps, [&](const Step& step) {
       step.execute(schedule.binding, pointers, workspace, shared, stream).throw_if_error();

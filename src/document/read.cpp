@@ -1,6 +1,7 @@
 #include "src/document/fields.hpp"
 #include "src/document/format.hpp"
 #include "src/document/hipdnn.hpp"
+#include "src/document/migrate.hpp"
 #include "src/document/node.hpp"
 #include "src/document/records.hpp"
 #include "src/document/strict_json.hpp"
@@ -108,6 +109,7 @@ Document read_document(Object& root) {
   });
   refuse_others(root);
   check_unused_tensors(list, document);
+  if (version == 1) migrate_from_version_1(document);
   return document;
 }
 

@@ -1,38 +1,13 @@
-// What makes a document valid, and what its operations tell each other of their tensors.
+// What makes a document valid, and the tensors that follow from its operations.
 #include "src/core/exports.hpp"
 #include "src/document/fields.hpp"
-#include "src/document/records.hpp"
+#include "src/document/known_tensors.hpp"
 
 #include <map>
 #include <set>
-#include <variant>
 
 namespace kernels::detail {
 namespace {
-
-using TensorsByUid = std::map<int64_t, std::variant<TensorDescriptor, SeqTensorDescriptor>>;
-
-void enter_tensors(const Operation& operation, TensorsByUid& known) {
-  const auto enter = [&]<class Tensor>(std::string_view name, const Tensor& tensor) {
-    if (!tensor.uid()) return;
-    const auto& first = known.try_emplace(*tensor.uid(), tensor).first->second;
-    const Tensor* alike = std::get_if<Tensor>(&first);
-    if (alike != nullptr && *alike == tensor) return;
-    refuse(StatusCode::invalid_value, name, " is ", tensor, ", but another tensor has that uid: ",
-           std::visit([](const auto& other) { return to_string(other); }, first));
-  };
-  with_descriptor(operation, [&](const auto& descriptor) { for_each_tensor(descriptor, enter); });
-}
-
-Operation with_tensors_of(const TensorsByUid& known, Operation operation) {
-  const auto adopt = [&]<class Tensor>(std::string_view /*name*/, Tensor& tensor) {
-    const auto found = tensor.uid() ? known.find(*tensor.uid()) : known.end();
-    if (found != known.end()) tensor = std::get<Tensor>(found->second);
-  };
-  edit(operation,
-       [&](auto& descriptor, const Scalars& /*scalars*/) { for_each_tensor(descriptor, adopt); });
-  return operation;
-}
 
 void check_outputs_differ(const Operation& operation) {
   std::map<int64_t, std::string_view> outputs;
@@ -74,16 +49,16 @@ void check(const Document& descriptor) {
   for (const int64_t uid : descriptor.virtual_uids) {
     require(unwritten.insert(uid).second, "virtual_uids names ", uid, " twice");
   }
-  TensorsByUid given;
-  TensorsByUid inferred;
+  KnownTensors given;
+  KnownTensors inferred;
   for_each_operation(descriptor.operations, [&](const Operation& operation) {
-    enter_tensors(operation, given);
-    const Operation informed = with_tensors_of(inferred, operation);
+    given.enter(operation);
+    const Operation informed = inferred.inform(operation);
     check_operation(informed);
     check_outputs_differ(operation);
     check_written_first(operation, unwritten);
     // While its dims are unset, an operation has nothing to tell the later ones.
-    if (const Result<Operation> whole = infer_operation(informed)) enter_tensors(*whole, inferred);
+    if (const Result<Operation> whole = infer_operation(informed)) inferred.enter(*whole);
   });
   if (unwritten.empty()) return;
   refuse(StatusCode::invalid_value, "virtual_uids names ", *unwritten.begin(),
@@ -92,11 +67,16 @@ void check(const Document& descriptor) {
 
 template <>
 void complete(Document& descriptor) {
-  TensorsByUid known;
+  KnownTensors known;
   for_each_operation(descriptor.operations, [&](Operation& operation) {
-    operation = infer_operation(with_tensors_of(known, operation)).value();
-    enter_tensors(operation, known);
+    operation = infer_operation(known.inform(operation)).value();
+    known.enter(operation);
   });
+}
+
+template <>
+void check_support(const Document& descriptor) {
+  for_each_operation(descriptor.operations, check_operation_support);
 }
 
 }  // namespace kernels::detail

@@ -109,7 +109,7 @@ namespace kernels {
 Result<std::string> to_json(const Document& document) {
   return detail::guarded<Result<std::string>>([&] {
     validate(document).throw_if_error();
-    std::string json = detail::json_of_document(document).dump();
+    std::string json = detail::escape_controls(detail::json_of_document(document).dump());
     detail::require(json.size() <= detail::max_document_bytes, "the document comes to ",
                     json.size(), " bytes, and none over 16 MiB can be read");
     return json;

@@ -194,7 +194,6 @@ void add_passes(Schedule& schedule, Direction direction, DataType type, const Na
 
 Schedule schedule(const QuantizeDescriptor& descriptor) {
   const std::vector<BlockScaled> outputs = outputs_of(descriptor);
-  outputs[0].require_computable();
   Schedule schedule;
   if (descriptor.computed_tensor_scale)
     schedule.passes.push_back({tensor_scale_pass(descriptor.x)});
@@ -222,7 +221,6 @@ Schedule schedule(const QuantizeDescriptor& descriptor) {
 
 Schedule schedule(const DequantizeDescriptor& descriptor) {
   const BlockScaled input = input_of(descriptor);
-  input.require_computable();
   Schedule schedule;
   if (descriptor.x.element_count() == 0) return schedule;
   Narrow narrow = narrows_of({&input, 1})[0];

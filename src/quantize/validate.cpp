@@ -15,7 +15,6 @@ DataType type_or(const TensorDescriptor& tensor, DataType otherwise) {
 }
 
 void check_types(const BlockScaled& p) {
-  require_type("compute_type", p.compute_type, {f16, bf16, f32, f64});
   if (p.format == BlockFormat::unset) {
     require_set(p.codes.data_type() != unset, "format or ", p.codes_name, ".data_type");
     require_set(p.scales.data_type() != unset, "format or scale.data_type");
@@ -74,9 +73,20 @@ template <class Descriptor>
 void check_tensor_scale(const Descriptor& d, const char* name, const OptionalTensor& tensor) {
   if (!tensor) return;
   require_scale(d, true, name, e4m3);
-  require_type(name, tensor->data_type(), {f32});
   require(tensor->rank() == 0 || tensor->element_count() == 1, name, " has dims ", tensor->dims(),
           ", but must be one element");
+}
+
+void check_tensor_scale_support(const char* name, const OptionalTensor& tensor) {
+  if (tensor) require_supported_type(name, tensor->data_type(), {f32});
+}
+
+/// Without a tensor scale, NVFP4 spans only 2^-7 to 2688, which erases or clips ordinary weights.
+void require_two_levels(BlockFormat format, bool has_tensor_scale, const char* fields) {
+  if (format != BlockFormat::nvfp4 || has_tensor_scale) return;
+  refuse(StatusCode::attribute_not_set, fields,
+         " is not set, and the format nvfp4 needs it: for block scales alone, give the types e2m1 "
+         "and e4m3 and block.size 16 instead of a format");
 }
 
 void complete_tensor_scale(OptionalTensor& tensor) {
@@ -117,6 +127,8 @@ void check(const QuantizeDescriptor& descriptor) {
   check_tensor_scale(d, "computed_tensor_scale", d.computed_tensor_scale);
   require(!d.tensor_scale || !d.computed_tensor_scale,
           "tensor_scale is set, so computed_tensor_scale must not be");
+  require_two_levels(d.format, d.tensor_scale || d.computed_tensor_scale,
+                     "tensor_scale or computed_tensor_scale");
 
   if (d.column_y || d.column_scale) {
     require_set(d.column_y.has_value(), "column_y");
@@ -135,7 +147,21 @@ void check(const DequantizeDescriptor& descriptor) {
   check_types(input);
   check_block(input);
   check_tensor_scale(descriptor, "tensor_scale", descriptor.tensor_scale);
+  require_two_levels(descriptor.format, descriptor.tensor_scale.has_value(), "tensor_scale");
   check_dims(input, descriptor.x.dims());
+}
+
+template <>
+void check_support(const QuantizeDescriptor& descriptor) {
+  outputs_of(descriptor)[0].require_computable();
+  check_tensor_scale_support("tensor_scale", descriptor.tensor_scale);
+  check_tensor_scale_support("computed_tensor_scale", descriptor.computed_tensor_scale);
+}
+
+template <>
+void check_support(const DequantizeDescriptor& descriptor) {
+  input_of(descriptor).require_computable();
+  check_tensor_scale_support("tensor_scale", descriptor.tensor_scale);
 }
 
 template <>

@@ -12,8 +12,8 @@ template <class D>
 constexpr auto reduction_fields() {
   using A = typename D::Arguments;
   return std::tuple{Setting{"mode", &D::mode},
-                    Operand{"x", &D::x, &A::x, Access::read},
-                    Operand{"y", &D::y, &A::y, Access::update},
+                    Operand{"x", &D::x, &A::x, Access::read, InPlace::data},
+                    Operand{"y", &D::y, &A::y, Access::update, InPlace::data},
                     Operand{"indices", &D::indices, &A::indices, Access::write},
                     Setting{"indices_only", &D::indices_only},
                     Setting{"nan", &D::nan},
@@ -43,6 +43,10 @@ void check_scalars(const ReductionDescriptor& descriptor, const ReductionArgumen
 template <>
 void check_scalars(const SeqReductionDescriptor& descriptor,
                    const SeqReductionArguments& arguments);
+
+/// Whether y's type is unset where x's cannot stand in for it. A wider default would overrun the
+/// buffer of a caller who expects x's, so the caller must choose.
+bool needs_output_type(const ReductionDescriptor& d);
 
 /// The same reduction of a batch in which every sample has the maximum length.
 ReductionDescriptor at_full_length(const SeqReductionDescriptor& descriptor);

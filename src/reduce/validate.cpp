@@ -53,7 +53,8 @@ Dims output_dims(const ReductionDescriptor& d) {
 void check_indices(const ReductionDescriptor& d, const TensorDescriptor& indices,
                    const Dims& dims) {
   require(selects(d.mode), "indices are asked for, but the mode ", d.mode, " has none");
-  require_type("indices", indices.data_type(), {i32, i64});
+  require(indices.data_type() == unset || is_integer(indices.data_type()), "indices has the type ",
+          indices.data_type(), ", but must be integers");
   require_dims("indices", indices, dims, "for the reduced axes");
   if (indices.data_type() != i32) return;
 
@@ -92,9 +93,11 @@ void check(const ReductionDescriptor& descriptor) {
   require_set(d.indices || !d.indices_only, "indices_only is true, but indices");
   // It is no operand then, but still gives the outputs their shape.
   if (d.indices_only) check_tensor("y", d.y, Access::read);
-  require_type("x", d.x.data_type(), {f16, bf16, f32, f64, i8, i32});
-  require_type("y", d.y.data_type(), {f16, bf16, f32, f64, i8, i32, i64});
-  require_type("compute_type", d.compute_type, {f16, bf16, f32, f64});
+  if (needs_output_type(d)) {
+    refuse(StatusCode::attribute_not_set, "y.data_type is not set, and the ", d.mode, " of ",
+           d.x.data_type(), " needs it: give ", widened_type(d.mode),
+           " to hold the result, or a narrower type to round and saturate it");
+  }
 
   const Dims dims = output_dims(d);
   require_dims("y", d.y, dims, "for the axes given");
@@ -111,8 +114,24 @@ void complete(ReductionDescriptor& descriptor) {
   complete_tensor(d.y, d.x.data_type(), dims, order);
   if (d.indices) complete_tensor(*d.indices, i64, dims, order);
 
+  // Any other compute type stays, for planning to refuse.
+  if (d.compute_type != unset && !is_float(d.compute_type)) return;
   const bool narrow = is_float(d.x.data_type()) && (d.indices_only || is_float(d.y.data_type()));
-  d.compute_type = narrow && d.compute_type != f64 ? f32 : f64;
+  d.compute_type = narrow ? f32 : f64;
+}
+
+template <>
+void check_support(const ReductionDescriptor& descriptor) {
+  const ReductionDescriptor& d = descriptor;
+  require_supported_type("x", d.x.data_type(), {f16, bf16, f32, f64, i8, i32});
+  require_supported_type("y", d.y.data_type(), {f16, bf16, f32, f64, i8, i32, i64});
+  require_supported_type("compute_type", d.compute_type, {f32, f64});
+  if (d.indices) require_supported_type("indices", d.indices->data_type(), {i32, i64});
+}
+
+bool needs_output_type(const ReductionDescriptor& d) {
+  return is_integer(d.x.data_type()) && d.y.data_type() == unset && !d.indices_only &&
+         !keeps_range(d.mode);
 }
 
 ReductionDescriptor at_full_length(const SeqReductionDescriptor& descriptor) {
@@ -148,6 +167,11 @@ void complete(SeqReductionDescriptor& descriptor) {
   descriptor.indices = full.indices;
   descriptor.compute_type = full.compute_type;
   complete_tensor(descriptor.table, i32, table_dims(descriptor.x), {0});
+}
+
+template <>
+void check_support(const SeqReductionDescriptor& descriptor) {
+  check_support(at_full_length(descriptor));
 }
 
 template <>

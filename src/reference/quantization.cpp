@@ -105,12 +105,10 @@ float load_scale(DataType type, const void* scales, int64_t offset) {
 
 float raised_tensor_scale(float given) {
   const float least = std::ldexp(1.0F, -120);
-  return given > least ? given : least;
+  return given >= 0 ? std::max(given, least) : not_a_number;
 }
 
-float given_tensor_scale(const void* given) {
-  return given == nullptr ? 1 : raised_tensor_scale(read<float>(given, 0));
-}
+float given_tensor_scale(const void* given) { return given == nullptr ? 1 : read<float>(given, 0); }
 
 float computed_tensor_scale(const TensorDescriptor& x, const void* data) {
   Space<1> elements;
@@ -124,8 +122,9 @@ float computed_tensor_scale(const TensorDescriptor& x, const void* data) {
 }
 
 void quantize(const QuantizeDescriptor& d, const detail::BlockScaled& output, const void* x,
-              void* codes, void* scales, float tensor_scale) {
+              void* codes, void* scales, float given_scale) {
   if (d.x.element_count() == 0) return;
+  const float tensor_scale = raised_tensor_scale(given_scale);
   const BlockLoops loops(output);
   const auto value = [&](int64_t offset) {
     return static_cast<float>(load(d.x.data_type(), x, offset));
@@ -140,7 +139,8 @@ void quantize(const QuantizeDescriptor& d, const detail::BlockScaled& output, co
       finite = finite && std::isfinite(value(offset));
       peak = std::max(peak, std::fabs(value(offset)));
     });
-    const float scale = finite ? scale_for(peak, d, tensor_scale) : not_a_number;
+    const bool scalable = given_scale > 0 || (given_scale == 0 && peak == 0);
+    const float scale = finite && scalable ? scale_for(peak, d, tensor_scale) : not_a_number;
     store_scale(d.scale.data_type(), scales, scale_offset, scale);
     factors[block] = 1 / tensor_scale / scale;
   });
@@ -157,7 +157,6 @@ template <>
 void compute(const QuantizeDescriptor& d, const QuantizeArguments& arguments) {
   const QuantizeArguments& a = arguments;
   const std::vector<detail::BlockScaled> outputs = detail::outputs_of(d);
-  outputs[0].require_computable();
   float tensor_scale = given_tensor_scale(a.tensor_scale);
   if (d.computed_tensor_scale) {
     tensor_scale = computed_tensor_scale(d.x, a.x);
@@ -170,7 +169,6 @@ void compute(const QuantizeDescriptor& d, const QuantizeArguments& arguments) {
 template <>
 void compute(const DequantizeDescriptor& d, const DequantizeArguments& arguments) {
   const detail::BlockScaled input = detail::input_of(d);
-  input.require_computable();
   if (d.x.element_count() == 0) return;
   const BlockLoops loops(input);
   std::vector<float> scales(loops.block_count());
@@ -179,7 +177,7 @@ void compute(const DequantizeDescriptor& d, const DequantizeArguments& arguments
   });
 
   const ElementType element(d.x.data_type());
-  const float tensor_scale = given_tensor_scale(arguments.tensor_scale);
+  const float tensor_scale = raised_tensor_scale(given_tensor_scale(arguments.tensor_scale));
   const DataType type = d.y.data_type();
   const double limit = type == f32 ? std::numeric_limits<float>::max() : small_float(type).top();
   loops.for_all_elements([&](int64_t value_offset, int64_t code_offset, int64_t block) {

@@ -15,6 +15,7 @@ template <class Descriptor>
 Status run(const Descriptor& descriptor, const typename Descriptor::Arguments& arguments) {
   return detail::guarded<Status>([&] {
     const Descriptor complete = detail::inferred(descriptor);
+    detail::check_support(complete);
     detail::check_arguments(complete, arguments);
     compute(complete, arguments);
     return Status();

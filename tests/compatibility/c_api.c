@@ -4,6 +4,10 @@
 #include <miopen/miopen.h>
 #include <stdio.h>
 
+#if KERNELS_VERSION < 200 || KERNELS_VERSION % 100 != KERNELS_VERSION_PATCH
+#error "KERNELS_VERSION must be one number that #if can compare"
+#endif
+
 static int failures = 0;
 
 static void expect(int holds, const char* what) {

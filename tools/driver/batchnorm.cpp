@@ -1,7 +1,10 @@
 #include "tools/driver/commands.hpp"
 #include "tools/harness/room.hpp"
 
-#include <utility>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
 
 namespace kernels::driver {
 namespace {
@@ -54,6 +57,57 @@ Problem problem_of(const Options& options, const Operands& given) {
                                                .dresidual = given.residual});
 }
 
+/// A per-channel input by our name, and then by those of PyTorch's state dicts and of Keras.
+const std::map<std::string, std::vector<std::string>> spellings = {
+    {"scale", {"scale", "weight", "gamma"}},
+    {"bias", {"bias", "beta"}},
+    {"mean", {"mean", "running_mean", "moving_mean"}},
+    {"variance", {"variance", "running_var", "running_variance", "moving_variance"}}};
+
+/// From our names for the per-channel inputs to the file's. Where no name stands alone, they may
+/// have a layer's prefix, as in "bn1.weight".
+std::map<std::string, std::string> names_in(const Header& header) {
+  std::map<std::string, std::map<std::string, std::vector<std::string>>> by_prefix;
+  for (const auto& [name, entry] : header.entries) {
+    const std::size_t start = name.rfind('.') + 1;
+    for (const auto& [ours, others] : spellings) {
+      if (std::ranges::count(others, name.substr(start)) != 0)
+        by_prefix[name.substr(0, start)][ours].push_back(name);
+    }
+  }
+  if (by_prefix.empty()) return {};
+  const auto& [prefix, found] = *by_prefix.begin();
+  if (!prefix.empty() && by_prefix.size() > 1) {
+    throw BadInput(fmt::format("the file has the layers {} and {}, but batchnorm takes one",
+                               in_quotes(prefix), in_quotes(std::next(by_prefix.begin())->first)));
+  }
+  std::map<std::string, std::string> names;
+  for (const auto& [ours, candidates] : found) {
+    if (candidates.size() > 1) {
+      throw BadInput(fmt::format("the tensors {} and {} could both be the {}: keep one",
+                                 in_quotes(candidates[0]), in_quotes(candidates[1]), ours));
+    }
+    names[ours] = candidates[0];
+  }
+  return names;
+}
+
+/// Every tensor that the job does not update. Another file's results replace those of their names,
+/// but in the input itself that would lose a tensor, so there the clash is left to be refused.
+std::map<std::string, std::string> tensors_to_copy(const Options& options, const Header& header,
+                                                   const Job& job) {
+  std::map<std::string, std::string> copied;
+  for (const auto& [name, entry] : header.entries) copied[name] = "not read";
+  for (const auto& [operand, name] : job.inputs) copied[name] = "an input";
+  std::error_code ignored;
+  const bool in_place = std::filesystem::equivalent(options.input, options.output, ignored);
+  for (const auto& [operand, name] : job.outputs) {
+    const bool updated = job.inputs.contains(operand) && job.inputs.at(operand) == name;
+    if (updated || !in_place) copied.erase(name);
+  }
+  return copied;
+}
+
 }  // namespace
 
 Problem batchnorm(const Options& options, const TensorDescriptor& x) {
@@ -69,6 +123,11 @@ Problem batchnorm(const Options& options, const TensorDescriptor& x) {
 
 Conversion batchnorm(const Options& options, const Reader& input) {
   require_unquantized(options, input);
+  const Header& header = input.header();
+  const std::map<std::string, std::string> names = names_in(header);
+  const auto name_of = [&](const std::string& ours) {
+    return names.contains(ours) ? names.at(ours) : ours;
+  };
   const auto required = [&](const std::string& name, Layout layout) {
     const Entry& entry = input.entry(name);
     if (entry.type() == DataType::unset || entry.shape.empty()) {
@@ -77,10 +136,10 @@ Conversion batchnorm(const Options& options, const Reader& input) {
     }
     return on_device(entry, layout);
   };
-  const auto optional = [&](const std::string& name,
+  const auto optional = [&](const std::string& ours,
                             Layout layout = Layout::packed) -> OptionalTensor {
-    if (!input.header().entries.contains(name)) return std::nullopt;
-    return required(name, layout);
+    if (!header.entries.contains(name_of(ours))) return std::nullopt;
+    return required(name_of(ours), layout);
   };
   const bool backward = options.phase == Phase::backward;
   const Problem problem =
@@ -96,20 +155,27 @@ Conversion batchnorm(const Options& options, const Reader& input) {
   for (const tools::Operand& operand : problem.operands()) {
     if (operand.written) job.outputs[operand.name] = operand.name;
     if (!operand.read) continue;
+    if (!operand.written) {
+      job.inputs[operand.name] = name_of(operand.name);
+      continue;
+    }
     // A file's mean and variance are the running ones of training, which start at 0 and 1.
-    const bool running = operand.name.starts_with("running_");
-    const std::string name =
-        running ? operand.name.substr(operand.name.find('_') + 1) : operand.name;
-    if (running && !input.header().entries.contains(name)) {
+    const std::string ours = operand.name.substr(operand.name.find('_') + 1);
+    if (names.contains(ours)) {
+      job.inputs[operand.name] = names.at(ours);
+      // A state dict's are updated under their own names.
+      if (names.at(ours) != ours) job.outputs[operand.name] = names.at(ours);
+    } else {
       tools::require_memory_for(problem);
       const auto count = static_cast<std::size_t>(operand.tensor.element_count());
       job.given[operand.name] =
-          Tensor(operand.tensor, std::vector<double>(count, name == "mean" ? 0 : 1));
-    } else {
-      job.inputs[operand.name] = name;
+          Tensor(operand.tensor, std::vector<double>(count, ours == "mean" ? 0 : 1));
     }
   }
-  return {.jobs = {std::move(job)}, .copies_the_rest = false, .metadata = input.header().metadata};
+  return {.verb = backward ? "Took the gradients of" : "Normalized",
+          .jobs = {job},
+          .copied = tensors_to_copy(options, header, job),
+          .metadata = header.metadata};
 }
 
 }  // namespace kernels::driver

@@ -13,7 +13,7 @@ Problem batchnorm(const Options& options, const TensorDescriptor& x);
 Conversion batchnorm(const Options& options, const Reader& input);
 
 Problem quantize(const Options& options, const TensorDescriptor& x);
-Conversion quantize(const Options& options, const Reader& input);
+Conversion quantize(const Options& options, Reader& input);
 
 /// `y` is the tensor to restore.
 Problem dequantize(const Options& options, const TensorDescriptor& y);
@@ -21,7 +21,7 @@ Conversion dequantize(const Options& options, const Reader& input);
 
 /// `Source` is the tensor of random data, or the file.
 template <class Source>
-auto prepare(const Options& options, const Source& source) {
+auto prepare(const Options& options, Source& source) {
   switch (options.command) {
     case Command::reduce: return reduce(options, source);
     case Command::batchnorm: return batchnorm(options, source);
@@ -31,7 +31,8 @@ auto prepare(const Options& options, const Source& source) {
 }
 
 inline Problem random_problem(const Options& options) {
-  return prepare(options, TensorDescriptor(options.type, options.dims, options.layout));
+  const TensorDescriptor x(options.type, options.dims, options.layout);
+  return prepare(options, x);
 }
 
 /// The inputs that the flags give.

@@ -1,14 +1,13 @@
 #include "tools/driver/conversion.hpp"
 
 #include "tools/driver/bad_input.hpp"
+#include "tools/driver/summary.hpp"
 #include "tools/harness/room.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
-#include <set>
-#include <utility>
 
 namespace kernels::driver {
 namespace {
@@ -66,12 +65,11 @@ void store(Writer& writer, const Job& job, const Tensors& outputs) {
 }
 
 /// Refuses a job whose inputs are not as the file has them, or whose outputs' names are taken.
-Header header_for(const Reader& input, const Conversion& conversion,
-                  const std::set<std::string>& copied) {
+Header header_for(const Reader& input, const Conversion& conversion) {
   Header header{.entries = {}, .metadata = conversion.metadata};
-  for (const std::string& name : copied) header.entries[name] = input.entry(name);
+  for (const auto& [name, reason] : conversion.copied) header.entries[name] = input.entry(name);
   for (const Job& job : conversion.jobs) {
-    detail::at_place(job.title, [&] { tools::require_memory_for(job.problem); });
+    require_memory_for(job);
     for (const tools::Operand& operand : job.problem.operands()) {
       const Entry wanted = entry_for(in_file(job, operand));
       if (job.inputs.contains(operand.name)) {
@@ -94,39 +92,76 @@ Header header_for(const Reader& input, const Conversion& conversion,
   return header;
 }
 
-std::set<std::string> names_to_copy(const Reader& input, const Conversion& conversion) {
-  std::set<std::string> names;
-  if (!conversion.copies_the_rest) return names;
-  for (const auto& [name, entry] : input.header().entries) names.insert(name);
-  for (const Job& job : conversion.jobs) {
-    for (const auto& [operand, name] : job.inputs) names.erase(name);
+std::uint64_t bytes_read(const Reader& input, const Job& job) {
+  std::uint64_t bytes = 0;
+  for (const auto& [operand, name] : job.inputs) bytes += input.entry(name).bytes;
+  return bytes;
+}
+
+/// Ends the job's line. A checkpoint has hundreds of tensors, so each gets no more than that.
+std::optional<Tensors> run_job(const Job& job, const Tensors& inputs, Summary& summary) {
+  const auto* quantization = job.problem.as<QuantizeDescriptor>();
+  if (quantization == nullptr && job.problem.as<DequantizeDescriptor>() == nullptr) {
+    fmt::print("\n");
+    return examine(job.problem, inputs);
   }
-  return names;
+  std::optional<Tensors> outputs = run_quietly(job.problem, inputs);
+  if (outputs && quantization != nullptr) {
+    const double decibels = signal_to_noise(quantization->descriptor(), inputs, *outputs);
+    summary.add_quality(job.title, decibels);
+    fmt::print(", {}", noise_in_words(decibels));
+  }
+  if (outputs) fmt::print("\n");
+  return outputs;
 }
 
 }  // namespace
 
 bool run_on_file(Reader& input, const Conversion& conversion, const std::string& output) {
-  const std::set<std::string> copied = names_to_copy(input, conversion);
-  Header header = header_for(input, conversion, copied);
+  const Header header = header_for(input, conversion);
   std::optional<Writer> writer;
-  if (!output.empty()) writer.emplace(output, std::move(header));
+  if (!output.empty()) writer.emplace(output, header);
 
+  Summary summary;
   std::size_t done = 0;
   for (const Job& job : conversion.jobs) {
     const Tensors inputs = load(input, job);
-    fmt::print("[{}/{}] {}: {}\n", ++done, conversion.jobs.size(), job.title,
+    fmt::print("[{}/{}] {}: {}", ++done, conversion.jobs.size(), job.title,
                summary_of(inputs.at("x").descriptor));
-    const std::optional<Tensors> outputs = examine(job.problem, inputs);
+    flush_report();
+    const std::optional<Tensors> outputs = run_job(job, inputs, summary);
     if (!outputs) return false;
     if (writer) store(*writer, job, *outputs);
+    summary.add_job(bytes_read(input, job), stored_bytes(job));
   }
+  for (const auto& [name, reason] : conversion.copied) {
+    fmt::print("copied {}: {}\n", in_quotes(name), reason);
+    if (writer) writer->copy(name, input);
+    summary.add_copy(name, reason, input.entry(name).bytes);
+  }
+  summary.print(conversion.verb);
 
-  if (!writer) return true;
-  for (const std::string& name : copied) writer->copy(name, input);
+  // Whatever fails must fail before the output replaces a file.
+  flush_report();
+  if (!writer) {
+    fmt::print("Wrote nothing, as no --output was given\n");
+    return true;
+  }
   writer->commit();
-  fmt::print("Wrote {} (tensors copied unchanged: {})\n", output, copied.size());
+  fmt::print("Wrote {}: {}\n", detail::escape_controls(output), size_in_words(writer->size()));
   return true;
+}
+
+std::uint64_t stored_bytes(const Job& job) {
+  std::uint64_t bytes = 0;
+  for (const tools::Operand& operand : job.problem.operands()) {
+    if (job.outputs.contains(operand.name)) bytes += entry_for(in_file(job, operand)).bytes;
+  }
+  return bytes;
+}
+
+void require_memory_for(const Job& job) {
+  detail::at_place(job.title, [&] { tools::require_memory_for(job.problem); });
 }
 
 TensorDescriptor on_device(const Entry& entry, Layout layout) {

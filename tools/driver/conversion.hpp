@@ -15,7 +15,7 @@ namespace kernels::driver {
 struct Job {
   std::string title;
   Problem problem;
-  /// From the problem's operands to names in the files. An output that it lacks is passed over.
+  /// From the problem's operands to names in the files.
   std::map<std::string, std::string> inputs;
   std::map<std::string, std::string> outputs;
   /// Inputs that are not in the file.
@@ -27,15 +27,21 @@ struct Job {
 
 /// All that turns one file into another.
 struct Conversion {
-  std::vector<Job> jobs;
-  /// Whether tensors that no job reads go to the output as they are.
-  bool copies_the_rest = true;
+  /// What the jobs do, for the summary: "Quantized".
+  std::string verb;
+  std::vector<Job> jobs{};
+  /// The tensors that go to the output as they are, each with the reason.
+  std::map<std::string, std::string> copied{};
   std::map<std::string, std::string> metadata;
 };
 
 /// Holds one job's tensors in memory at a time. Returns whether every result was right, and then
 /// writes `output`, unless that is empty.
 bool run_on_file(Reader& input, const Conversion& conversion, const std::string& output);
+
+/// What a job's outputs take in a file.
+std::uint64_t stored_bytes(const Job& job);
+void require_memory_for(const Job& job);
 
 /// A file's tensor as it is to lie on the device.
 TensorDescriptor on_device(const Entry& entry, Layout layout);

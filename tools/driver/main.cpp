@@ -3,7 +3,9 @@
 #include "tools/driver/spelling.hpp"
 #include "tools/harness/timing.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdio>
@@ -70,9 +72,7 @@ constexpr auto stops = std::to_array<Stop>({
     {"gpt-oss: expert weights to MXFP4", "quantize --format mxfp4 --dims {}x2880 --type bf16",
      23040, 360},
     {"Llama: weights to NVFP4, with the scales in tiles for cuBLAS",
-     "quantize --format nvfp4 --tensor-scale auto --scale-layout tile128x4 --dims {}x4096 --type "
-     "bf16",
-     14336, 128},
+     "quantize --format nvfp4 --scale-layout tile128x4 --dims {}x4096 --type bf16", 14336, 128},
 });
 
 bool tour() {
@@ -91,15 +91,24 @@ bool tour() {
 
 Exit fail(Exit code, const char* cause) {
   std::fflush(stdout);
-  std::fprintf(stderr, "kernels-driver: %s\n", cause);
+  std::fprintf(stderr, "kernels-driver: %s\n", detail::printable(cause).c_str());
   return code;
 }
 
+/// A file that is opened gets the lowest free descriptor. Were that the standard output's, the
+/// report would be written into the file.
+void fill_closed_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) != stream)
+      throw BadInput("a standard stream is closed, and /dev/null cannot take its place");
+  }
+}
+
 Exit drive(int count, char** arguments) {
-  const char* unprinted = "cannot write the standard output";
   try {
+    fill_closed_standard_streams();
     const bool right = count <= 1 ? tour() : obey({arguments + 1, arguments + count});
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) return fail(bad_input, unprinted);
+    flush_report();
     return right ? success : wrong_result;
   } catch (const BadInput& error) {
     return fail(bad_input, error.what());

@@ -4,7 +4,7 @@
 #include "tools/driver/replay.hpp"
 #include "tools/driver/spelling.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
@@ -24,6 +24,8 @@ struct Variant {
 
 const std::map<std::string, Variant>& variants() {
   static const std::map<std::string, Variant> by_word = {{"reduce", {true, f32}},
+                                                         {"reducefp", {true, f32}},
+                                                         {"reduceint", {true, i32}},
                                                          {"reducefp16", {true, f16}},
                                                          {"reducebfp16", {true, bf16}},
                                                          {"reducefp64", {true, f64}},
@@ -49,7 +51,7 @@ void parse(CLI::App& app, std::vector<std::string> flags, std::vector<std::strin
   }
 }
 
-Operation reduction(DataType type, const std::vector<std::string>& flags) {
+Operation reduction(const std::string& word, const std::vector<std::string>& flags, bool logged) {
   using miopen::modes;
   constexpr int miopen_double = 6;
   std::string dims = "100,60,16,240";
@@ -72,7 +74,14 @@ Operation reduction(DataType type, const std::vector<std::string>& flags) {
   app.add_option("-B,--beta", scalars.beta);
   parse(app, flags, {"-F,--forw", "-o,--dump_output"});
 
+  DataType type = variants().at(word).type;
+  // Before ROCm 6.1, only the compute type tells doubles from floats.
+  if (logged && word == "reduce" && compute_type == miopen_double) type = f64;
+  // MIOpen logs half of each double's bytes as a float, so that an alpha of 1 reads as 0.
+  if (logged && type == f64) scalars = {};
+
   ReductionDescriptor d{.mode = modes.at(operation),
+                        .y = TensorDescriptor(type),
                         .nan = propagates ? NanPolicy::propagate : NanPolicy::ignore,
                         .compute_type = compute_type == miopen_double ? f64 : unset};
   d.x = {type, parse_list<std::int64_t>("-D", dims)};
@@ -132,7 +141,8 @@ BatchnormFlags parse_batchnorm(const std::vector<std::string>& flags) {
   app.add_option("-L,--layout", f.layout)->check(CLI::IsMember({"NCHW", "NHWC", "NCDHW", "NDHWC"}));
   app.add_option("-F,--forw", f.forward)->check(CLI::Range(0, 2));
   app.add_option("-b,--back", f.backward);
-  app.add_option("-m,--mode", f.spatial);
+  // ROCm 6.0 to 6.2 log -M.
+  app.add_option("-m,-M,--mode", f.spatial);
   app.add_option("-s,--save", f.saves);
   app.add_option("-r,--run", f.runs);
   app.add_option("-I,--inverse_variance", f.inverse);
@@ -180,17 +190,18 @@ Operation batchnorm(const Variant& variant, const BatchnormFlags& f) {
 
 }  // namespace
 
-bool is_miopen_operation(const std::string& word) { return variants().contains(word); }
-
-Operation miopen_operation(std::vector<std::string> words) {
-  if (words.empty() || !is_miopen_operation(words[0])) {
+Operation miopen_operation(std::vector<std::string> words, bool logged) {
+  const std::string word = words.empty() ? "" : words[0];
+  if (!variants().contains(word)) {
+    std::vector<std::string> known;
+    for (const auto& [name, variant] : variants()) known.push_back(name);
     throw BadInput(
-        "of MIOpenDriver's commands, only reduce and bnorm and their fp16 and bfp16 forms are "
-        "replayed");
+        fmt::format("MIOpenDriver '{}' is not replayed, only reduce and bnorm commands: {}", word,
+                    fmt::join(known, ", ")));
   }
-  const Variant& variant = variants().at(words[0]);
+  const Variant& variant = variants().at(word);
   words.erase(words.begin());
-  return variant.is_reduction ? reduction(variant.type, words)
+  return variant.is_reduction ? reduction(word, words, logged)
                               : batchnorm(variant, parse_batchnorm(words));
 }
 

@@ -46,6 +46,14 @@ CLI::App& add_command(CLI::App& app, Options& options, Command command, const st
   return sub;
 }
 
+void add_skip(CLI::App& sub, Options& options) {
+  sub.add_option("--skip", options.skipped,
+                 "Copy tensors unchanged: a whole name, or a pattern such as '*embed*'. Repeatable")
+      ->type_name("PATTERN")
+      ->allow_extra_args(false)
+      ->needs("--input");
+}
+
 void add_reduce(CLI::App& app, Options& options) {
   CLI::App& sub =
       add_command(app, options, Command::reduce, "reduce", "y = alpha * reduce(x) + beta * y");
@@ -59,7 +67,11 @@ void add_reduce(CLI::App& app, Options& options) {
   add_enum(sub, "--nan", d.nan, "propagate (default) or ignore");
   sub.add_option("--alpha", options.blend.alpha, "1 by default");
   sub.add_option("--beta", options.blend.beta, "0 by default; y starts as random data");
-  add_enum(sub, "--out-type", options.out_type, "y's type; x's by default");
+  add_enum(sub, "--out-type", options.out_type,
+           "y's type. By default x's, except that integers widen to i64, or f64 for avg and norm2");
+  add_enum(sub, "--compute-type", d.compute_type,
+           "f64 for values near the limits of f32, which is the default for f16, bf16 and f32");
+  add_skip(sub, options);
 }
 
 void add_batchnorm(CLI::App& app, Options& options) {
@@ -92,7 +104,7 @@ constexpr const char* format_names =
     "mxfp8, mxfp8_e5m2, mxfp6_e2m3, mxfp6_e3m2, mxfp4, mxint8, nvfp4, fp8_1x128 or fp8_128x128";
 
 void take_tensor_scale(Options& options, const std::string& text) {
-  if (text == "auto") {
+  if (own_name_for(text) == "auto") {
     options.quantization.computed_tensor_scale.emplace();
     return;
   }
@@ -122,7 +134,8 @@ void add_quantize(CLI::App& app, Options& options) {
            "For the fp8 formats: e4m3 (default), e5m2, e4m3_fnuz or e5m2_fnuz");
   sub.add_option_function<std::string>(
       "--tensor-scale", [&options](const std::string& text) { take_tensor_scale(options, text); },
-      "For nvfp4: a number, or auto to compute it; 1 by default");
+      "For nvfp4: auto (default) to compute it, or a number");
+  add_skip(sub, options);
 }
 
 void add_dequantize(CLI::App& app, Options& options) {
@@ -165,6 +178,8 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
   app.footer("Exits 1 on a wrong result, 2 on bad input and 3 on a device error.");
   app.require_subcommand(0, 1);
   app.fallthrough();
+  app.set_version_flag("--version", fmt::format("{}.{}.{}", KERNELS_VERSION_MAJOR,
+                                                KERNELS_VERSION_MINOR, KERNELS_VERSION_PATCH));
   app.add_flag("--print-json", options.print_json,
                "Print each problem as KERNELS_LOG=1 would, and run nothing");
   add_reduce(app, options);

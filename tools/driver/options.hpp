@@ -27,6 +27,8 @@ struct Options {
   std::string input{};
   std::string output{};
   DataType out_type = DataType::unset;
+  /// Names or glob patterns of a file's tensors that are to be copied unchanged.
+  std::vector<std::string> skipped{};
 
   /// Each operation's settings, without its tensors.
   ReductionDescriptor reduction{};
@@ -41,7 +43,7 @@ struct Options {
   Activation activation{};
 
   QuantizeDescriptor quantization{};
-  /// For nvfp4, unless `quantization` asks to compute it.
+  /// Where `quantization` has a `tensor_scale`, its value.
   float tensor_scale = 1;
 
   /// For replay, instead of `input`: the words after "MIOpenDriver".

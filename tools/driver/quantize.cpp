@@ -1,6 +1,8 @@
 // Quantized checkpoints. docs/driver.md gives the format, which every later release must read.
+#include "src/core/tensors.hpp"
 #include "tools/driver/commands.hpp"
 #include "tools/driver/json.hpp"
+#include "tools/driver/selection.hpp"
 
 #include <fmt/core.h>
 
@@ -16,15 +18,22 @@ using nlohmann::json;
 constexpr const char* record_key = "kernels.quantization";
 constexpr int format_version = 1;
 
-bool takes(const Entry& entry) {
-  const DataType type = entry.type();
-  return (type == DataType::f16 || type == DataType::bf16 || type == DataType::f32) &&
-         entry.shape.size() >= 2 && entry.shape.size() <= max_rank;
+/// Null for a tensor of a type and a rank that can be quantized.
+const char* why_never_quantized(const Entry& entry) {
+  if (!detail::is_float(entry.type())) return "not F16, BF16 or F32";
+  if (entry.shape.size() < 2) return "fewer than 2 dims";
+  return entry.shape.size() > max_rank ? "more than 8 dims" : nullptr;
+}
+
+QuantizeDescriptor settings_of(const Options& options) {
+  QuantizeDescriptor settings = options.quantization;
+  settings.y.set_data_type(options.out_type);
+  return settings;
 }
 
 /// Codes and scales lie as a file holds them, whatever x's layout.
 QuantizeDescriptor descriptor_for(QuantizeDescriptor d, const TensorDescriptor& x) {
-  if (d.format == BlockFormat::nvfp4 && !d.computed_tensor_scale) d.tensor_scale.emplace();
+  if (d.format == BlockFormat::nvfp4 && !d.tensor_scale) d.computed_tensor_scale.emplace();
   d.x = TensorDescriptor(x.data_type(), x.dims());
   d = infer(d).value();
   d.x = x;
@@ -50,7 +59,10 @@ Problem restoring(const Options& options, const QuantizeDescriptor& settings, Te
   return tools::reverse_of(descriptor_for(settings, y));
 }
 
-json record_of(const QuantizeDescriptor& d) {
+json record_of(const Options& options) {
+  // Any tensor gives the same settings, and one of the highest rank has every axis.
+  const QuantizeDescriptor d =
+      descriptor_for(settings_of(options), {DataType::f32, Dims(max_rank, 1)});
   return {{"version", format_version},
           {"format", to_string(d.format)},
           {"element", to_string(d.y.data_type())},
@@ -104,7 +116,7 @@ std::vector<Job> jobs_to_restore(const Options& options, const json& record) {
     Entry original{.dtype = item.second.at("dtype"), .shape = {}};
     for (const json& extent : item.second.at("shape"))
       original.shape.push_back(integer_in<std::int64_t>(extent));
-    if (!takes(original))
+    if (why_never_quantized(original) != nullptr)
       throw BadInput(
           fmt::format("the metadata {} gives {} a type or a rank that is never quantized",
                       record_key, in_quotes(name)));
@@ -121,11 +133,25 @@ std::vector<Job> jobs_to_restore(const Options& options, const json& record) {
   return jobs;
 }
 
+Job job_to_quantize(const Options& options, const std::string& name, const Entry& entry) {
+  const Problem problem =
+      planned_for(name, [&] { return quantize(options, on_device(entry, options.layout)); });
+  const QuantizeDescriptor& d = problem.as<QuantizeDescriptor>()->descriptor();
+  Job job{.title = in_quotes(name),
+          .problem = problem,
+          .inputs = {{"x", name}},
+          .outputs = {{"y", name}, {"scale", name + ".scale"}},
+          .given = given_inputs(options),
+          .orders = orders_of(d, "y")};
+  if (d.tensor_scale) job.outputs["tensor_scale"] = name + ".tensor_scale";
+  if (d.computed_tensor_scale) job.outputs["computed_tensor_scale"] = name + ".tensor_scale";
+  return job;
+}
+
 }  // namespace
 
 Tensors given_inputs(const Options& options) {
-  const QuantizeDescriptor& d = options.quantization;
-  if (d.format != BlockFormat::nvfp4 || d.computed_tensor_scale) return {};
+  if (!options.quantization.tensor_scale) return {};
   return {{"tensor_scale", Tensor({DataType::f32, {1}}, {options.tensor_scale})}};
 }
 
@@ -135,38 +161,46 @@ void require_unquantized(const Options& options, const Reader& input) {
 }
 
 Problem quantize(const Options& options, const TensorDescriptor& x) {
-  QuantizeDescriptor settings = options.quantization;
-  settings.y.set_data_type(options.out_type);
-  return descriptor_for(settings, x);
+  return descriptor_for(settings_of(options), x);
 }
 
-Conversion quantize(const Options& options, const Reader& input) {
+Conversion quantize(const Options& options, Reader& input) {
   require_unquantized(options, input);
-  Conversion conversion{.jobs = {}, .metadata = input.header().metadata};
-  json originals;
-  for (const auto& item : input.header().entries) {
-    const std::string& name = item.first;
-    const Entry& entry = item.second;
-    if (!takes(entry)) continue;
-    originals[name] = {{"dtype", entry.dtype}, {"shape", entry.shape}};
-    const Problem problem =
-        planned_for(name, [&] { return quantize(options, on_device(entry, options.layout)); });
-    conversion.jobs.push_back(
-        {.title = in_quotes(name),
-         .problem = problem,
-         .inputs = {{"x", name}},
-         .outputs = {{"y", name},
-                     {"scale", name + ".scale"},
-                     {"tensor_scale", name + ".tensor_scale"},
-                     {"computed_tensor_scale", name + ".tensor_scale"}},
-         .given = given_inputs(options),
-         .orders = orders_of(problem.as<QuantizeDescriptor>()->descriptor(), "y")});
-  }
-  if (conversion.jobs.empty())
+  const Header& header = input.header();
+  require_no_foreign_quantization(options.input, header);
+  const std::set<std::string> skipped = skipped_names(options, header);
+  if (std::ranges::all_of(header.entries,
+                          [](const auto& item) { return why_never_quantized(item.second); })) {
     throw BadInput(options.input + " has no F16, BF16 or F32 tensor of rank 2 to 8");
+  }
 
-  json record = record_of(conversion.jobs.front().problem.as<QuantizeDescriptor>()->descriptor());
-  record["tensors"] = originals;
+  Conversion conversion{.verb = "Quantized", .metadata = header.metadata};
+  std::vector<Job> candidates;
+  for (const auto& [name, entry] : header.entries) {
+    if (const char* reason = skipped.contains(name) ? "--skip" : why_never_quantized(entry)) {
+      conversion.copied[name] = reason;
+    } else if (Job job = job_to_quantize(options, name, entry); stored_bytes(job) >= entry.bytes) {
+      conversion.copied[name] = "would not get smaller";
+    } else {
+      require_memory_for(job);
+      candidates.push_back(std::move(job));
+    }
+  }
+
+  // Only now is any data read, so that every refusal above is quick.
+  json record = record_of(options);
+  record["tensors"] = json::object();
+  for (Job& job : candidates) {
+    const std::string name = job.inputs.at("x");
+    if (!is_finite(input, name)) {
+      // Its whole block would come back as NaN.
+      conversion.copied[name] = "holds NaN or an infinity";
+      continue;
+    }
+    const Entry& entry = input.entry(name);
+    record["tensors"][name] = {{"dtype", entry.dtype}, {"shape", entry.shape}};
+    conversion.jobs.push_back(std::move(job));
+  }
   conversion.metadata[record_key] = record.dump();
   return conversion;
 }
@@ -176,7 +210,7 @@ Problem dequantize(const Options& options, const TensorDescriptor& y) {
 }
 
 Conversion dequantize(const Options& options, const Reader& input) {
-  Conversion conversion{.jobs = {}, .metadata = input.header().metadata};
+  Conversion conversion{.verb = "Restored", .metadata = input.header().metadata};
   const auto record = conversion.metadata.extract(record_key);
   if (!record)
     throw BadInput(fmt::format("{} was not written by quantize: its metadata has no {}",
@@ -186,6 +220,11 @@ Conversion dequantize(const Options& options, const Reader& input) {
         options, parse_strictly(record.mapped(), fmt::format("the metadata {}", record_key)));
   } catch (const json::exception& error) {
     throw BadInput(fmt::format("the metadata {} is damaged: {}", record_key, error.what()));
+  }
+  for (const auto& [name, entry] : input.header().entries)
+    conversion.copied[name] = "not quantized";
+  for (const Job& job : conversion.jobs) {
+    for (const auto& [operand, name] : job.inputs) conversion.copied.erase(name);
   }
   return conversion;
 }

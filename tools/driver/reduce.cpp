@@ -1,4 +1,7 @@
+#include "src/core/tensors.hpp"
+#include "src/reduce/modes.hpp"
 #include "tools/driver/commands.hpp"
+#include "tools/driver/selection.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -6,13 +9,23 @@
 namespace kernels::driver {
 namespace {
 
-bool takes(const Options& options, const Entry& entry) {
+/// Null for a tensor that can be reduced.
+const char* why_copied(const Options& options, const Entry& entry) {
   const auto rank = static_cast<int>(entry.shape.size());
-  const std::vector<int>& axes = options.reduction.axes;
-  return entry.type() != DataType::unset && entry.type() != DataType::i64 && rank >= 1 &&
-         rank <= max_rank && std::all_of(axes.begin(), axes.end(), [&](int axis) {
-           return axis >= -rank && axis < rank;
-         });
+  if (entry.type() == DataType::unset || entry.type() == DataType::i64)
+    return "a type that has no reduction";
+  if (rank < 1 || rank > max_rank) return "not 1 to 8 dims";
+  const bool has_axes = std::ranges::all_of(options.reduction.axes,
+                                            [&](int axis) { return axis >= -rank && axis < rank; });
+  return has_axes ? nullptr : "too few dims for --axes";
+}
+
+/// Integers widen as in NumPy. Unset stands for x's type.
+DataType default_output_type(const Options& options, DataType x) {
+  if (!detail::is_integer(x)) return DataType::unset;
+  if (options.blend.alpha != 1 || options.blend.beta != 0) return DataType::f64;
+  const ReduceMode mode = options.reduction.mode;
+  return detail::keeps_range(mode) ? x : detail::widened_type(mode);
 }
 
 /// With both signs, a list can name one axis twice at some ranks alone.
@@ -34,7 +47,9 @@ std::vector<int> axes_at_rank(const std::vector<int>& listed, int rank) {
 Problem reduce(const Options& options, const TensorDescriptor& x) {
   ReductionDescriptor d = options.reduction;
   d.x = x;
-  d.y.set_data_type(options.out_type);
+  d.y.set_data_type(options.out_type != DataType::unset
+                        ? options.out_type
+                        : default_output_type(options, x.data_type()));
   d.axes = axes_at_rank(d.axes, x.rank());
   return {d, options.blend};
 }
@@ -43,10 +58,14 @@ Conversion reduce(const Options& options, const Reader& input) {
   require_unquantized(options, input);
   if (options.blend.beta != 0)
     throw BadInput("--beta needs an earlier y, which a file does not give");
-  Conversion conversion{.jobs = {}, .metadata = input.header().metadata};
+  const std::set<std::string> skipped = skipped_names(options, input.header());
+  Conversion conversion{.verb = "Reduced", .metadata = input.header().metadata};
   for (const auto& item : input.header().entries) {
     const std::string& name = item.first;
-    if (!takes(options, item.second)) continue;
+    if (const char* reason = skipped.contains(name) ? "--skip" : why_copied(options, item.second)) {
+      conversion.copied[name] = reason;
+      continue;
+    }
     Job job{.title = in_quotes(name),
             .problem = planned_for(
                 name, [&] { return reduce(options, on_device(item.second, options.layout)); }),
@@ -55,7 +74,7 @@ Conversion reduce(const Options& options, const Reader& input) {
     if (options.reduction.indices) job.outputs["indices"] = name + ".indices";
     conversion.jobs.push_back(job);
   }
-  if (conversion.jobs.empty())
+  if (conversion.jobs.empty() && skipped.empty())
     throw BadInput(options.input +
                    " has no tensor of rank 1 to 8 with those axes and a type that can be reduced");
   return conversion;

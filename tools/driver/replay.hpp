@@ -12,9 +12,8 @@ namespace kernels::driver {
 /// and gives BadInput once the others have run.
 bool replay(const Options& options);
 
-/// Whether a command of MIOpenDriver's that starts with this word is one of our operations.
-bool is_miopen_operation(const std::string& word);
-/// From the words after "MIOpenDriver". Throws BadInput.
-Operation miopen_operation(std::vector<std::string> words);
+/// From the words after "MIOpenDriver". `logged` is for a command that MIOpen itself wrote. Throws
+/// BadInput.
+Operation miopen_operation(std::vector<std::string> words, bool logged = false);
 
 }  // namespace kernels::driver

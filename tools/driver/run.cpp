@@ -1,5 +1,6 @@
 #include "tools/driver/run.hpp"
 
+#include "tools/driver/bad_input.hpp"
 #include "tools/harness/check.hpp"
 #include "tools/harness/random.hpp"
 #include "tools/harness/room.hpp"
@@ -18,8 +19,21 @@ void report(const char* label, const std::string& text) {
   std::fflush(stdout);
 }
 
-std::string signal_to_noise(const QuantizeDescriptor& d, const Tensors& inputs,
-                            const Tensors& outputs) {
+void report_mismatch(const Problem& problem, const Tensors& outputs,
+                     const tools::Verdict& verdict) {
+  report("WRONG", verdict.mismatch);
+  const auto* call = problem.as<ReductionDescriptor>();
+  if (call == nullptr || call->descriptor().compute_type != DataType::f32 ||
+      !outputs.contains("y") ||
+      tools::all_finite(call->descriptor().y.data_type(), outputs.at("y").bytes)) {
+    return;
+  }
+  report("hint", "a partial result may have passed the range of f32: give --compute-type f64");
+}
+
+}  // namespace
+
+double signal_to_noise(const QuantizeDescriptor& d, const Tensors& inputs, const Tensors& outputs) {
   DequantizeDescriptor reverse = tools::reverse_of(d);
   reverse.y = {DataType::f32, d.x.dims()};
   const Problem restore(reverse, {}, {.logged = false});
@@ -28,12 +42,17 @@ std::string signal_to_noise(const QuantizeDescriptor& d, const Tensors& inputs,
   if (d.computed_tensor_scale) quantized["tensor_scale"] = outputs.at("computed_tensor_scale");
   const tools::Energies sums =
       tools::energies(inputs.at("x"), restore.reference(quantized).at("y"));
-  if (std::isnan(sums.noise)) return "no signal-to-noise ratio: x holds NaN or an infinity";
-  if (sums.noise == 0) return "none: the values are exact";
-  return fmt::format("signal-to-noise ratio {:.2f} dB", 10 * std::log10(sums.signal / sums.noise));
+  return sums.noise == 0 ? HUGE_VAL : 10 * std::log10(sums.signal / sums.noise);
 }
 
-}  // namespace
+std::string noise_in_words(double decibels) {
+  if (decibels == HUGE_VAL) return "the values are exact";
+  return fmt::format("signal-to-noise ratio {:.2f} dB", decibels);
+}
+
+void flush_report() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw BadInput(unprinted);
+}
 
 void introduce_device() {
   fmt::print("Device: {}\n", tools::device_name());
@@ -48,6 +67,14 @@ std::string summary_of(const TensorDescriptor& tensor) {
   return fmt::format("{} [{}]", to_string(tensor.data_type()), fmt::join(tensor.dims(), ", "));
 }
 
+std::optional<Tensors> run_quietly(const Problem& problem, const Tensors& inputs) {
+  Tensors outputs = tools::run(problem, inputs);
+  const tools::Verdict verdict = check(problem, inputs, outputs);
+  if (verdict.ok()) return outputs;
+  report_mismatch(problem, outputs, verdict);
+  return std::nullopt;
+}
+
 std::optional<Tensors> examine(const Problem& problem, const Tensors& inputs) {
   report("kernel", problem.schedule());
   const tools::DeviceTensors tensors(problem, inputs);
@@ -55,12 +82,12 @@ std::optional<Tensors> examine(const Problem& problem, const Tensors& inputs) {
   Tensors outputs = tensors.outputs();
   const tools::Verdict verdict = check(problem, inputs, outputs);
   if (!verdict.ok()) {
-    report("WRONG", verdict.mismatch);
+    report_mismatch(problem, outputs, verdict);
     return std::nullopt;
   }
   if (const auto* call = problem.as<QuantizeDescriptor>()) {
     report("check", "matches the reference byte for byte");
-    report("noise", signal_to_noise(call->descriptor(), inputs, outputs));
+    report("noise", noise_in_words(signal_to_noise(call->descriptor(), inputs, outputs)));
   } else {
     report("check",
            fmt::format("matches the reference; greatest error {:.3g}", verdict.greatest_error));

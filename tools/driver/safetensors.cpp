@@ -25,6 +25,8 @@ static_assert(std::endian::native == std::endian::little, "the format is little-
 constexpr const char* metadata_key = "__metadata__";
 /// The format's own limit.
 constexpr uint64_t max_header_bytes = 100'000'000;
+/// NumPy's limit.
+constexpr std::size_t max_dims = 64;
 
 struct Dtype {
   std::string_view name;
@@ -89,6 +91,8 @@ Entry parse_entry(const std::string& name, const json& value) {
   };
   require(field("dtype").is_string(), tensor + " has a dtype that is no string");
   require(is_counts(field("shape")), tensor + " has a shape that is no list of counts");
+  require(field("shape").size() <= max_dims, fmt::format("{} has {} dims, and the limit is {}",
+                                                         tensor, field("shape").size(), max_dims));
   const json& range = field("data_offsets");
   require(is_counts(range) && range.size() == 2 && range[0] <= range[1],
           tensor + " has data_offsets that are no range");
@@ -227,7 +231,8 @@ Writer::Writer(const std::string& path, Header header) : file_(path), header_(st
   require(length <= max_header_bytes,
           fmt::format("cannot write {}: its header would pass the format's limit", path));
   data_start_ = sizeof(length) + length;
-  file_.reserve(data_start_ + end);
+  size_ = data_start_ + end;
+  file_.reserve(size_);
   file_.write(0, &length, sizeof(length));
   file_.write(sizeof(length), text.data(), length);
 }
@@ -249,7 +254,7 @@ void Writer::copy(const std::string& name, Reader& from) {
 }
 
 std::string in_quotes(const std::string& name) {
-  return json(name).dump(-1, ' ', false, json::error_handler_t::replace);
+  return detail::printable(json(name).dump(-1, ' ', false, json::error_handler_t::replace), 300);
 }
 
 }  // namespace kernels::driver

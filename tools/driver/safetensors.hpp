@@ -63,14 +63,16 @@ class Writer {
   /// In pieces, so that a tensor of any size passes through.
   void copy(const std::string& name, Reader& from);
   void commit() { file_.commit(); }
+  std::uint64_t size() const { return size_; }
 
  private:
   StagedFile file_;
   Header header_;
   std::uint64_t data_start_ = 0;
+  std::uint64_t size_ = 0;
 };
 
-/// A name from a file, in quotes, with control characters escaped.
+/// A name from a file, in quotes, with control characters escaped. A very long one is shortened.
 std::string in_quotes(const std::string& name);
 
 }  // namespace kernels::driver

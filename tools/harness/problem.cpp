@@ -47,6 +47,7 @@ template <class Descriptor>
 Tensors run_reference(const Descriptor& d, const typename Descriptor::Arguments& scalars,
                       const Tensors& before) {
   Tensors outputs;
+  Tensors widened_inputs;
   Pointers pointers;
   for (const Operand& operand : operands_of(d, scalars)) {
     if (operand.written) {
@@ -54,6 +55,9 @@ Tensors run_reference(const Descriptor& d, const typename Descriptor::Arguments&
       output =
           operand.read ? before.at(operand.name).converted(operand.tensor) : Tensor(operand.tensor);
       pointers[operand.name] = output.bytes.data();
+    } else if (before.at(operand.name).descriptor.data_type() != operand.tensor.data_type()) {
+      widened_inputs[operand.name] = before.at(operand.name).converted(operand.tensor);
+      pointers[operand.name] = widened_inputs[operand.name].bytes.data();
     } else {
       pointers[operand.name] = const_cast<std::uint8_t*>(before.at(operand.name).bytes.data());
     }

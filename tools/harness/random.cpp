@@ -1,6 +1,7 @@
 #include "tools/harness/random.hpp"
 
 #include "src/batchnorm/fields.hpp"
+#include "src/core/tensors.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -9,12 +10,10 @@
 namespace kernels::tools {
 namespace {
 
+using detail::is_integer;
+
 /// The value at an offset, from a few draws.
 using Distribution = std::function<double(Random&, int64_t offset)>;
-
-bool is_integer(DataType type) {
-  return type == DataType::i8 || type == DataType::i32 || type == DataType::i64;
-}
 
 double ordinary(Random& random, int64_t /*offset*/) { return random.normal(); }
 

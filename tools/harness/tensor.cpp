@@ -5,6 +5,7 @@
 
 #include "src/reference/values.hpp"
 
+#include <cmath>
 #include <stdexcept>
 #include <utility>
 
@@ -55,6 +56,14 @@ reference::Space<1> Tensor::elements() const {
     space.add(descriptor.dims()[d], {descriptor.strides()[d]});
   }
   return space;
+}
+
+bool all_finite(DataType type, const Bytes& bytes) {
+  const int64_t count = std::ssize(bytes) * 8 / bits_of(type);
+  for (int64_t i = 0; i < count; ++i) {
+    if (!std::isfinite(reference::load(type, bytes.data(), i))) return false;
+  }
+  return true;
 }
 
 Tensors batch_statistics(const Tensor& x, double epsilon, BatchnormMode mode) {

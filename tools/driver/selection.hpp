@@ -1,0 +1,23 @@
+// Which of a file's tensors a command must leave alone. Errors throw BadInput.
+#pragma once
+
+#include "tools/driver/options.hpp"
+#include "tools/driver/safetensors.hpp"
+
+#include <set>
+#include <string>
+
+namespace kernels::driver {
+
+/// The tensors that --skip names. A pattern that matches none is refused: it is a typing mistake,
+/// and the tensor that it was meant for would lose its values.
+std::set<std::string> skipped_names(const Options& options, const Header& header);
+
+/// Refuses a file whose names and types show that another tool has quantized it. Its scales would
+/// be taken for weights.
+void require_no_foreign_quantization(const std::string& path, const Header& header);
+
+/// For an F16, BF16 or F32 tensor. It reads a little at a time.
+bool is_finite(Reader& input, const std::string& name);
+
+}  // namespace kernels::driver
