@@ -169,6 +169,11 @@ def _fp4_bytes(values: Tensor) -> Tensor:
     return (code[:, 0::2] + 16 * code[:, 1::2]).to(torch.uint8)
 
 
+@functools.cache
+def _one(device: torch.device) -> Tensor:
+    return torch.ones(1, device=device)
+
+
 def _quantization(
     name: str, format: str, dtype: torch.dtype, shape: tuple[int, ...], axis: int = 1
 ) -> Workload:
@@ -188,7 +193,12 @@ def _quantization(
         codes = _fp4_bytes(values) if top == 6 else values.clamp(-top, top).to(torch.float8_e4m3fn)
         return codes, stored.squeeze(axis + 1)
 
-    return Workload(name, dtype, shape, lambda x: quantize(x, format, axis), eager)
+    def ours(x: Tensor) -> Sequence[Tensor]:
+        # PyTorch's side has no tensor scale to read, which is the same as one of 1.
+        tensor_scale = _one(x.device) if format == "nvfp4" else None
+        return quantize(x, format, axis, tensor_scale=tensor_scale)
+
+    return Workload(name, dtype, shape, ours, eager)
 
 
 def _quantizations() -> Iterator[Workload]:

@@ -61,6 +61,28 @@ def test_every_activation(activation, count):
     compare(*pair(activation), *(2 * randn(4, 6, 5, 3) for _ in range(count)))
 
 
+@pytest.mark.parametrize("activation", [nn.ReLU(), nn.ReLU6(), nn.Hardtanh(0, 1)], ids=repr)
+@pytest.mark.parametrize("training", [True, False], ids=["training", "frozen"])
+@pytest.mark.parametrize("count", [1, 2], ids=["alone", "residual"])
+def test_an_infinite_gradient_stops_at_a_flat_part(activation, training, count):
+    inputs = [randn(9, 6, requires_grad=True) for _ in range(count)]
+    ours, theirs = (
+        torch.autograd.grad(model.train(training)(*inputs).sqrt().sum(), inputs)
+        for model in pair(activation)
+    )
+    torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-4)
+
+
+def test_a_value_that_rounds_to_zero_has_no_gradient():
+    ours = BatchNormAct(1, device=DEVICE).eval()
+    ours.weight.data.fill_(1e-3)
+    x = torch.tensor([[1e-6], [1.0]], dtype=torch.float16, device=DEVICE, requires_grad=True)
+    y = ours(x)
+    y.sqrt().sum().backward()
+    assert y[0].item() == x.grad[0].item() == 0
+    assert ours.weight.grad.isfinite().all()
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -130,8 +152,11 @@ def test_bad_input_is_named_and_changes_nothing():
         ours(randn(4, 5, 2))
     with pytest.raises(ValueError, match="one element"):
         ours(randn(1, 6))
-    with pytest.raises(ValueError, match="f64"):
+    with pytest.raises(NotImplementedError, match="f64"):
         ours(randn(4, 6).double())
+    for name in ("eps", "momentum"):
+        with pytest.raises(ValueError, match=f"{name} is nan"):
+            BatchNormAct(6, device=DEVICE, **{name: float("nan")})(randn(4, 6))
     with pytest.raises(ValueError, match="Mish.*nn.SiLU"):
         BatchNormAct(6, activation=nn.Mish())
     assert_same(ours.state_dict(), before, 0)

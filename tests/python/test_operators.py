@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 from support import DEVICE, error, needs_gpu, operators_in, randn
@@ -47,6 +49,28 @@ def test_reduction_options():
     assert reduce(x[:1].expand(5, 3), "add", 0).tolist() == [5, 35, 35]
 
 
+@pytest.mark.parametrize(
+    ("values", "dtype", "mode", "expected", "widened"),
+    [
+        ([100] * 100, torch.int8, "add", 10_000, torch.int64),
+        ([2**30] * 4, torch.int32, "add", 2**32, torch.int64),
+        ([-128, 1], torch.int8, "amax", 128, torch.int64),
+        ([100, 100], torch.int8, "mul", 10_000, torch.int64),
+        ([0, 1, 0, 1], torch.int32, "avg", 0.5, torch.float64),
+        ([100] * 100, torch.int8, "norm2", 1000, torch.float64),
+        ([-128, 1], torch.int8, "min", -128, torch.int8),
+    ],
+)
+def test_integer_results_widen(values, dtype, mode, expected, widened):
+    y = reduce(torch.tensor(values, dtype=dtype, device=DEVICE), mode)
+    assert (y.item(), y.dtype) == (expected, widened)
+
+
+def test_a_narrow_type_that_is_asked_for_saturates():
+    x = torch.full((100,), 100, dtype=torch.int8, device=DEVICE)
+    assert reduce(x, "add", dtype=torch.int8).item() == 127
+
+
 def test_takes_a_tensor_where_it_lies():
     x = randn(6, 64, requires_grad=True)
     operators = operators_in(lambda: reduce(x.t()[1:], "add", 0))
@@ -78,7 +102,8 @@ def test_narrow_codes_are_packed():
 @pytest.mark.parametrize(("shape", "axis"), [((130, 256), -1), ((2, 70, 37), 1), ((3, 0), -1)])
 def test_quantized_values_come_back(format, shape, axis):
     x = randn(*reversed(shape)).permute(*reversed(range(len(shape))))
-    back = dequantize(*quantize(x, format, axis), format, axis, length=shape[-1])
+    given = {"tensor_scale": 0.5} if format == "nvfp4" else {}
+    back = dequantize(*quantize(x, format, axis, **given), format, axis, length=shape[-1], **given)
     assert error(back, x) < 0.35 / 2 ** FORMATS[format]
 
 
@@ -91,6 +116,35 @@ def test_tiled_scales_give_the_same_values(layout, shape, axis):
         dequantize(*tiled, "mxfp4", axis, scale_layout=layout),
         dequantize(*quantize(x, "mxfp4", axis), "mxfp4", axis),
     )
+
+
+@pytest.mark.parametrize("shape", [(128, 128), (256, 256), (4096, 4096)])
+@pytest.mark.parametrize("layout", ["tile128x4", "tile32x8", "tile32x8_pad256"])
+def test_tiled_scales_are_not_taken_for_others(shape, layout):
+    x = torch.empty(shape, device="meta")
+    tiled = quantize(x, "mxfp8", scale_layout=layout)
+    another = "tile32x8" if layout == "tile128x4" else "tile128x4"
+    for wrong in ({}, {"scale_layout": another}, {"scale_layout": layout, "axis": 0}):
+        with pytest.raises(ValueError, match="scale_layout"):
+            dequantize(*(torch.empty_like(t, device=DEVICE) for t in tiled), "mxfp8", **wrong)
+
+
+@pytest.mark.parametrize("deviation", [0.001, 0.02, 3000])
+def test_nvfp4_keeps_weights_of_any_size(deviation):
+    x = deviation * randn(256, 256)
+    codes, scales, tensor_scale = quantize(x, "nvfp4", tensor_scale="auto")
+    assert tensor_scale.item() == pytest.approx(x.abs().max().item() / 2688)
+    back = dequantize(codes, scales, "nvfp4", tensor_scale=tensor_scale)
+    assert -20 * math.log10(error(back, x)) == pytest.approx(20.4, abs=0.2)
+
+
+def test_an_automatic_tensor_scale_compiles():
+    def work(x):
+        codes, scales, tensor_scale = quantize(x, "nvfp4", tensor_scale="auto")
+        return dequantize(codes, scales, "nvfp4", tensor_scale=tensor_scale)
+
+    x = randn(8, 64)
+    assert torch.equal(torch.compile(work, fullgraph=True)(x), work(x))
 
 
 def test_quantization_options():
@@ -116,7 +170,20 @@ def test_quantization_options():
         (lambda x: reduce(x, "add", ()), ValueError, "dims is empty"),
         (lambda x: reduce(x, "add", return_indices=True), ValueError, "indices"),
         (lambda x: reduce(x > 0, "add"), TypeError, "x has the type torch.bool"),
-        (lambda x: quantize(x, "nvfp4", tensor_scale=2.0), TypeError, "tensor_scale is 2.0"),
+        (lambda x: reduce(x, "add", 1.7), TypeError, "dims has 1.7"),
+        (lambda x: reduce(x, "add", [0, True]), TypeError, "dims has True"),
+        (lambda x: quantize(x, "mxfp8", 0.5), TypeError, "axis has 0.5"),
+        (lambda x: quantize(x, "nvfp4"), ValueError, 'needs a tensor_scale: give "auto"'),
+        (lambda x: quantize(x, "nvfp4", tensor_scale=0), ValueError, "tensor_scale is 0"),
+        (lambda x: quantize(x, "nvfp4", tensor_scale=-1), ValueError, "tensor_scale is -1"),
+        (lambda x: quantize(x, "nvfp4", tensor_scale=math.nan), ValueError, "tensor_scale is nan"),
+        (lambda x: quantize(x, "nvfp4", tensor_scale="max"), TypeError, "tensor_scale is 'max'"),
+        (lambda x: quantize(x, "mxfp4", tensor_scale="auto"), ValueError, "is for nvfp4"),
+        (
+            lambda x: dequantize(*quantize(x, "nvfp4", tensor_scale=1), "nvfp4"),
+            ValueError,
+            "needs a tensor_scale",
+        ),
         (lambda x: quantize(x, "fp4"), ValueError, "mxfp4"),
         (lambda x: quantize(x, "mxfp8", 2), ValueError, "axis is 2"),
         (lambda x: quantize(x, "mxfp8", scale_layout="tiled"), ValueError, "tile128x4"),

@@ -14,16 +14,6 @@ from ._autograd import Normalize, Settings
 _RELU = nn.ReLU()
 
 
-def _as_float(tensor: Tensor | None) -> Tensor | None:
-    """A model in 16 bits has its statistics in them too, but the library's are float32."""
-    return tensor.float() if tensor is not None and tensor.itemsize == 2 else tensor
-
-
-def _parameter_for(x: Tensor, parameter: Tensor | None) -> Tensor | None:
-    is_usable = parameter is None or parameter.dtype in (torch.float32, x.dtype)
-    return parameter if is_usable else _as_float(parameter)
-
-
 def _activate(z: Tensor, activation: str) -> Tensor:
     """Normalizing with a mean of 0 and a variance of 1 leaves only the activation."""
     mean = z.new_zeros(z.shape[1], dtype=torch.float32)
@@ -115,25 +105,19 @@ class BatchNormAct(_NormBase):
         counter = self.num_batches_tracked if tracks else None
         if self.momentum is None and counter is not None:
             momentum = 1 / (float(counter) + 1)
-        float_means, float_variances = _as_float(means), _as_float(variances)
 
         settings = Settings(
-            float_means,
-            float_variances,
+            means,
+            variances,
             momentum if self.training or means is None else None,
             float(self.eps),
             activation,
             self.process_group if self.training else None,
             residual_is_kept,
         )
-        weight, bias = _parameter_for(x, self.weight), _parameter_for(x, self.bias)
-        y: Tensor = Normalize.apply(x, weight, bias, residual, settings)
+        y: Tensor = Normalize.apply(x, self.weight, self.bias, residual, settings)
         if counter is not None:
             counter.add_(1)
-        if tracks:
-            for kept, updated in ((means, float_means), (variances, float_variances)):
-                if kept is not updated and kept is not None and updated is not None:
-                    kept.copy_(updated)
         return y
 
 

@@ -3,11 +3,13 @@
 import json
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from numbers import Real
+from typing import Literal, NamedTuple, overload
 
 import torch
 from torch import Tensor
 
+from ._arguments import whole_number
 from ._run import Packed, run
 
 
@@ -38,8 +40,23 @@ _FORMATS = {
     "fp8_1x128": _Format(torch.float8_e4m3fn, torch.float32, 128),
     "fp8_128x128": _Format(torch.float8_e4m3fn, torch.float32, 128, square=True),
 }
-# The multiples that rows and columns of scales are padded to.
-_TILES = {"linear": None, "tile128x4": (128, 4), "tile32x8": (32, 8), "tile32x8_pad256": (256, 8)}
+
+
+class _Tile(NamedTuple):
+    rows: int
+    columns: int
+    # The tiles down a matrix of scales are padded to a multiple of this.
+    stacked: int = 1
+
+
+_TILES = {
+    "linear": None,
+    "tile128x4": _Tile(128, 4),
+    "tile32x8": _Tile(32, 8),
+    "tile32x8_pad256": _Tile(32, 8, stacked=8),
+}
+_LEAST_TENSOR_SCALE = 2.0**-120
+_GREATEST_TENSOR_SCALE = torch.finfo(torch.float32).max
 
 
 def _format(name: str) -> _Format:
@@ -59,6 +76,10 @@ def _row_bytes(length: int, bits: int) -> int:
 
 
 def _scale_shape(shape: Sequence[int], format: _Format, axis: int, layout: str) -> list[int]:
+    """Tiled scales get dims of their own for a tile, in the order of x's dims.
+
+    So no other layout or axis has their shape, and `dequantize` notices one that is left out.
+    """
     rank = len(shape)
     if not -rank <= axis < rank:
         raise ValueError(f"axis is {axis}, but x has {rank} dims")
@@ -71,9 +92,19 @@ def _scale_shape(shape: Sequence[int], format: _Format, axis: int, layout: str) 
     tile = _TILES[layout]
     if tile is None:
         return counts
-    matrix = (counts[neighbour] if rank > 1 else 1, counts[axis])
+    down = _count(counts[neighbour] if rank > 1 else 1, tile.rows * tile.stacked) * tile.stacked
     batch = [n for d, n in enumerate(counts) if d not in (axis, neighbour)]
-    return batch + [_count(n, size) * size for n, size in zip(matrix, tile, strict=True)]
+    within = [tile.rows, tile.columns] if axis == rank - 1 else [tile.columns, tile.rows]
+    return [*batch, down, _count(counts[axis], tile.columns), *within]
+
+
+def _as_matrices(scales: Tensor, layout: str) -> Tensor:
+    """The library takes tiled scales as padded matrices."""
+    tile = _TILES[layout]
+    if tile is None:
+        return scales
+    *batch, down, across, _, _ = scales.shape
+    return scales.reshape(*batch, down * tile.rows, across * tile.columns)
 
 
 def _packing(field: str, codes: Tensor, format: _Format, values: Tensor) -> Packed | None:
@@ -94,6 +125,34 @@ def _codes_and_scales(
     return x.new_empty(shape, dtype=dtype or facts.dtype), scales
 
 
+def _run_quantize(
+    x: Tensor,
+    format: str,
+    axis: int,
+    scale_layout: str,
+    dtype: torch.dtype | None,
+    rounding: str,
+    power_of_two_scale: bool,
+    **tensor_scales: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    codes, scales = _codes_and_scales(x, format, axis, scale_layout, dtype)
+    facts = _format(format)
+    # The library leaves the bytes between rows alone.
+    if (written := _count(x.shape[-1] * facts.bits, 8)) < codes.shape[-1]:
+        codes[..., written:] = 0
+    run(
+        "quantize",
+        {"x": x, "y": codes, "scale": _as_matrices(scales, scale_layout), **tensor_scales},
+        _packing("y", codes, facts, x),
+        format=format,
+        block=json.dumps({"axis": axis}),
+        scale_layout=scale_layout,
+        rounding=rounding,
+        power_of_two_scale=power_of_two_scale,
+    )
+    return codes, scales
+
+
 @torch.library.custom_op("libkernels::quantize", mutates_args=())
 def _quantize(
     x: Tensor,
@@ -105,22 +164,30 @@ def _quantize(
     power_of_two_scale: bool,
     tensor_scale: Tensor | None,
 ) -> tuple[Tensor, Tensor]:
-    codes, scales = _codes_and_scales(x, format, axis, scale_layout, dtype)
-    facts = _format(format)
-    # The library leaves the bytes between rows alone.
-    if (written := _count(x.shape[-1] * facts.bits, 8)) < codes.shape[-1]:
-        codes[..., written:] = 0
-    run(
-        "quantize",
-        {"x": x, "y": codes, "scale": scales, "tensor_scale": tensor_scale},
-        _packing("y", codes, facts, x),
-        format=format,
-        block=json.dumps({"axis": axis}),
-        scale_layout=scale_layout,
-        rounding=rounding,
-        power_of_two_scale=power_of_two_scale,
-    )
-    return codes, scales
+    settings = (format, axis, scale_layout, dtype, rounding, power_of_two_scale)
+    return _run_quantize(x, *settings, tensor_scale=tensor_scale)
+
+
+@torch.library.custom_op("libkernels::quantize_auto_scale", mutates_args=())
+def _quantize_auto_scale(
+    x: Tensor,
+    format: str,
+    axis: int,
+    scale_layout: str,
+    dtype: torch.dtype | None,
+    rounding: str,
+    power_of_two_scale: bool,
+) -> tuple[Tensor, Tensor, Tensor]:
+    settings = (format, axis, scale_layout, dtype, rounding, power_of_two_scale)
+    computed = x.new_empty((), dtype=torch.float32)
+    return *_run_quantize(x, *settings, computed_tensor_scale=computed.view(1)), computed
+
+
+def _codes_and_both_scales(
+    x: Tensor, format: str, axis: int, scale_layout: str, dtype: torch.dtype | None, *_: object
+) -> tuple[Tensor, Tensor, Tensor]:
+    computed = x.new_empty((), dtype=torch.float32)
+    return *_codes_and_scales(x, format, axis, scale_layout, dtype), computed
 
 
 def _values(codes: Tensor, scales: Tensor, length: int, dtype: torch.dtype, *_: object) -> Tensor:
@@ -146,6 +213,12 @@ def _dequantize(
             f"{length} elements of {format} do not make rows of {codes.shape[-1]} bytes"
         )
     values = _values(codes, scales, length, dtype)
+    if list(scales.shape) != (expected := _scale_shape(values.shape, facts, axis, scale_layout)):
+        raise ValueError(
+            f"scales has the shape {list(scales.shape)}, but axis={axis} and"
+            f" scale_layout={scale_layout!r} need {expected}: give the settings that quantize had"
+        )
+    scales = _as_matrices(scales, scale_layout)
     codes = codes.contiguous() if facts.packed else codes
     run(
         "dequantize",
@@ -159,13 +232,51 @@ def _dequantize(
 
 
 _quantize.register_fake(_codes_and_scales)
+_quantize_auto_scale.register_fake(_codes_and_both_scales)
 _dequantize.register_fake(_values)
 
 
-def _as_vector(number: Tensor | None) -> Tensor | None:
-    if number is not None and not isinstance(number, Tensor):
-        raise TypeError(f"tensor_scale is {number!r}, but must be a tensor on the same device")
-    return None if number is None else number.reshape(-1)
+def _given_tensor_scale(given: object, format: str, like: Tensor, advice: str) -> Tensor | None:
+    if given is None:
+        if format == "nvfp4":
+            raise ValueError(f"nvfp4 needs a tensor_scale: {advice}")
+        return None
+    if isinstance(given, Tensor):
+        return given.reshape(-1)
+    if isinstance(given, bool) or not isinstance(given, Real):
+        raise TypeError(f"tensor_scale is {given!r}: {advice}")
+    number = float(given)
+    if not _LEAST_TENSOR_SCALE <= number <= _GREATEST_TENSOR_SCALE:
+        raise ValueError(f"tensor_scale is {number}, but must be a finite float32 from 2^-120 on")
+    return like.new_full((1,), number, dtype=torch.float32)
+
+
+@overload
+def quantize(
+    x: Tensor,
+    format: str,
+    axis: int = -1,
+    *,
+    scale_layout: str = "linear",
+    rounding: str = "rceil",
+    power_of_two_scale: bool = False,
+    tensor_scale: Tensor | float | None = None,
+    dtype: torch.dtype | None = None,
+) -> tuple[Tensor, Tensor]: ...
+
+
+@overload
+def quantize(
+    x: Tensor,
+    format: str,
+    axis: int = -1,
+    *,
+    scale_layout: str = "linear",
+    rounding: str = "rceil",
+    power_of_two_scale: bool = False,
+    tensor_scale: Literal["auto"],
+    dtype: torch.dtype | None = None,
+) -> tuple[Tensor, Tensor, Tensor]: ...
 
 
 def quantize(
@@ -176,18 +287,27 @@ def quantize(
     scale_layout: str = "linear",
     rounding: str = "rceil",
     power_of_two_scale: bool = False,
-    tensor_scale: Tensor | None = None,
+    tensor_scale: Tensor | float | Literal["auto"] | None = None,
     dtype: torch.dtype | None = None,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, ...]:
     """Gives x's codes and scales, with blocks along `axis`. It has no gradient.
 
     FP4 and FP6 codes are packed along the last dim, as uint8. `dtype` picks another FP8 type for
-    the fp8 formats, and `tensor_scale` is one float32 for nvfp4.
+    the fp8 formats.
+
+    nvfp4 needs a `tensor_scale`: a number, or one float32 on x's device. "auto" computes it from x,
+    and returns it as a third result.
     """
-    tensor_scale = _as_vector(tensor_scale)
-    outputs: tuple[Tensor, Tensor] = _quantize(
-        x, format, axis, scale_layout, dtype, rounding, power_of_two_scale, tensor_scale
-    )
+    axis = whole_number("axis", axis)
+    settings = (format, axis, scale_layout, dtype, rounding, power_of_two_scale)
+    outputs: tuple[Tensor, ...]
+    if isinstance(tensor_scale, str) and tensor_scale == "auto":
+        if format != "nvfp4":
+            raise ValueError(f"tensor_scale is for nvfp4, but format is {format!r}")
+        outputs = _quantize_auto_scale(x, *settings)
+    else:
+        advice = 'give "auto" to compute and return it, or else a number or a tensor'
+        outputs = _quantize(x, *settings, _given_tensor_scale(tensor_scale, format, x, advice))
     return outputs
 
 
@@ -198,7 +318,7 @@ def dequantize(
     axis: int = -1,
     *,
     scale_layout: str = "linear",
-    tensor_scale: Tensor | None = None,
+    tensor_scale: Tensor | float | None = None,
     dtype: torch.dtype = torch.float32,
     length: int | None = None,
 ) -> Tensor:
@@ -210,7 +330,8 @@ def dequantize(
         raise ValueError("codes has no dims")
     if length is None:
         length = codes.shape[-1] * 8 // _format(format).bits
-    values: Tensor = _dequantize(
-        codes, scales, length, dtype, format, axis, scale_layout, _as_vector(tensor_scale)
-    )
+    length, axis = whole_number("length", length), whole_number("axis", axis)
+    advice = "give the number or the tensor that quantize took or returned"
+    given = _given_tensor_scale(tensor_scale, format, codes, advice)
+    values: Tensor = _dequantize(codes, scales, length, dtype, format, axis, scale_layout, given)
     return values

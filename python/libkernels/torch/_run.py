@@ -1,6 +1,7 @@
 """Runs one of the library's operations on PyTorch's tensors."""
 
 import json
+import math
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
@@ -88,10 +89,21 @@ def _fault_in(tensors: _Tensors) -> Exception | None:
     return None
 
 
+def _require_finite(settings: Mapping[str, object], prefix: str = "") -> None:
+    """JSON has no such numbers, so the library could not name the setting."""
+    for key, value in settings.items():
+        name = prefix + ("eps" if key == "epsilon" else key)
+        if isinstance(value, dict):
+            _require_finite(value, f"{name}.")
+        elif isinstance(value, float) and not math.isfinite(value):
+            raise ValueError(f"{name} is {value}, but must be finite")
+
+
 def _plan(
     kind: str, tensors: _Tensors, packed: Packed | None, settings: Mapping[str, Hashable]
 ) -> _native.Plan:
     operation = {k: json.loads(str(v)) if k in _OBJECTS else v for k, v in settings.items()}
+    _require_finite(operation)
     if fault := _fault_in(tensors):
         raise fault
     listed = []
@@ -100,7 +112,7 @@ def _plan(
             continue
         operation[field] = uid
         listed.append({"uid": uid} | _describe(field, tensor, packed))
-    document = {"kernels_format": 1, "tensors": listed, "operations": [operation | {"kind": kind}]}
+    document = {"kernels_format": 2, "tensors": listed, "operations": [operation | {"kind": kind}]}
     try:
         return _native.Plan(json.dumps(document))
     except (ValueError, NotImplementedError) as error:
