@@ -107,8 +107,8 @@ TEST_F(Driver, GivesEachTensorOneLineAndEndsWithASummary) {
                          {"b.bias", "F32", "[1]", "1234"}}));
   ASSERT_TRUE(ends("quantize --format mxfp8 --skip kept --input in --output out", 0));
   for (const char* words : {"[1/2] \"exact\": f32 [64, 64], the values are exact\n[2/2] \"noisy\"",
-                            "Quantized 2 tensors: 32.8 kB to 8.4 kB\n  the worst is \"noisy\": "
-                            "signal-to-noise ratio 31.",
+                            "Quantized 2 tensors: 32.8 kB to 8.4 kB\n",
+                            "  the worst is \"noisy\": signal-to-noise ratio 31.",
                             "Copied 3 tensors unchanged: 16.4 kB\n", "  --skip: \"kept\"\n",
                             "  fewer than 2 dims: \"a.bias\" and 1 more\n", "Wrote out: "}) {
     EXPECT_NE(log.find(words), log.npos) << words << " is not in:\n" << log;

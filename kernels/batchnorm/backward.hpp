@@ -9,6 +9,10 @@
 
 namespace kernels::detail::batchnorm {
 
+/// The lean kernels take only saved statistics, which are f32.
+template <class Share>
+using BackwardChannel = Channel<Share::grade, is_lean(Share::grade)>;
+
 template <class Share>
 struct Terms {
   Values<Share::width> g;
@@ -118,7 +122,7 @@ KERNELS_DEVICE void write_dx(const Job& job, const Share& share, const Seat& sea
 template <class Share>
 KERNELS_DEVICE void spread_affine(const Job& job, const Share& share, const Seat& seat,
                                   const Given& given, Affine (&affine)[Share::channels]) {
-  const Channel<Share::grade> channel(job, seat.index);
+  const BackwardChannel<Share> channel(job, seat.index);
   spread(
       share, seat, [&] { return channel.affine_of(channel.statistics_of(given), given); }, affine);
 }
@@ -131,7 +135,7 @@ __global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::input_gra
   const Member member = member_of(args.sweep, grid.block());
   const Share share(args.sweep, member);
   const Seat seat = seat_in(args.sweep.slices, member.slice);
-  const Channel<Share::grade> channel(args.job, seat.index);
+  const BackwardChannel<Share> channel(args.job, seat.index);
   platform::grid_dependency_wait();
 
   const Given given = seat.leads() ? channel.fetch() : Given{};
@@ -157,7 +161,7 @@ __global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::fold_grad
   const Job& job = args.job;
   const Member member = member_of(args.sweep, grid.block());
   const Seat seat = seat_in(args.sweep.slices, member.slice);
-  const Channel<Share::grade> channel(job, seat.index);
+  const BackwardChannel<Share> channel(job, seat.index);
   if (!args.sweep.board.waits) platform::grid_dependency_wait();
   if (args.followed) platform::launch_dependents();
 
@@ -179,7 +183,7 @@ __global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::fold_grad
         const auto prepare = [&]() KERNELS_INLINE_LAMBDA {
           Given its = given;
           if (owner.slice != member.slice && its_seat.leads())
-            its = Channel<Share::grade>(afresh.job, its_seat.index).fetch();
+            its = BackwardChannel<Share>(afresh.job, its_seat.index).fetch();
           spread_affine(afresh.job, share, its_seat, its, affine);
         };
         return fold_gradients(afresh, share, its_seat, Source(afresh, share), prepare, affine);
@@ -210,7 +214,7 @@ __global__ void __launch_bounds__(block_threads, 1)
     const Member member = member_of(args.sweep, grid.block());
     const Share share(args.sweep, member);
     const Seat seat = seat_in(args.sweep.slices, member.slice);
-    const Channel<Share::grade> channel(job, seat.index);
+    const BackwardChannel<Share> channel(job, seat.index);
     platform::grid_dependency_wait();
 
     const Given given = seat.leads() ? channel.fetch() : Given{};

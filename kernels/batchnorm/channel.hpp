@@ -55,13 +55,19 @@ struct Totals {
   double second;
 };
 
-template <Grade grade>
+/// With `f32_statistics`, the job is known to have no statistic of 16 bits.
+template <Grade grade, bool f32_statistics = false>
 class Channel {
  public:
   KERNELS_DEVICE Channel(const Job& job, int64_t index) : job_(job), index_(index) {}
 
   KERNELS_DEVICE Given fetch() const {
-    return {load(job_.scale), load(job_.bias), load(job_.mean), load(job_.spread)};
+    const Given parameters{load(job_.scale), load(job_.bias), 0, 0};
+    if (job_.mean.base == nullptr) return parameters;
+    if (are_f32(job_.mean, job_.spread))
+      return {parameters.scale, parameters.bias, *at<uint32_t>(job_.mean),
+              *at<uint32_t>(job_.spread)};
+    return {parameters.scale, parameters.bias, load(job_.mean), load(job_.spread)};
   }
 
   KERNELS_DEVICE Affine affine_of(const Statistics& statistics, const Given& given) const {
@@ -72,8 +78,12 @@ class Channel {
   }
 
   KERNELS_DEVICE Statistics statistics_of(const Given& given) const {
-    const float mean = value_of(job_.mean, given.mean);
-    const float spread = value_of(job_.spread, given.spread);
+    float mean = std::bit_cast<float>(given.mean);
+    float spread = std::bit_cast<float>(given.spread);
+    if (!are_f32(job_.mean, job_.spread)) {
+      mean = value_of(job_.mean, given.mean);
+      spread = value_of(job_.spread, given.spread);
+    }
     return job_.spread_is_variance ? statistics_of(mean, spread) : Statistics{mean, spread};
   }
 
@@ -107,11 +117,18 @@ class Channel {
     const auto next = [&](float previous, float batch) {
       return count < 2 ? previous : (1 - job_.momentum) * previous + job_.momentum * batch;
     };
+    const float unbiased = variance * (count / (count - 1));
+    if (are_f32(job_.running_mean, job_.running_variance, job_.next_mean, job_.next_variance)) {
+      const float previous_mean = *at<float>(job_.running_mean);
+      const float previous_variance = *at<float>(job_.running_variance);
+      *at<float>(job_.next_mean) = next(previous_mean, statistics.mean);
+      *at<float>(job_.next_variance) = next(previous_variance, unbiased);
+      return;
+    }
     const uint32_t mean_bits = load(job_.running_mean);
     const uint32_t variance_bits = load(job_.running_variance);
     store(job_.next_mean, next(value_of(job_.running_mean, mean_bits), statistics.mean));
-    store(job_.next_variance,
-          next(value_of(job_.running_variance, variance_bits), variance * (count / (count - 1))));
+    store(job_.next_variance, next(value_of(job_.running_variance, variance_bits), unbiased));
   }
 
   KERNELS_DEVICE void record(const GradientSums& sums, float inv_std) const {
@@ -122,6 +139,13 @@ class Channel {
   }
 
  private:
+  /// The usual case gets one branch. A branch for each vector's type, one after the other, costs a
+  /// small tensor several percent of its time.
+  template <class... Vectors>
+  static KERNELS_DEVICE bool are_f32(const Vectors&... vectors) {
+    return f32_statistics || ((vectors.type == DataType::f32) && ...);
+  }
+
   KERNELS_DEVICE int64_t offset_in(const Vector& vector) const {
     return is_lean(grade) ? index_ : job_.channel_extents.offset(index_, vector.strides);
   }

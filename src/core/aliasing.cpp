@@ -66,8 +66,8 @@ bool can_sum_to(std::span<const Term> terms, Bits target, int& steps_left) {
   const Bits reach = greatest_sum(others);
   for (Bits index = std::min(greatest.last, target / greatest.stride);
        index >= 0 && target - index * greatest.stride <= reach; --index) {
-    if (--steps_left < 0 || can_sum_to(others, target - index * greatest.stride, steps_left))
-      return true;
+    if (--steps_left < 0) return true;
+    if (can_sum_to(others, target - index * greatest.stride, steps_left)) return true;
   }
   return false;
 }
