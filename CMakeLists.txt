@@ -36,6 +36,7 @@ include(cmake/platform.cmake)
 add_library(kernels SHARED
   kernels/platform/runtime.cpp
   src/batchnorm/arrangement.cpp
+  src/batchnorm/curve.cpp
   src/batchnorm/plan.cpp
   src/batchnorm/schedule.cpp
   src/batchnorm/slices.cpp

@@ -54,9 +54,9 @@ TEST(Activation, TheSettingsOfRelu) {
   expect_curve({.mode = Mode::relu, .lower = 0}, z, {0, 0, 0.0625, 0.25, 0.5, 3},
                {0, 0, 1, 1, 1, 1});
   expect_curve({.mode = Mode::relu, .upper = 0.5}, z, {0, 0, 0.0625, 0.25, 0.5, 0.5},
-               {0, 0, 1, 1, 1, 0});
+               {0, 0, 1, 1, 0, 0});
   expect_curve({.mode = Mode::relu, .lower = 0.1F, .upper = 0.5}, z,
-               {0.1, 0.1, 0.1, 0.25, 0.5, 0.5}, {0, 0, 0, 1, 1, 0});
+               {0.1, 0.1, 0.1, 0.25, 0.5, 0.5}, {0, 0, 0, 1, 0, 0});
   expect_curve({.mode = Mode::relu, .slope = 0.01F}, z, {-0.02, 0, 0.0625, 0.25, 0.5, 3},
                {0.01, 0.01, 1, 1, 1, 1});
 }
@@ -114,12 +114,33 @@ TEST(Activation, AnInfiniteGradientStopsAtAFlatPart) {
     }
   };
   expect_flat({.mode = Mode::relu}, {-2, 0});
-  expect_flat({.mode = Mode::relu, .upper = 6}, {-2, 0, 7});
+  expect_flat({.mode = Mode::relu, .upper = 6}, {-2, 0, 6, 7});
   expect_flat({.mode = Mode::relu, .lower = -1, .upper = 1}, {-2, -1, 2});
   expect_flat({.mode = Mode::relu, .upper = 1, .slope = 0.25}, {2});
   expect_flat({.mode = Mode::hard_swish}, {-4, -3});
   expect_flat({.mode = Mode::elu, .alpha = 0}, {-1});
   expect_flat({.mode = Mode::abs}, {0});
+}
+
+TEST(Activation, AZThatRoundsOntoABoundHasNoGradient) {
+  // z is x + bias. Its y is stored as the bound at a quarter of a last place, and not at one place.
+  for (const auto& [type, place] : {std::pair{f16, 0x1p-11}, {bf16, 0x1p-8}}) {
+    const Tensor x({type, {1, 4}}, {-1, -1, 1, 1});
+    const Tensor bias({f32, {4}}, {place / 4, place, -place, -place / 4});
+    const BatchnormBackwardDescriptor d{
+        .x = x.descriptor,
+        .bias = bias.descriptor,
+        .frozen_mean = bias.descriptor,
+        .frozen_inv_std = bias.descriptor,
+        .activation = {.mode = Mode::relu, .lower = -1, .upper = 1}};
+    for (const Tensors& out : both(d, {{"x", x},
+                                       {"dy", Tensor(x.descriptor, {inf, 2, 3, inf})},
+                                       {"bias", bias},
+                                       {"frozen_mean", filled(bias.descriptor, 0)},
+                                       {"frozen_inv_std", filled(bias.descriptor, 1)}})) {
+      EXPECT_TRUE(holds(out.at("dx"), {0, 2, 3, 0})) << type;
+    }
+  }
 }
 
 TEST(Activation, TheSquareRootOfAReluTrains) {

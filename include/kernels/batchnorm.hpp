@@ -163,8 +163,9 @@ struct KERNELS_API BatchnormBackwardArguments {
 ///
 ///   dbias = sum(g)    dscale = sum(g * h)    dx = scale * inv_std * (g - dbias/m - h * dscale/m)
 ///
-/// Where the activation is flat, g is 0 whatever dy holds. z is recomputed as the forward pass
-/// computed it, so give the same scale, bias and activation.
+/// Where the activation is flat, g is 0 whatever dy holds. A `relu` is flat wherever the stored y
+/// equals a bound that it clips to. z is recomputed as the forward pass computed it, so give the
+/// same scale, bias and activation.
 struct KERNELS_API BatchnormBackwardDescriptor {
   using Arguments = BatchnormBackwardArguments;
 
@@ -183,7 +184,7 @@ struct KERNELS_API BatchnormBackwardDescriptor {
   /// It is g. It needs the residual or y, unless the activation is the identity.
   OptionalTensor dresidual{};
   /// The forward pass's output, in place of the residual and the bias, for a `relu` whose slope is
-  /// not negative. The derivative is read off it, and is 0 where y equals `upper`.
+  /// not negative. The derivative is read off it.
   OptionalTensor y{};
   /// In place of the saved statistics, those of inference: the mean and one of the other two. They
   /// are constants, so dx = scale * inv_std * g.

@@ -5,6 +5,7 @@
 // A device that cannot copy ahead uses rings only for blocks that may wait.
 #include "src/batchnorm/schedule.hpp"
 
+#include "src/batchnorm/curve.hpp"
 #include "src/batchnorm/operands.hpp"
 #include "src/batchnorm/outputs.hpp"
 #include "src/batchnorm/sweeps.hpp"
@@ -20,35 +21,6 @@ namespace kernels::detail::batchnorm {
 namespace {
 
 using platform::DeviceFacts;
-
-constexpr float no_clip = std::numeric_limits<float>::infinity();
-
-Curve curve_of(const Activation& activation) {
-  Curve curve{.mode = activation.mode,
-              .lower = activation.lower.value_or(0),
-              .upper = activation.upper.value_or(no_clip),
-              .slope = activation.slope.value_or(0),
-              .factor = activation.alpha.value_or(activation.beta.value_or(1))};
-  curve.rectifier =
-      curve.mode == ActivationMode::relu && curve.slope == 0 && curve.upper == no_clip;
-  return curve;
-}
-
-/// The nearest value of a type, with ties to even.
-float as_stored(float value, DataType type) {
-  if (type == DataType::f32 || !std::isfinite(value) || value == 0) return value;
-  const bool half = type == DataType::f16;
-  const int last_place = std::max(std::ilogb(value), half ? -14 : -126) - (half ? 10 : 7);
-  const float rounded = std::ldexp(std::nearbyint(std::ldexp(value, -last_place)), last_place);
-  return half && std::fabs(rounded) > 65504 ? std::copysign(no_clip, value) : rounded;
-}
-
-/// The ReLU that has, at y, the derivative that `curve` has at z.
-Curve over_output(Curve curve, DataType type) {
-  if (curve.upper != no_clip) curve.upper = std::nextafter(as_stored(curve.upper, type), -no_clip);
-  curve.lower = std::min(as_stored(curve.lower, type), curve.upper);
-  return curve;
-}
 
 template <class Descriptor>
 Job job_of(const Descriptor& d, const Arrangement& data) {
@@ -72,7 +44,7 @@ Job job_of(const Descriptor& d, const Arrangement& data) {
   if constexpr (requires { d.activation; }) job.curve = curve_of(d.activation);
   if constexpr (requires { d.dy; }) {
     job.reads_y = d.y.has_value();
-    if (d.y) job.curve = over_output(job.curve, d.x.data_type());
+    job.curve = (d.y ? over_output : over_unrounded_input)(job.curve, d.x.data_type());
   }
   if constexpr (requires { d.frozen_mean; }) job.frozen = d.frozen_mean.has_value();
 

@@ -147,10 +147,12 @@ class Layer {
     return (x_.at(e.x) - channels[e.channel].mean) * channels[e.channel].inv_std;
   }
 
-  Activated activated(const Element& e) const {
+  double z(const Element& e) const {
     const Channel& channel = channels[e.channel];
-    return activate(activation_, channel.scale * h(e) + channel.bias + residual_.at(e.extra));
+    return channel.scale * h(e) + channel.bias + residual_.at(e.extra);
   }
+
+  Activated activated(const Element& e) const { return activate(activation_, z(e)); }
 
   void write(const View& y) const {
     loop.for_all([&](const Element& e) { y.set_at(e.out, activated(e).value); });
@@ -175,18 +177,15 @@ class Gradient {
         y_(d.y, arguments.y),
         dscale_(d.dscale, arguments.dscale),
         dbias_(d.dbias, arguments.dbias),
-        slope_(d.activation.slope.value_or(0)) {
-    if (!y_) return;
-    lower_ = rounded_to(y_.type(), d.activation.lower.value_or(0));
-    if (d.activation.upper && std::isfinite(*d.activation.upper))
-      upper_ = rounded_to(y_.type(), *d.activation.upper);
-  }
+        activation_(d.activation),
+        type_(d.x.data_type()) {}
 
   double g(const Element& e) const {
-    if (!y_) return layer_.activated(e).gradient(dy_.at(e.dy));
-    const double y = y_.at(e.extra);
-    if ((upper_ && y >= *upper_) || (y <= lower_ && slope_ == 0)) return 0;
-    return dy_.at(e.dy) * (y <= lower_ ? slope_ : 1);
+    const double dy = dy_.at(e.dy);
+    if (activation_.mode == ActivationMode::relu && is_clipped(e)) return 0;
+    if (!y_) return layer_.activated(e).gradient(dy);
+    const bool below = y_.at(e.extra) <= rounded_to(type_, activation_.lower.value_or(0));
+    return below ? dy * activation_.slope.value_or(0) : dy;
   }
 
   /// Gives each channel's count, sum(g) and sum(g * h), and writes the last two as dbias and
@@ -204,15 +203,24 @@ class Gradient {
   }
 
  private:
+  /// Whether a ReLU's y, as it is stored, has reached a bound that it clips to.
+  bool is_clipped(const Element& e) const {
+    const double y = y_ ? y_.at(e.extra) : rounded_to(type_, layer_.z(e));
+    const double lower = activation_.lower.value_or(0);
+    const double upper = activation_.upper.value_or(HUGE_VALF);
+    const bool leaks = activation_.slope.value_or(0) != 0;
+    if (leaks && !y_ && layer_.z(e) <= lower) return false;
+    return (!leaks && y <= rounded_to(type_, lower)) ||
+           (upper != HUGE_VAL && y >= rounded_to(type_, upper));
+  }
+
   const Layer& layer_;
   View dy_;
   View y_;
   View dscale_;
   View dbias_;
-  double slope_;
-  /// As y has them.
-  double lower_ = 0;
-  std::optional<double> upper_;
+  Activation activation_;
+  DataType type_;
 };
 
 // These two take a tensor of [..., 3, channels] as an array of three for each channel.

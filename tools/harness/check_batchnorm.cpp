@@ -1,5 +1,6 @@
 // How the error of a sum, and the roundings of short formulas, reach batchnorm's outputs.
 #include "src/reference/channel_loop.hpp"
+#include "src/reference/values.hpp"
 #include "tools/harness/trial.hpp"
 
 #include <algorithm>
@@ -25,6 +26,8 @@ struct Shape {
   /// Its formula has no term beyond steepness * (|z| + offset).
   double offset = 0;
   std::vector<double> kinks{};
+  /// Whether it is flat wherever the stored y equals a kink.
+  bool clips = false;
 };
 
 Shape shape_of(const Activation& a) {
@@ -38,7 +41,8 @@ Shape shape_of(const Activation& a) {
       return {std::max({1.0, std::fabs(slope), std::fabs(1 - slope)}),
               0,
               std::fabs(lower),
-              {lower, a.upper.value_or(lower)}};
+              {lower, a.upper.value_or(lower)},
+              true};
     case ActivationMode::elu:
       return {std::max({1.0, std::fabs(alpha), std::fabs(1 - alpha)}), std::fabs(alpha), 0, {0}};
     case ActivationMode::softplus: return {1, beta / 4, 1 / beta};
@@ -130,7 +134,7 @@ class Normalization {
   /// Within rounding of a kink, either derivative is right.
   double derivative_error(const Element& e) const {
     const bool near_kink = std::any_of(shape_.kinks.begin(), shape_.kinks.end(), [&](double kink) {
-      return std::fabs(e.z - kink) <= e.z_error;
+      return std::fabs(e.z - kink) <= e.z_error || (shape_.clips && may_round_onto(e, kink));
     });
     return steepness() * (near_kink ? 1 : formula_error) +
            shape_.bend * (e.z_error + formula_error * std::fabs(e.z));
@@ -139,6 +143,15 @@ class Normalization {
   ChannelLoop loop;
 
  private:
+  /// Whether z's error decides if y is stored as `bound` is.
+  bool may_round_onto(const Element& e, double bound) const {
+    const auto is_onto = [&](double z) {
+      const DataType type = x_.descriptor.data_type();
+      return reference::rounded_to(type, z) == reference::rounded_to(type, bound);
+    };
+    return is_onto(e.z - e.z_error) != is_onto(e.z + e.z_error);
+  }
+
   const Tensor& x_;
   const Tensor* residual_;
   Shape shape_;

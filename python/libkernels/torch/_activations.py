@@ -1,13 +1,12 @@
 """PyTorch's activations as the library's, each of which is the JSON that a document has for it."""
 
-import functools
 import json
 import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn import functional as F
 
 
@@ -59,32 +58,6 @@ def activation_of(module: nn.Module) -> str | None:
     """None where the library has no equal. A subclass may compute anything, so it has none."""
     describe = _MODULES.get(type(module))
     return None if describe is None else describe(module)
-
-
-def _last_rounding_to(bound: float, dtype: torch.dtype, toward: float) -> Tensor:
-    """The furthest float32 in one direction that is stored as `bound` is."""
-    stored = torch.tensor(bound, dtype=dtype, device="cpu")
-    neighbour = stored.nextafter(stored.new_tensor(toward))
-    middle = ((stored.double() + neighbour.double()) / 2).float()
-    return middle if middle.to(dtype) == stored else middle.nextafter(stored.float())
-
-
-@functools.cache
-def clipping_as_stored(activation: str, dtype: torch.dtype) -> str:
-    """The activation for the backward pass, flat wherever y as it is stored equals a bound.
-
-    The library keeps z in float32, and passes a gradient where PyTorch's z has rounded onto the
-    bound. That gradient can be infinite, as it is for sqrt(y) where y is 0.
-    """
-    settings = json.loads(activation)
-    if settings["mode"] != "relu" or settings.get("slope"):
-        return activation
-    lower = _last_rounding_to(float(settings.get("lower", 0)), dtype, math.inf)
-    upper = float(settings.get("upper", math.inf))
-    if math.isfinite(upper):
-        clipped = _last_rounding_to(upper, dtype, -math.inf)
-        upper = clipped.nextafter(clipped.new_tensor(-math.inf)).item()
-    return _activation("relu", lower=min(lower.item(), upper), upper=upper)
 
 
 def known_modules() -> str:

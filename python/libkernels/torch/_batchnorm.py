@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
-from ._activations import clipping_as_stored
 from ._run import run
 
 
@@ -132,7 +131,6 @@ def backward(
         tensors |= {"frozen_mean": mean, "frozen_variance": spread}
     else:
         tensors |= {"saved_mean": mean, "saved_inv_std": spread, "sums": sums}
-    activation = clipping_as_stored(activation, x.dtype)
     run("batchnorm_backward", tensors, epsilon=eps, activation=activation)
     return gradients
 
@@ -184,5 +182,5 @@ def gradient_sums(
     tensors = {"x": x, "dy": dy, "scale": weight, "bias": bias, "residual": residual, "y": y}
     tensors |= {"saved_mean": mean, "saved_inv_std": inv_std}
     tensors |= {"dscale": dweight, "dbias": dbias, "sums": sums}
-    run("batchnorm_gradient_sums", tensors, activation=clipping_as_stored(activation, x.dtype))
+    run("batchnorm_gradient_sums", tensors, activation=activation)
     return dweight, dbias, sums
