@@ -177,6 +177,9 @@ TEST(Quantization, ATensorScaleThatIsNotPositiveGivesNan) {
     const Tensors inputs = {{"x", x}, {"tensor_scale", filled({f32, {1}}, given)}};
     for (const Tensors& out : both(d, inputs))
       EXPECT_TRUE(holds(restored(d, inputs, out), expected)) << given;
+
+    const Tensors sound = run_checked(d, {{"x", x}, {"tensor_scale", filled({f32, {1}}, 1)}});
+    EXPECT_TRUE(holds(restored(d, inputs, sound), expected)) << given;
   }
 }
 

@@ -61,7 +61,10 @@ class Scales {
 
   KERNELS_DEVICE float value(uint32_t scale) const {
     if (is_f32()) return float_of(scale);
-    if (is_e4m3()) return E4M3::decode(scale);
+    if (is_e4m3()) {
+      const float decoded = E4M3::decode(scale);
+      return only_zeros() && decoded > least_e4m3_scale ? float_of(float_nan) : decoded;
+    }
     return scale == e8m0_nan ? float_of(float_nan) : e8m0_value(scale);
   }
 
@@ -106,6 +109,10 @@ class Scales {
 
  private:
   static constexpr uint32_t e8m0_nan = 255;
+  static constexpr float least_e4m3_scale = 0x1p-6F;
+
+  /// Under a tensor scale of 0.
+  KERNELS_DEVICE bool only_zeros() const { return invalid_from_ == 1; }
 
   // Planning has refused the other pairs of types, so a kernel holds no code for them.
   KERNELS_DEVICE bool is_f32() const {
@@ -127,7 +134,8 @@ class Scales {
   }
 
   KERNELS_DEVICE uint32_t e4m3_of(float peak) const {
-    return E4M3::encode(std::fmax(peak / float_of(Element::top_bits) / tensor_scale_, 0x1p-6F));
+    return E4M3::encode(
+        std::fmax(peak / float_of(Element::top_bits) / tensor_scale_, least_e4m3_scale));
   }
 
   KERNELS_DEVICE uint32_t e8m0_of(uint32_t peak_bits) const {

@@ -172,12 +172,15 @@ void compute(const DequantizeDescriptor& d, const DequantizeArguments& arguments
   if (d.x.element_count() == 0) return;
   const BlockLoops loops(input);
   std::vector<float> scales(loops.block_count());
+  const float given_scale = given_tensor_scale(arguments.tensor_scale);
   loops.for_all_blocks([&](int64_t block, int64_t scale_offset) {
     scales[block] = load_scale(d.scale.data_type(), arguments.scale, scale_offset);
+    // A tensor scale of 0 goes only with blocks of zeros, which have the least scale.
+    if (given_scale == 0 && scales[block] > 1.0F / 64) scales[block] = not_a_number;
   });
 
   const ElementType element(d.x.data_type());
-  const float tensor_scale = raised_tensor_scale(given_tensor_scale(arguments.tensor_scale));
+  const float tensor_scale = raised_tensor_scale(given_scale);
   const DataType type = d.y.data_type();
   const double limit = type == f32 ? std::numeric_limits<float>::max() : small_float(type).top();
   loops.for_all_elements([&](int64_t value_offset, int64_t code_offset, int64_t block) {
