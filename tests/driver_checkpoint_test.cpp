@@ -50,23 +50,25 @@ TEST_F(Driver, RefusesWhatAnotherToolHasQuantized) {
            {codes("w.weight", "I8"), matrix("embedding")},
            {codes("w.weight_packed", "U8"), matrix("embedding")},
            {codes("w.qweight", "I32"), matrix("w.scales")},
+           {codes("w.W_q", "U8"), matrix("w.scale"), matrix("w.zero")},
            {codes("w_blocks", "U8"), codes("w_scales", "U8"), matrix("embedding")}}) {
     write("in", file_with(tensors));
     EXPECT_TRUE(ends("quantize --format mxfp4 --input in --output out", 2, "already quantized"))
         << tensors[0].name;
     EXPECT_FALSE(fs::remove("out"));
   }
-  write("in", file_with({codes("causal_mask", "U8"), matrix("logit_scale"), matrix("w.weight")}));
+  write("in",
+        file_with({codes("causal_mask", "U8"), matrix("logit_scale"), matrix("attn.qweight")}));
   EXPECT_TRUE(ends("quantize --format mxfp4 --input in", 0, "Quantized 2 tensors"));
 }
 
-TEST_F(Driver, CopiesATensorThatIsNotFinite) {
-  for (const double special : {-inf, nan}) {
+TEST_F(Driver, CopiesAMask) {
+  for (const double special : {-inf, nan, double{std::numeric_limits<float>::lowest()}}) {
     std::vector<float> mask(std::size_t{600} * 512);
     mask.back() = static_cast<float>(special);
     write("in", file_with({matrix("w"), {"mask", "F32", "[600,512]", bytes_of(mask)}}));
     ASSERT_TRUE(ends("quantize --format mxfp8 --input in --output small", 0,
-                     "copied \"mask\": holds NaN or an infinity"));
+                     "copied \"mask\": holds NaN, an infinity or"));
     ASSERT_TRUE(ends("dequantize --input small --output out", 0));
     EXPECT_TRUE(stored("out", "mask") == bytes_of(mask));
   }

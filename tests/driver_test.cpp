@@ -175,10 +175,26 @@ TEST_F(Driver, NormalizesWithAStateDictAndLosesNoTensor) {
   }
 }
 
+TEST_F(Driver, NormalizesWhatItsOwnTrainingWrote) {
+  const auto one = [](const std::string& name, float value, const std::string& shape = "[1]") {
+    return StoredTensor{name, "F32", shape, bytes_of<float>({value})};
+  };
+  const StoredTensor x{"x", "F32", "[3,1]", bytes_of<float>({1, 2, 3})};
+  for (const std::vector<StoredTensor>& tensors : std::vector<std::vector<StoredTensor>>{
+           {x, one("bn.weight", 2), one("bn.bias", 10), one("conv.weight", 5, "[1,1]"),
+            one("conv.bias", 7)},
+           {x, one("scale", 2), one("bias", 10), one("mean", 2), one("variance", 1)}}) {
+    write("in", file_with(tensors));
+    ASSERT_TRUE(ends("batchnorm --phase training --momentum 1 --input in --output trained", 0));
+    ASSERT_TRUE(ends("batchnorm --phase inference --epsilon 0 --input trained --output out", 0));
+    EXPECT_EQ(stored("out", "y"), bytes_of<float>({8, 10, 12})) << tensors[1].name;
+  }
+}
+
 TEST_F(Driver, RefusesAStateDictThatCouldBeReadInTwoWays) {
   const StoredTensor x{"x", "F32", "[2,1]", bytes_of<float>({1, 3})};
   const std::string one = bytes_of<float>({1});
-  write("in", file_with({x, {"weight", "F32", "[1]", one}, {"scale", "F32", "[1]", one}}));
+  write("in", file_with({x, {"weight", "F32", "[1]", one}, {"gamma", "F32", "[1]", one}}));
   EXPECT_TRUE(ends("batchnorm --phase training --input in", 2, "could both be the scale"));
   write("in", file_with({x, {"a.weight", "F32", "[1]", one}, {"b.weight", "F32", "[1]", one}}));
   EXPECT_TRUE(ends("batchnorm --phase training --input in", 2, "batchnorm takes one"));

@@ -137,6 +137,12 @@ TEST_F(Replay, FindsProblemsBetweenAProgressBarsLines) {
   EXPECT_EQ(count_of("matches the reference"), 2U);
 }
 
+TEST_F(Replay, FindsProblemsThatThreadsHavePutInOneLine) {
+  write("a.log", logged + "reduce -D 4,5 -R 1" + sum + logged + "reduce -D 4,6 -R 1\n");
+  EXPECT_TRUE(ends("replay a.log", 0));
+  EXPECT_EQ(count_of("matches the reference"), 3U);
+}
+
 TEST_F(Replay, RefusesALineWithoutEnd) {
   write("a.log", "step 1\n");
   fs::resize_file("a.log", 1'500'000'000);  // A hole, which takes no disk.

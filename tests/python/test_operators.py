@@ -172,6 +172,7 @@ def test_quantization_options():
         (lambda x: reduce(x > 0, "add"), TypeError, "x has the type torch.bool"),
         (lambda x: reduce(x, "add", 1.7), TypeError, "dims has 1.7"),
         (lambda x: reduce(x, "add", [0, True]), TypeError, "dims has True"),
+        (lambda x: reduce(x, "add", torch.tensor([1.7])), TypeError, "integer"),
         (lambda x: quantize(x, "mxfp8", 0.5), TypeError, "axis has 0.5"),
         (lambda x: quantize(x, "nvfp4"), ValueError, 'needs a tensor_scale: give "auto"'),
         (lambda x: quantize(x, "nvfp4", tensor_scale=0), ValueError, "tensor_scale is 0"),

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 namespace kernels::driver {
 namespace {
@@ -64,30 +65,41 @@ const std::map<std::string, std::vector<std::string>> spellings = {
     {"mean", {"mean", "running_mean", "moving_mean"}},
     {"variance", {"variance", "running_var", "running_variance", "moving_variance"}}};
 
-/// From our names for the per-channel inputs to the file's. Where no name stands alone, they may
-/// have a layer's prefix, as in "bn1.weight".
-std::map<std::string, std::string> names_in(const Header& header) {
-  std::map<std::string, std::map<std::string, std::vector<std::string>>> by_prefix;
+/// The prefix, such as "bn1.", of the file's one layer with a vector of weights or statistics. A
+/// convolution has neither. Empty where there is no such layer.
+std::string layer_in(const Header& header) {
+  std::set<std::string> layers;
   for (const auto& [name, entry] : header.entries) {
     const std::size_t start = name.rfind('.') + 1;
+    if (start == 0 || entry.shape.size() != 1) continue;
     for (const auto& [ours, others] : spellings) {
-      if (std::ranges::count(others, name.substr(start)) != 0)
-        by_prefix[name.substr(0, start)][ours].push_back(name);
+      if (ours != "bias" && std::ranges::count(others, name.substr(start)) != 0)
+        layers.insert(name.substr(0, start));
     }
   }
-  if (by_prefix.empty()) return {};
-  const auto& [prefix, found] = *by_prefix.begin();
-  if (!prefix.empty() && by_prefix.size() > 1) {
+  if (layers.size() > 1) {
     throw BadInput(fmt::format("the file has the layers {} and {}, but batchnorm takes one",
-                               in_quotes(prefix), in_quotes(std::next(by_prefix.begin())->first)));
+                               in_quotes(*layers.begin()), in_quotes(*layers.rbegin())));
   }
+  return layers.empty() ? "" : *layers.begin();
+}
+
+/// From our names for the per-channel inputs to the file's. Ours comes before any other.
+std::map<std::string, std::string> names_in(const Header& header) {
   std::map<std::string, std::string> names;
-  for (const auto& [ours, candidates] : found) {
-    if (candidates.size() > 1) {
-      throw BadInput(fmt::format("the tensors {} and {} could both be the {}: keep one",
-                                 in_quotes(candidates[0]), in_quotes(candidates[1]), ours));
+  for (const auto& [ours, others] : spellings) {
+    if (header.entries.contains(ours)) {
+      names[ours] = ours;
+      continue;
     }
-    names[ours] = candidates[0];
+    for (const std::string& prefix : std::set<std::string>{"", layer_in(header)}) {
+      for (const std::string& other : others) {
+        const std::string name = prefix + other;
+        if (!header.entries.contains(name) || names.try_emplace(ours, name).second) continue;
+        throw BadInput(fmt::format("the tensors {} and {} could both be the {}: keep one",
+                                   in_quotes(names[ours]), in_quotes(name), ours));
+      }
+    }
   }
   return names;
 }

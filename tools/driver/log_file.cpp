@@ -12,7 +12,6 @@
 #include <fstream>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string_view>
 
 namespace kernels::driver {
@@ -42,15 +41,14 @@ void for_each_line(const std::string& path, const Visit& visit) {
   throw BadInput(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
 }
 
-/// The document in a line, after any time stamp or rank.
-std::optional<Record> document_in(string_view line) {
+/// The document in a line, after any time stamp or rank. Empty where there is none.
+string_view document_in(string_view line) {
   static const std::string key = fmt::format("\"{}\":", detail::format_key);
   const std::size_t found = line.find(key);
-  if (found == line.npos || line.find('{') > found) return std::nullopt;
+  if (found == line.npos || line.find('{') > found) return line.substr(line.size());
   line.remove_prefix(line[found - 1] == '{' ? found - 1 : line.find('{'));
   const std::size_t end = line.rfind('}');
-  return Record{Record::Kind::document,
-                std::string(end == line.npos ? line : line.substr(0, end + 1))};
+  return end == line.npos ? line : line.substr(0, end + 1);
 }
 
 /// Every reduce or bnorm command, whether it can be run or not. Threads can put several in a line.
@@ -80,10 +78,12 @@ class DistinctRecords {
     while (!line.empty()) {
       const string_view part = line.substr(0, line.find('\r'));
       line.remove_prefix(std::min(part.size() + 1, line.size()));
-      if (const std::optional<Record> document = document_in(part)) {
-        add(*document, number);
-      } else {
-        for (const Record& command : miopen_commands_in(part)) add(command, number);
+      const string_view document = document_in(part);
+      if (!document.empty()) add({Record::Kind::document, std::string(document)}, number);
+      // Another thread's command can share the line.
+      for (const string_view rest :
+           {string_view(part.begin(), document.begin()), string_view(document.end(), part.end())}) {
+        for (const Record& command : miopen_commands_in(rest)) add(command, number);
       }
     }
   }

@@ -192,9 +192,9 @@ Conversion quantize(const Options& options, Reader& input) {
   record["tensors"] = json::object();
   for (Job& job : candidates) {
     const std::string name = job.inputs.at("x");
-    if (!is_finite(input, name)) {
-      // Its whole block would come back as NaN.
-      conversion.copied[name] = "holds NaN or an infinity";
+    if (holds_special_values(input, name)) {
+      // The values that share a scale with one would come back as NaN, or as 0.
+      conversion.copied[name] = "holds NaN, an infinity or its type's limit";
       continue;
     }
     const Entry& entry = input.entry(name);

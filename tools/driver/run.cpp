@@ -25,7 +25,7 @@ void report_mismatch(const Problem& problem, const Tensors& outputs,
   const auto* call = problem.as<ReductionDescriptor>();
   if (call == nullptr || call->descriptor().compute_type != DataType::f32 ||
       !outputs.contains("y") ||
-      tools::all_finite(call->descriptor().y.data_type(), outputs.at("y").bytes)) {
+      tools::all_below(HUGE_VAL, call->descriptor().y.data_type(), outputs.at("y").bytes)) {
     return;
   }
   report("hint", "a partial result may have passed the range of f32: give --compute-type f64");

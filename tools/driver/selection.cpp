@@ -1,10 +1,13 @@
 #include "tools/driver/selection.hpp"
 
+#include "src/reference/values.hpp"
+
 #include <fmt/core.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <string_view>
 
 namespace kernels::driver {
@@ -15,7 +18,7 @@ constexpr auto quantizers_suffixes = std::to_array<std::string_view>({
     "weight_scale", "weight_packed", "weight_global_scale",  // compressed-tensors, Quark
     "weight_scale_inv",                                      // DeepSeek, transformers
     "weight_scale_2",                                        // ModelOpt
-    "qweight", "qzeros",                                     // GPTQ, AWQ
+    "qzeros",                                                // GPTQ, AWQ
     "weight.absmax", ".SCB",                                 // bitsandbytes
     "weight._scale",                                         // Quanto
     ".scale_weight",                                         // ComfyUI
@@ -31,10 +34,13 @@ bool can_hold_codes(const Entry& entry) {
   return entry.shape.size() >= 2 && (is_narrow_float || std::ranges::count(integers, dtype) != 0);
 }
 
-/// Whether NAME, or NAME_blocks as in gpt-oss, has a NAME.scale, a NAME_scales or the like.
+/// Whether LAYER.NAME has a LAYER.NAME.scale, a LAYER.NAME_scales, a LAYER.scales or the like.
 bool has_scales(std::string name, const Header& header) {
+  // As in gpt-oss.
   if (name.ends_with("_blocks")) name.erase(name.rfind('_'));
-  return std::ranges::any_of(std::array{name + ".scale", name + "_scale"}, [&](const auto& start) {
+  const std::string layer = name.substr(0, name.rfind('.') + 1);
+  const std::array starts = {name + ".scale", name + "_scale", layer + "scale"};
+  return std::ranges::any_of(starts, [&](const std::string& start) {
     const auto next = header.entries.lower_bound(start);
     return next != header.entries.end() && next->first.starts_with(start);
   });
@@ -80,13 +86,15 @@ void require_no_foreign_quantization(const std::string& path, const Header& head
   }
 }
 
-bool is_finite(Reader& input, const std::string& name) {
+bool holds_special_values(Reader& input, const std::string& name) {
   constexpr std::uint64_t piece_bytes = 1 << 20;
-  const Entry& entry = input.entry(name);
-  for (std::uint64_t first = 0; first < entry.bytes; first += piece_bytes) {
-    if (!tools::all_finite(entry.type(), input.read(name, first, piece_bytes))) return false;
+  const DataType type = input.entry(name).type();
+  const double limit = type == DataType::f32 ? std::numeric_limits<float>::max()
+                                             : reference::small_float(type).top();
+  for (std::uint64_t first = 0; first < input.entry(name).bytes; first += piece_bytes) {
+    if (!tools::all_below(limit, type, input.read(name, first, piece_bytes))) return true;
   }
-  return true;
+  return false;
 }
 
 }  // namespace kernels::driver

@@ -17,7 +17,8 @@ std::set<std::string> skipped_names(const Options& options, const Header& header
 /// be taken for weights.
 void require_no_foreign_quantization(const std::string& path, const Header& header);
 
-/// For an F16, BF16 or F32 tensor. It reads a little at a time.
-bool is_finite(Reader& input, const std::string& name);
+/// Whether an F16, BF16 or F32 tensor holds NaN, an infinity, or the greatest magnitude of its
+/// type, which masks use for one. It reads a little at a time.
+bool holds_special_values(Reader& input, const std::string& name);
 
 }  // namespace kernels::driver

@@ -58,10 +58,10 @@ reference::Space<1> Tensor::elements() const {
   return space;
 }
 
-bool all_finite(DataType type, const Bytes& bytes) {
+bool all_below(double limit, DataType type, const Bytes& bytes) {
   const int64_t count = std::ssize(bytes) * 8 / bits_of(type);
   for (int64_t i = 0; i < count; ++i) {
-    if (!std::isfinite(reference::load(type, bytes.data(), i))) return false;
+    if (!(std::fabs(reference::load(type, bytes.data(), i)) < limit)) return false;
   }
   return true;
 }

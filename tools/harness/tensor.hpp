@@ -45,8 +45,9 @@ struct Tensor {
 using Tensors = std::map<std::string, Tensor>;
 using Pointers = std::map<std::string, void*>;
 
-/// Whether packed elements of a type from f16 to i64 hold no NaN and no infinity.
-bool all_finite(DataType type, const Bytes& bytes);
+/// Whether packed elements of a type from f16 to i64 all have a magnitude below `limit`. NaN has
+/// not.
+bool all_below(double limit, DataType type, const Bytes& bytes);
 
 /// The mean and inv_std of x's channels, as "saved_mean" and "saved_inv_std", by the reference.
 Tensors batch_statistics(const Tensor& x, double epsilon,

@@ -78,7 +78,7 @@ def _row_bytes(length: int, bits: int) -> int:
 def _scale_shape(shape: Sequence[int], format: _Format, axis: int, layout: str) -> list[int]:
     """Tiled scales get dims of their own for a tile, in the order of x's dims.
 
-    So no other layout or axis has their shape, and `dequantize` notices one that is left out.
+    So `dequantize` notices, by their shape, a layout or an axis that is left out.
     """
     rank = len(shape)
     if not -rank <= axis < rank:
