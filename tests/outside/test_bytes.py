@@ -142,7 +142,7 @@ def test_mx_equals_torchao(driver, name, dtype, rounding, source):
     assert_same_bytes(driver.quantize(x, f"{name} --rounding {rounding}"), theirs, name)
 
 
-@pytest.mark.parametrize("shape", [(3, 96), (256, 256), (130, 352), (2, 128, 160)], ids=str)
+@pytest.mark.parametrize("shape", [(17, 96), (256, 256), (130, 352), (2, 128, 160)], ids=str)
 @pytest.mark.parametrize("name", ["mxfp8_e4m3", "mxfp4"])
 def test_tiled_mx_scales_equal_torchao(driver, name, shape):
     x = weights(torch.bfloat16, *shape)
