@@ -5,9 +5,9 @@ set(kernel_tests batchnorm_activation_test.cpp batchnorm_grades_test.cpp batchno
   batchnorm_property_test.cpp batchnorm_registers_test.cpp batchnorm_test.cpp batchnorm_waiting_test.cpp
   quantization_exhaustive_test.cpp quantization_property_test.cpp quantization_test.cpp
   reduction_property_test.cpp reduction_test.cpp sequence_test.cpp)
-set(other_tests aliasing_test.cpp c_api_test.cpp check_test.cpp concurrency_test.cpp descriptor_test.cpp
-  document_test.cpp driver_checkpoint_test.cpp driver_files_test.cpp driver_test.cpp gpu_test.cpp
-  hipdnn_test.cpp json_test.cpp miopen_test.cpp released_formats_test.cpp replay_test.cpp)
+set(other_tests aliasing_test.cpp arguments_test.cpp c_api_test.cpp check_test.cpp concurrency_test.cpp
+  descriptor_test.cpp document_test.cpp driver_checkpoint_test.cpp driver_files_test.cpp driver_test.cpp
+  gpu_test.cpp hipdnn_test.cpp json_test.cpp miopen_test.cpp released_formats_test.cpp replay_test.cpp)
 if(KERNELS_PLATFORM STREQUAL host)
   list(APPEND kernel_tests executor_test.cpp)
 endif()
