@@ -36,7 +36,7 @@ void check_tensor(std::string_view field, const SeqTensorDescriptor& tensor, Acc
 
 /// An unset type passes.
 void require_type(std::string_view field, DataType type, std::initializer_list<DataType> allowed);
-/// Likewise, for a type that makes sense but has no kernel.
+/// Refuses a type that makes sense but has no kernel, as `not_supported`. An unset type passes.
 void require_supported_type(std::string_view field, DataType type,
                             std::initializer_list<DataType> supported);
 /// Unset dims on either side pass.

@@ -21,8 +21,8 @@ struct Activated {
 inline Activated relu(const Activation& activation, double z) {
   const double lower = activation.lower.value_or(0);
   const double slope = activation.slope.value_or(0);
-  if (z <= lower) return {slope == 0 ? lower : lower + slope * (z - lower), slope, slope == 0};
-  if (activation.upper && z > *activation.upper) return {*activation.upper, 0, true};
+  if (z <= lower) return {slope == 0 ? lower : lower + slope * (z - lower), slope};
+  if (activation.upper && z > *activation.upper) return {*activation.upper, 0};
   return {z, 1};
 }
 

@@ -182,7 +182,7 @@ void compute(const DequantizeDescriptor& d, const DequantizeArguments& arguments
   const ElementType element(d.x.data_type());
   const float tensor_scale = raised_tensor_scale(given_scale);
   const DataType type = d.y.data_type();
-  const double limit = type == f32 ? std::numeric_limits<float>::max() : small_float(type).top();
+  const double limit = greatest_finite(type);
   loops.for_all_elements([&](int64_t value_offset, int64_t code_offset, int64_t block) {
     const float code = element.load(arguments.x, code_offset);
     const double value = code * scales[block] * tensor_scale;

@@ -161,4 +161,9 @@ inline double rounded_to(DataType type, double value) {
   return load(type, &storage, 0);
 }
 
+/// Of f16, bf16 or f32.
+inline double greatest_finite(DataType type) {
+  return type == DataType::f32 ? std::numeric_limits<float>::max() : small_float(type).top();
+}
+
 }  // namespace kernels::reference

@@ -28,7 +28,7 @@ std::string noise_in_words(double decibels);
 
 /// The outputs, if they are right. It prints only a wrong result.
 std::optional<Tensors> run_quietly(const Problem& problem, const Tensors& inputs);
-/// Likewise, and prints the kernels, the error and the time.
+/// The outputs, if they are right. It prints the kernels, the error and the time.
 std::optional<Tensors> examine(const Problem& problem, const Tensors& inputs);
 /// Whether the result was right.
 bool run_on_random_data(const Problem& problem, const Tensors& given);

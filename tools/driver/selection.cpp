@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <string_view>
 
 namespace kernels::driver {
@@ -89,8 +88,7 @@ void require_no_foreign_quantization(const std::string& path, const Header& head
 bool holds_special_values(Reader& input, const std::string& name) {
   constexpr std::uint64_t piece_bytes = 1 << 20;
   const DataType type = input.entry(name).type();
-  const double limit = type == DataType::f32 ? std::numeric_limits<float>::max()
-                                             : reference::small_float(type).top();
+  const double limit = reference::greatest_finite(type);
   for (std::uint64_t first = 0; first < input.entry(name).bytes; first += piece_bytes) {
     if (!tools::all_below(limit, type, input.read(name, first, piece_bytes))) return true;
   }

@@ -26,7 +26,6 @@ void Summary::add_quality(const std::string& title, double decibels) {
 
 void Summary::add_copy(const std::string& name, const std::string& reason, std::uint64_t bytes) {
   copied_by_reason_[reason].push_back(name);
-  ++copies_;
   bytes_copied_ += bytes;
 }
 
@@ -34,7 +33,9 @@ void Summary::print(const std::string& verb) const {
   fmt::print("\n{} {}: {} to {}\n", verb, tensors(jobs_), size_in_words(bytes_read_),
              size_in_words(bytes_written_));
   if (worst_) fmt::print("  the worst is {}: {}\n", worst_->second, noise_in_words(worst_->first));
-  fmt::print("Copied {} unchanged: {}\n", tensors(copies_), size_in_words(bytes_copied_));
+  std::size_t copies = 0;
+  for (const auto& [reason, names] : copied_by_reason_) copies += names.size();
+  fmt::print("Copied {} unchanged: {}\n", tensors(copies), size_in_words(bytes_copied_));
   for (const auto& [reason, names] : copied_by_reason_) {
     const std::size_t more = names.size() - 1;
     fmt::print("  {}: {}{}\n", reason, in_quotes(names.front()),

@@ -27,7 +27,6 @@ class Summary {
   std::uint64_t bytes_written_ = 0;
   std::optional<std::pair<double, std::string>> worst_;
   std::map<std::string, std::vector<std::string>> copied_by_reason_;
-  std::size_t copies_ = 0;
   std::uint64_t bytes_copied_ = 0;
 };
 
