@@ -33,52 +33,60 @@ find_package(Threads REQUIRED)
 include(cmake/options.cmake)
 include(cmake/platform.cmake)
 
+# The document's two files see the bodies of make_plan and validate, and so stay apart from callers.
 add_library(kernels SHARED
   kernels/platform/runtime.cpp
+  src/document/plan.cpp
+  src/document/validate.cpp)
+kernels_unity_sources(kernels core
+  src/core/aliasing.cpp
+  src/core/axes.cpp
+  src/core/device.cpp
+  src/core/sequence.cpp
+  src/core/tensor.cpp
+  src/core/tensors.cpp
+  src/core/text.cpp
+  src/core/traversals.cpp)
+kernels_unity_sources(kernels batchnorm
   src/batchnorm/arrangement.cpp
   src/batchnorm/curve.cpp
   src/batchnorm/plan.cpp
   src/batchnorm/schedule.cpp
   src/batchnorm/slices.cpp
   src/batchnorm/sweeps.cpp
-  src/batchnorm/validate.cpp
-  src/core/aliasing.cpp
-  src/core/axes.cpp
-  src/core/device.cpp
-  src/core/log.cpp
-  src/core/sequence.cpp
-  src/core/tensor.cpp
-  src/core/tensors.cpp
-  src/core/text.cpp
-  src/core/traversals.cpp
-  src/document/binding.cpp
-  src/document/hipdnn_fusion.cpp
-  src/document/hipdnn_nodes.cpp
-  src/document/known_tensors.cpp
-  src/document/migrate.cpp
-  src/document/node.cpp
-  src/document/operation.cpp
-  src/document/plan.cpp
-  src/document/read.cpp
-  src/document/step.cpp
-  src/document/validate.cpp
-  src/document/write.cpp
+  src/batchnorm/validate.cpp)
+kernels_unity_sources(kernels quantize
   src/quantize/blocks.cpp
   src/quantize/geometry.cpp
   src/quantize/plan.cpp
   src/quantize/schedule.cpp
-  src/quantize/validate.cpp
+  src/quantize/validate.cpp)
+kernels_unity_sources(kernels reduce
   src/reduce/boxes.cpp
   src/reduce/choice.cpp
   src/reduce/plan.cpp
   src/reduce/schedule.cpp
   src/reduce/stacks.cpp
   src/reduce/tiles.cpp
-  src/reduce/validate.cpp
+  src/reduce/validate.cpp)
+kernels_unity_sources(kernels reference
   src/reference/batchnorm.cpp
   src/reference/document.cpp
   src/reference/quantization.cpp
   src/reference/reduction.cpp)
+kernels_unity_sources(kernels document
+  src/document/binding.cpp
+  src/document/known_tensors.cpp
+  src/document/operation.cpp
+  src/document/step.cpp
+  src/core/log.cpp)
+kernels_unity_sources(kernels json
+  src/document/hipdnn_fusion.cpp
+  src/document/hipdnn_nodes.cpp
+  src/document/migrate.cpp
+  src/document/node.cpp
+  src/document/read.cpp
+  src/document/write.cpp)
 kernels_device_sources(kernels
   kernels/batchnorm/merge.hip
   kernels/batchnorm/packed.hip
@@ -103,10 +111,6 @@ target_include_directories(kernels PUBLIC
 target_compile_features(kernels INTERFACE cxx_std_17)
 target_link_libraries(kernels PRIVATE
   kernels_options kernels::hip nlohmann_json::nlohmann_json Threads::Threads)
-# The other builds share their objects through a compiler cache, which this would prevent.
-if(KERNELS_SANITIZE)
-  kernels_precompile(kernels <nlohmann/json.hpp>)
-endif()
 target_link_options(kernels PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 # A new field in a descriptor, or a new rule for old ones, raises the minor version.
 set_target_properties(kernels PROPERTIES

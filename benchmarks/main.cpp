@@ -9,7 +9,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <map>
 #include <optional>
@@ -39,17 +38,6 @@ const tools::Tensors& inputs_for(const Workload& workload, const Problem& proble
   return inputs;
 }
 
-double microseconds_to_plan(const Problem& problem) {
-  constexpr int repeats = 1000;
-  const auto start = std::chrono::steady_clock::now();
-  problem.visit([](const auto& call) {
-    for (int i = 0; i < repeats; ++i) benchmark::DoNotOptimize(make_plan(call.descriptor()));
-  });
-  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
-             .count() /
-         repeats;
-}
-
 /// Returns the copy ratio. Without a peer it times the library, which must be right.
 double measure(benchmark::State& state, const Workload& workload, const Peer* peer) {
   const Problem problem = workload.plan();
@@ -68,7 +56,7 @@ double measure(benchmark::State& state, const Workload& workload, const Peer* pe
   state.SetBytesProcessed(static_cast<std::int64_t>(problem.least_bytes()));
   state.counters["copy_ratio"] = seconds / copy_seconds;
   state.counters["copy_us"] = copy_seconds * 1e6;
-  state.counters["plan_us"] = peer != nullptr ? 0 : microseconds_to_plan(problem);
+  state.counters["plan_us"] = peer != nullptr ? 0 : tools::seconds_to_plan(problem) * 1e6;
   state.counters["workspace"] =
       peer != nullptr ? 0 : static_cast<double>(problem.workspace_bytes());
   if (!verdict.ok()) state.SetLabel("outside our error bounds");
@@ -108,11 +96,7 @@ bool covers(const Peer& peer, const Workload& workload) {
 
 /// The workload with blocks that may wait, unless that changes nothing.
 std::optional<Workload> waiting(const Workload& workload) {
-  const auto plan = [=] {
-    return workload.plan().visit([](const auto& call) {
-      return Problem(call.descriptor(), call.scalars, {.blocks_may_wait = true});
-    });
-  };
+  const auto plan = [=] { return workload.plan().replanned({.blocks_may_wait = true}); };
   try {
     if (plan().schedule() == workload.plan().schedule()) return std::nullopt;
   } catch (const Error&) {

@@ -4,7 +4,8 @@
 # `symbols` is the pattern of what the library exports.
 function(kernels_c_library name symbols)
   set(target kernels_${name})
-  add_library(${target} SHARED ${ARGN})
+  add_library(${target} SHARED)
+  kernels_unity_sources(${target} ${name} ${ARGN})
   add_library(kernels::${name} ALIAS ${target})
   target_link_libraries(${target} PRIVATE kernels kernels_options)
   set(exports ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
@@ -21,7 +22,8 @@ target_include_directories(kernels_c PUBLIC
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 set(miopen_include ${PROJECT_SOURCE_DIR}/include/kernels/compat)
-add_library(kernels_miopen_common OBJECT
+add_library(kernels_miopen_common OBJECT)
+kernels_unity_sources(kernels_miopen_common miopen_common
   src/miopen/plans.cpp src/miopen/reduce.cpp src/miopen/translate.cpp)
 target_include_directories(kernels_miopen_common PUBLIC ${miopen_include})
 target_link_libraries(kernels_miopen_common PRIVATE kernels kernels_options kernels::hip)

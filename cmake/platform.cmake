@@ -54,7 +54,7 @@ function(kernels_device_sources target)
     # At -O2 they take half as long again to compile. Under the sanitizers, -O1 triples it.
     set(level $<IF:$<BOOL:${KERNELS_SANITIZE}>,-O0,$<$<CONFIG:Release>:-O1>>)
     set_source_files_properties(${ARGN} PROPERTIES
-      LANGUAGE CXX COMPILE_OPTIONS "-xc++;-fno-strict-aliasing;${level}" SKIP_PRECOMPILE_HEADERS ON)
+      LANGUAGE CXX COMPILE_OPTIONS "-xc++;-fno-strict-aliasing;${level}")
     return()
   endif()
 
@@ -63,7 +63,7 @@ function(kernels_device_sources target)
     cmake_path(GET object PARENT_PATH directory)
     file(MAKE_DIRECTORY ${directory})
     add_custom_command(OUTPUT ${object}
-      COMMAND ${device_compiler} -std=c++20 -O3 -D${platform_macro}
+      COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${device_compiler} -std=c++20 -O3 -D${platform_macro}
         -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include
         -MD -MF ${object}.d -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${object}
       DEPENDS ${source}

@@ -42,9 +42,10 @@ cp -r root/usr/include "$kit"
 cp -r root/usr/share/hip "$kit/share"
 cp -P root/usr/lib/*/libamdhip64.so* "$kit/lib"
 cp -rL conda/lib/amdgcn "$kit"
+cp "$shims/wave-size.h" "$kit/include"
 ln -sfn /usr/lib/llvm-22 "$kit/llvm"
 # rocPRIM 6 warns that it does not know gfx950.
 # Last, as it marks the kit as whole.
 printf '#!/usr/bin/env bash\nexec clang++-22 --rocm-path=%q -include %q -Wno-cpp "$@"\n' \
-  "$kit" "$shims/wave-size.h" >"$work/hipcc"
+  "$kit" "$kit/include/wave-size.h" >"$work/hipcc"
 install "$work/hipcc" "$kit/bin"

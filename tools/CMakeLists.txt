@@ -2,7 +2,8 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 
 # Checking and timing, for the driver, the benchmarks and the tests alike.
-add_library(kernels_harness STATIC
+add_library(kernels_harness STATIC ${PROJECT_SOURCE_DIR}/kernels/platform/runtime.cpp)
+kernels_unity_sources(kernels_harness harness
   harness/check.cpp
   harness/check_batchnorm.cpp
   harness/device.cpp
@@ -13,24 +14,23 @@ add_library(kernels_harness STATIC
   harness/random.cpp
   harness/room.cpp
   harness/tensor.cpp
-  harness/timing.cpp
-  ${PROJECT_SOURCE_DIR}/kernels/platform/runtime.cpp)
+  harness/timing.cpp)
 kernels_device_sources(kernels_harness harness/copy.hip)
 target_compile_definitions(kernels_harness PUBLIC KERNELS_PLATFORM_NAME="${KERNELS_PLATFORM}")
 target_link_libraries(kernels_harness PUBLIC
   kernels kernels::miopen kernels_options kernels::hip fmt::fmt Threads::Threads)
-kernels_precompile(kernels_harness)
 
 # The driver and the tests spend their time in the harness, so they are built for a quick build.
 add_library(kernels_unoptimized INTERFACE)
 target_compile_options(kernels_unoptimized INTERFACE -O0)
 
-add_library(kernels_driver STATIC
+add_library(kernels_driver STATIC)
+# These two share CLI11, which is slow to compile.
+kernels_unity_sources(kernels_driver flags driver/miopen.cpp driver/options.cpp)
+kernels_unity_sources(kernels_driver driver
   driver/batchnorm.cpp
   driver/conversion.cpp
   driver/log_file.cpp
-  driver/miopen.cpp
-  driver/options.cpp
   driver/quantize.cpp
   driver/reduce.cpp
   driver/replay.cpp
@@ -42,7 +42,6 @@ add_library(kernels_driver STATIC
   driver/summary.cpp)
 target_link_libraries(kernels_driver PUBLIC kernels_harness nlohmann_json::nlohmann_json kernels_unoptimized
   PRIVATE CLI11::CLI11)
-kernels_precompile(kernels_driver <fmt/format.h> <nlohmann/json.hpp>)
 
 add_executable(kernels-driver driver/main.cpp)
 target_link_libraries(kernels-driver PRIVATE kernels_driver)

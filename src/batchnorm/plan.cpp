@@ -114,6 +114,8 @@ std::string describe(const Stage& stage) {
               board.waits ? "; blocks wait)" : ")", merges_apart(stage) ? ", merge" : "");
 }
 
+}  // namespace
+
 template <class Descriptor>
 struct BatchnormPlanner {
   using Schedule = batchnorm::Schedule;
@@ -137,7 +139,6 @@ struct BatchnormPlanner {
   }
 };
 
-}  // namespace
 }  // namespace batchnorm
 
 template <BatchnormDescriptor Descriptor>

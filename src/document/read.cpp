@@ -9,7 +9,7 @@
 namespace kernels::detail {
 namespace {
 
-void refuse_others(const Object& object) {
+void refuse_unknown_keys(const Object& object) {
   for (const Node& other : object.others()) require(false, other.place, " is an unknown key");
 }
 
@@ -24,7 +24,7 @@ void read_settings(Object& object, T& record) {
       if constexpr (Record<std::remove_cvref_t<decltype(value)>>) {
         Object nested(*node);
         read_settings(nested, value);
-        refuse_others(nested);
+        refuse_unknown_keys(nested);
       } else {
         read(*node, value);
       }
@@ -37,7 +37,7 @@ Tensor tensor_in(const Node& node) {
   auto record = record_of(Tensor());
   Object object(node);
   read_settings(object, record);
-  refuse_others(object);
+  refuse_unknown_keys(object);
   return tensor_of(record);
 }
 
@@ -70,7 +70,7 @@ Operation read_operation(const Node& node, const TensorList& list) {
       }
     });
   });
-  refuse_others(object);
+  refuse_unknown_keys(object);
   return operation;
 }
 
@@ -107,7 +107,7 @@ Document read_document(Object& root) {
   root.at("operations").for_each_item([&](const Node& operation) {
     document.operations.push_back(read_operation(operation, list));
   });
-  refuse_others(root);
+  refuse_unknown_keys(root);
   check_unused_tensors(list, document);
   if (version == 1) migrate_from_version_1(document);
   return document;

@@ -88,6 +88,8 @@ std::string words_for(const PieceArgs& args) {
   return text("general elements (grid ", args.blocks, ")");
 }
 
+}  // namespace
+
 template <class Descriptor>
 struct BlockScalePlanner {
   using Schedule = quantize::Schedule;
@@ -107,7 +109,6 @@ struct BlockScalePlanner {
   }
 };
 
-}  // namespace
 }  // namespace quantize
 
 template <>

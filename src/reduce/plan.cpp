@@ -85,6 +85,8 @@ std::string describe_reduction(const Schedule& schedule) {
   return partials.splits > 1 ? text(words, ", merge (grid ", partials.blocks(), ")") : words;
 }
 
+}  // namespace
+
 template <class Descriptor>
 struct ReductionPlanner {
   using Schedule = reduce::Schedule;
@@ -104,8 +106,6 @@ struct ReductionPlanner {
 
   static std::string describe(const Schedule& schedule) { return describe_reduction(schedule); }
 };
-
-}  // namespace
 
 template <>
 struct Planner<ReductionDescriptor> : ReductionPlanner<ReductionDescriptor> {};

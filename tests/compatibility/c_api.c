@@ -1,5 +1,5 @@
 /* The two C ABIs: every function with its signature, and every constant with its number.
- * examples/c_api.c and tests/miopen/client.c compute with them. */
+ * examples/c_api.c and tests/package/miopen/client.c compute with them. */
 #include <kernels/kernels.h>
 #include <miopen/miopen.h>
 #include <stdio.h>

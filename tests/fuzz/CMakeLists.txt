@@ -8,7 +8,6 @@ list(FILTER sources INCLUDE REGEX "^(kernels|src/reference)/")
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
 set_property(SOURCE ${sources} TARGET_DIRECTORY kernels
   APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
-set_property(SOURCE ${sources} TARGET_DIRECTORY kernels PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(kernels_fuzz_properties STATIC properties.cpp)
 target_link_libraries(kernels_fuzz_properties PUBLIC kernels_driver)

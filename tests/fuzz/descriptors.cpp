@@ -2,7 +2,7 @@
 #include "src/document/kinds.hpp"
 #include "src/document/records.hpp"
 #include "tests/fuzz/properties.hpp"
-#include "tests/random_operations.hpp"
+#include "tests/support/random_operations.hpp"
 
 #include <fuzzer/FuzzedDataProvider.h>
 

@@ -39,7 +39,7 @@ const std::map<std::string, Variant>& variants() {
 }
 
 /// `ignored` are the flags for how MIOpenDriver runs, rather than what.
-void parse(CLI::App& app, std::vector<std::string> flags, std::vector<std::string> ignored) {
+void parse_flags(CLI::App& app, std::vector<std::string> flags, std::vector<std::string> ignored) {
   ignored.insert(ignored.end(), {"-i,--iter", "-V,--verify", "-t,--time", "-w,--wall"});
   for (const std::string& names : ignored) app.add_option(names);
   app.set_help_flag();
@@ -72,7 +72,7 @@ Operation reduction(const std::string& word, const std::vector<std::string>& fla
   app.add_option("-I,--IndicesUsed", has_indices);
   app.add_option("-A,--alpha", scalars.alpha);
   app.add_option("-B,--beta", scalars.beta);
-  parse(app, flags, {"-F,--forw", "-o,--dump_output"});
+  parse_flags(app, flags, {"-F,--forw", "-o,--dump_output"});
 
   DataType type = variants().at(word).type;
   // Before ROCm 6.1, only the compute type tells doubles from floats.
@@ -150,9 +150,9 @@ BatchnormFlags parse_batchnorm(const std::vector<std::string>& flags) {
   app.add_option("-x,--activ_alpha", f.alpha);
   app.add_option("-y,--activ_beta", f.beta);
   // MIOpen's batchnorm takes only an alpha of 1 and a beta of 0, and gamma is POWER's.
-  parse(app, flags,
-        {"-A,--alpha", "-B,--beta", "-z,--activ_gamma", "-P,--printconv", "-Q,--ping_pong_buffers",
-         "--tuning_policy"});
+  parse_flags(app, flags,
+              {"-A,--alpha", "-B,--beta", "-z,--activ_gamma", "-P,--printconv",
+               "-Q,--ping_pong_buffers", "--tuning_policy"});
   return f;
 }
 

@@ -3,6 +3,7 @@
 
 #include "src/reduce/modes.hpp"
 #include "tools/harness/trial.hpp"
+#include "tools/harness/visit.hpp"
 
 #include <cmath>
 #include <limits>
@@ -66,7 +67,8 @@ Verdict judge_outputs(const Call<DequantizeDescriptor>& /*call*/, const Trial& t
 
 Verdict check(const Problem& problem, const Tensors& inputs, const Tensors& outputs) {
   const Trial trial{inputs, outputs, problem.precise_reference(inputs)};
-  Verdict verdict = problem.visit([&](const auto& call) { return judge_outputs(call, trial); });
+  Verdict verdict =
+      with_call(problem, [&](const auto& call) { return judge_outputs(call, trial); });
   for (const auto& [name, output] : outputs) {
     const TensorDescriptor& shape = output.descriptor;
     const int bits = bits_of(shape.data_type());

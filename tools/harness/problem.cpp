@@ -1,6 +1,6 @@
 #include "tools/harness/problem.hpp"
 
-#include "src/document/kinds.hpp"
+#include "tools/harness/visit.hpp"
 
 #include <algorithm>
 
@@ -89,14 +89,20 @@ Problem Problem::of(const Operation& operation) {
   });
 }
 
+Problem Problem::replanned(const PlanOptions& options) const {
+  return with_call(
+      *this, [&](const auto& call) { return Problem(call.descriptor(), call.scalars, options); });
+}
+
 Operation Problem::operation() const {
-  return visit([](const auto& call) {
+  return with_call(*this, [](const auto& call) {
     return Operation(call.descriptor(), detail::scalars_of(call.scalars));
   });
 }
 
 std::vector<Operand> Problem::operands() const {
-  return visit([](const auto& call) { return operands_of(call.descriptor(), call.scalars); });
+  return with_call(*this,
+                   [](const auto& call) { return operands_of(call.descriptor(), call.scalars); });
 }
 
 std::size_t Problem::least_bytes() const {
@@ -116,30 +122,31 @@ std::size_t Problem::least_bytes() const {
 }
 
 std::size_t Problem::workspace_bytes() const {
-  return visit([](const auto& call) { return call.plan.workspace_bytes(); });
+  return with_call(*this, [](const auto& call) { return call.plan.workspace_bytes(); });
 }
 
 std::string Problem::statement() const {
-  return visit([](const auto& call) { return to_string(call.descriptor()); });
+  return with_call(*this, [](const auto& call) { return to_string(call.descriptor()); });
 }
 
 std::string Problem::schedule() const {
-  return visit([](const auto& call) { return call.plan.describe(); });
+  return with_call(*this, [](const auto& call) { return call.plan.describe(); });
 }
 
 Status Problem::execute(const Pointers& pointers, Workspace workspace, Stream stream) const {
-  return visit([&]<class Descriptor>(const Call<Descriptor>& call) {
+  return with_call(*this, [&]<class Descriptor>(const Call<Descriptor>& call) {
     return call.plan.execute(arguments_for<Descriptor>(call.scalars, pointers), workspace, stream);
   });
 }
 
 Tensors Problem::reference(const Tensors& before) const {
-  return visit(
-      [&](const auto& call) { return run_reference(call.descriptor(), call.scalars, before); });
+  return with_call(*this, [&](const auto& call) {
+    return run_reference(call.descriptor(), call.scalars, before);
+  });
 }
 
 Tensors Problem::precise_reference(const Tensors& before) const {
-  return visit([&](const auto& call) {
+  return with_call(*this, [&](const auto& call) {
     return run_reference(widened(call.descriptor()), call.scalars, before);
   });
 }

@@ -5,9 +5,9 @@
 
 #include "tools/harness/tensor.hpp"
 
+#include <any>
 #include <cstddef>
 #include <string>
-#include <variant>
 #include <vector>
 
 namespace kernels::tools {
@@ -39,17 +39,13 @@ class Problem {
 
   static Problem of(const Operation& operation);
   Operation operation() const;
-
-  /// Calls `visit(call)`.
-  template <class Visit>
-  auto visit(const Visit& visit) const {
-    return std::visit(visit, call_);
-  }
+  /// The same problem, planned again.
+  Problem replanned(const PlanOptions& options) const;
 
   /// Null for another kind of problem.
   template <class Descriptor>
   const Call<Descriptor>* as() const {
-    return std::get_if<Call<Descriptor>>(&call_);
+    return std::any_cast<Call<Descriptor>>(&call_);
   }
 
   std::vector<Operand> operands() const;
@@ -68,12 +64,8 @@ class Problem {
   Tensors precise_reference(const Tensors& before) const;
 
  private:
-  std::variant<Call<ReductionDescriptor>, Call<SeqReductionDescriptor>,
-               Call<BatchnormInferenceDescriptor>, Call<BatchnormTrainingDescriptor>,
-               Call<BatchnormBackwardDescriptor>, Call<BatchnormStatisticsDescriptor>,
-               Call<BatchnormMergeDescriptor>, Call<BatchnormGradientSumsDescriptor>,
-               Call<QuantizeDescriptor>, Call<DequantizeDescriptor>>
-      call_;
+  /// A Call. A variant would instantiate every kind in each file that copies a problem.
+  std::any call_;
 };
 
 /// The dequantization that restores the x of a complete `d`.

@@ -2,6 +2,7 @@
 
 #include "src/batchnorm/fields.hpp"
 #include "src/core/tensors.hpp"
+#include "tools/harness/visit.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -115,8 +116,9 @@ Tensors random_inputs(const Problem& problem, std::uint64_t seed) {
   Tensors inputs;
   for (const Operand& operand : problem.operands()) {
     if (!operand.read) continue;
-    inputs[operand.name] = problem.visit(
-        [&](const auto& call) { return random_tensor(call.descriptor(), operand, seeds.bits()); });
+    inputs[operand.name] = with_call(problem, [&](const auto& call) {
+      return random_tensor(call.descriptor(), operand, seeds.bits());
+    });
   }
   if (const auto* call = problem.as<BatchnormBackwardDescriptor>();
       call != nullptr && inputs.contains("saved_mean")) {

@@ -2,6 +2,7 @@
 
 #include "src/batchnorm/fields.hpp"
 #include "tools/harness/timing.hpp"
+#include "tools/harness/visit.hpp"
 
 #include <fmt/core.h>
 
@@ -53,7 +54,7 @@ double count_of(const TensorDescriptor& tensor) {
 }
 
 double statistics_of(const Problem& problem) {
-  return problem.visit([](const auto& call) {
+  return with_call(problem, [](const auto& call) {
     const auto& d = call.descriptor();
     if constexpr (requires { detail::statistic_dims(d.x, d.mode); }) {
       return count_of({DataType::f32, detail::statistic_dims(d.x, d.mode)});

@@ -3,8 +3,10 @@
 #include "kernels/common/indexer.hpp"
 #include "tools/harness/copy.hpp"
 #include "tools/harness/graph.hpp"
+#include "tools/harness/visit.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <vector>
 
 namespace kernels::tools {
@@ -61,6 +63,15 @@ double seconds_for(const Problem& problem, const DeviceTensors& tensors, const E
     for (const DeviceTensors& clone : clones) enqueue(clone, stream);
   });
   return median_seconds(graph, sets);
+}
+
+double seconds_to_plan(const Problem& problem) {
+  constexpr int repeats = 1000;
+  const auto start = std::chrono::steady_clock::now();
+  with_call(problem, [](const auto& call) {
+    for (int i = 0; i < repeats; ++i) make_plan(call.descriptor()).status().throw_if_error();
+  });
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / repeats;
 }
 
 double seconds_to_copy(std::size_t bytes) {

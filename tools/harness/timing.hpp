@@ -25,6 +25,9 @@ using Enqueue = std::function<void(const DeviceTensors&, hipStream_t)>;
 double seconds_for(const Problem& problem, const DeviceTensors& tensors,
                    const Enqueue& enqueue = &DeviceTensors::execute);
 
+/// The host's mean time for `make_plan`.
+double seconds_to_plan(const Problem& problem);
+
 /// The time of a plain kernel that moves as many bytes, half read and half written.
 double seconds_to_copy(std::size_t bytes);
 

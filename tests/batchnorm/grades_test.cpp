@@ -1,0 +1,36 @@
+// The lean kernels take only a network's usual layers, which random settings seldom come to.
+#include "tests/support/batchnorm.hpp"
+
+namespace kernels::tests {
+namespace {
+
+TEST(BatchnormGrades, EveryLeanKernel) {
+  const int64_t units = platform::facts_of(platform::current_device()).compute_units;
+  if (tools::emulated && units > 4)
+    GTEST_SKIP() << "This takes too long on a large emulated device.";
+
+  for (const DataType type : {f16, bf16, f32}) {
+    const int64_t step = 4096 * 8 / bits_of(type);
+    // Slices of one channel and of several, in whole packs and ragged.
+    for (const auto& [channels, plane] : {std::pair{1, 1024}, {1, 1001}, {256, 1}, {10, 49}}) {
+      // A slice that registers hold for each compute unit, and then one that takes a team.
+      const int64_t samples = 20 * step / (channels * plane);
+      for (const Dims& dims :
+           {Dims{samples, units * channels, plane}, Dims{5 * samples, channels, plane}}) {
+        for (const Activation& activation : {relu, swish}) {
+          const TensorDescriptor x(type, dims);
+          std::vector<Problem> problems = {inference_of(x, activation)};
+          for (const bool waits : {false, true}) {
+            problems.push_back({training_of(x, activation), {}, {.blocks_may_wait = waits}});
+            problems.push_back({backward_of(x, activation), {}, {.blocks_may_wait = waits}});
+          }
+          for (const Problem& problem : problems)
+            run_checked(problem, tools::random_inputs(problem));
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kernels::tests

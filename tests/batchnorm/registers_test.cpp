@@ -1,0 +1,66 @@
+// On Instinct GPUs a block can hold a whole slice in registers.
+#include "tests/support/batchnorm.hpp"
+
+namespace kernels::tests {
+namespace {
+
+bool in_registers(const Problem& problem) {
+  return problem.schedule().find("in registers") != std::string::npos;
+}
+
+class BatchnormInRegisters : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (device.held_packs == 0) GTEST_SKIP() << "This device holds nothing in registers.";
+  }
+
+  const platform::DeviceFacts device = platform::facts_of(platform::current_device());
+  const int64_t units = device.compute_units;
+};
+
+TEST_F(BatchnormInRegisters, WhereSlicesFitAndFillTheDevice) {
+  // A step of f32 has 1024 elements.
+  const int64_t steps = device.held_packs;
+  EXPECT_TRUE(in_registers(training_of({f32, {steps, units, 1024}})));
+  EXPECT_FALSE(in_registers(training_of({f32, {steps + 1, units, 1024}})));
+  EXPECT_FALSE(in_registers(training_of({f32, {steps, units - 1, 1024}})));
+  EXPECT_FALSE(
+      in_registers(training_of({f32, {steps, units, 1024}}, {.mode = ActivationMode::gelu})));
+  EXPECT_TRUE(in_registers(backward_of({f32, {steps / 2, units, 1024}})));
+  EXPECT_FALSE(in_registers(backward_of({f32, {steps / 2 + 1, units, 1024}})));
+
+  const Problem problem = backward_of({f32, {9, units, 1024}});
+  ASSERT_TRUE(in_registers(problem));
+  EXPECT_EQ(problem.workspace_bytes(), 0U);
+  run_checked(problem, tools::random_inputs(problem));
+}
+
+TEST_F(BatchnormInRegisters, AnySliceOfAnyLength) {
+  if (tools::emulated && units > 4)
+    GTEST_SKIP() << "This takes too long on a large emulated device.";
+  int held = 0;
+  for_seeds(40, [&](Random& random) {
+    const bool forward = random.one_in(2);
+    const DataType type = random.pick({f16, bf16, f32});
+    const int most_steps = device.held_packs / (forward ? 1 : 2);
+    const int64_t steps = random.pick<int64_t>({most_steps, random.between(16, most_steps)});
+    const int64_t elements = steps * 4096 * 8 / bits_of(type);
+    const int64_t plane = random.pick({1, 1, 7, 49, 196, 1024, 1001});
+    const int64_t channels = plane < 100 ? 256 / plane : 1;
+    const TensorDescriptor x(
+        type, {elements / (channels * plane) - random.between(0, 1), units * channels, plane});
+    const Activation activation{.mode = random.pick({ActivationMode::relu, ActivationMode::swish})};
+
+    const Problem problem =
+        forward ? Problem(training_of(x, activation)) : backward_of(x, activation);
+    held += in_registers(problem) ? 1 : 0;
+    Placement placement = random.one_in(5) ? random_placement(random, problem) : Placement{};
+    if (placement.shifts.empty() && random.one_in(2))
+      placement.in_place = {{forward ? "y" : "dx", forward ? "x" : "dy"}};
+    run_checked(problem, tools::random_inputs(problem, random.bits()), placement);
+  });
+  EXPECT_GE(held, 15);
+}
+
+}  // namespace
+}  // namespace kernels::tests

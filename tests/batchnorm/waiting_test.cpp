@@ -1,0 +1,155 @@
+// Blocks that wait for each other must end, and with the same bits, whatever else goes on. On the
+// host platform blocks run one after another, so there each wait runs out.
+#include "kernels/platform/launch.hpp"
+#include "tests/support/batchnorm.hpp"
+#include "tests/support/rival.hpp"
+#include "tools/harness/copy.hpp"
+#include "tools/harness/graph.hpp"
+
+#include <functional>
+
+namespace kernels::tests {
+namespace {
+
+using tools::DeviceBuffer;
+using tools::DeviceTensors;
+using tools::OwnStream;
+using BatchnormWaitingGpu = Gpu;
+
+struct Case {
+  std::function<Problem(const PlanOptions&)> plan;
+  Problem problem;
+  Tensors inputs;
+  /// Of an undisturbed run, which the reference confirms.
+  Tensors expected;
+  Placement in_place;
+
+  testing::AssertionResult repeated_by(const DeviceTensors& tensors) const {
+    return same_bits(tensors.outputs(), expected) << ": " << problem.schedule();
+  }
+};
+
+/// One team for all channels, one for each, slices in laps, and ragged slices.
+void for_each_case(const std::function<void(const Case&)>& visit) {
+  const int64_t batch = tools::emulated ? 4 : 64;
+  for (const TensorDescriptor& x :
+       {TensorDescriptor(f16, {batch, 24, 45, 44}, Layout::channels_last),
+        TensorDescriptor(f32, {batch, 2, 120, 120}), TensorDescriptor(bf16, {batch * 100 + 1, 515}),
+        TensorDescriptor(f16, {batch * 3, 3, 101, 101})}) {
+    const auto try_phase = [&](const auto& d, const Placement& in_place) {
+      const auto plan = [&](PlanOptions options) {
+        options.blocks_may_wait = true;
+        return Problem(d, {}, options);
+      };
+      const Problem problem = plan({});
+      const bool lone = problem.schedule().find("blocks wait") == std::string::npos;
+      ASSERT_TRUE(tools::emulated || !lone) << problem.schedule();
+      const Tensors inputs = tools::random_inputs(problem);
+      visit({plan, problem, inputs, run_checked(problem, inputs), in_place});
+    };
+    try_phase(training_of(x), {.in_place = {{"y", "x"}}});
+    try_phase(backward_of(x), {.in_place = {{"dx", "dy"}}});
+  }
+}
+
+TEST(BatchnormWaiting, WithNoPatienceAndInPlace) {
+  for_each_case([](const Case& c) {
+    for (const Placement& placement : {Placement{}, c.in_place}) {
+      const DeviceTensors tensors(c.plan({.wait_limit = 0}), c.inputs, placement);
+      tensors.execute();
+      EXPECT_TRUE(c.repeated_by(tensors));
+    }
+  });
+}
+
+/// Past a thousand partials or so, a team merges them in groups, and then waits for the groups.
+TEST(BatchnormWaiting, InLargeTeams) {
+  for (const Dims& dims : {Dims{4000, 77}, Dims{3001, 515}}) {
+    const auto try_phase = [](const auto& d) {
+      const Problem problem(d, {}, {.blocks_may_wait = true, .wait_limit = 0});
+      run_checked(problem, tools::random_inputs(problem));
+    };
+    try_phase(training_of({bf16, dims}));
+    try_phase(backward_of({bf16, dims}));
+  }
+}
+
+TEST(BatchnormWaiting, InAWorkspaceOfGarbageAndInAGraphWithNewInputs) {
+  for_each_case([](const Case& c) {
+    const DeviceTensors tensors(c.problem, c.inputs);
+    const Workspace workspace = tensors.workspace();
+    ASSERT_EQ(hipMemset(workspace.data, 0x3C, workspace.bytes), hipSuccess);
+    const tools::Graph graph([&](hipStream_t stream) { tensors.execute(stream); });
+    graph.replay();
+    EXPECT_TRUE(c.repeated_by(tensors));
+
+    // These leave posts that look right, and are not.
+    tensors.upload(tools::random_inputs(c.problem, 2));
+    graph.replay();
+    EXPECT_FALSE(c.repeated_by(tensors));
+    tensors.upload(c.inputs);
+    graph.replay();
+    EXPECT_TRUE(c.repeated_by(tensors));
+  });
+}
+
+TEST_F(BatchnormWaitingGpu, TwoOnTwoStreamsBesideACopy) {
+  const OwnStream streams[3];
+  const DeviceBuffer from(std::size_t{256} << 20);
+  const DeviceBuffer to(from.size());
+  for_each_case([&](const Case& c) {
+    const DeviceTensors first(c.problem, c.inputs);
+    const DeviceTensors second(c.problem, c.inputs);
+    for (int round = 0; round < 20; ++round) {
+      if (round % 2 == 0)
+        tools::enqueue_copy(to.data(), from.data(), from.size(), streams[2].get());
+      for (int repeat = 0; repeat < 5; ++repeat) {
+        first.execute(streams[0].get());
+        second.execute(streams[1].get());
+      }
+      EXPECT_TRUE(c.repeated_by(first));
+      EXPECT_TRUE(c.repeated_by(second));
+    }
+  });
+}
+
+TEST_F(BatchnormWaitingGpu, BesideARivalThatLeavesOnlyAfterIt) {
+  const platform::DeviceFacts device = platform::facts_of(platform::current_device());
+  const int rivals = device.compute_units - 2;
+  const OwnStream theirs;
+  const OwnStream ours;
+  for_each_case([&](const Case& c) {
+    for (const Placement& placement : {Placement{}, c.in_place}) {
+      const DeviceTensors tensors(c.problem, c.inputs, placement);
+      const DeviceBuffer flags(sizeof(std::uint64_t) * (rivals + 3));
+      flags.upload(Bytes(flags.size(), 0));
+      auto* gave_up = reinterpret_cast<std::uint64_t*>(flags.data());
+      std::uint64_t* done = gave_up + 1;
+      std::uint64_t* started = gave_up + 2;
+
+      // Each rival takes all the shared memory that a block can have.
+      enqueue({started, done, 1, gave_up}, rivals,
+              device.block_shared_bytes - platform::declared_shared_bytes, theirs.get());
+      enqueue({started + rivals, started, rivals, gave_up}, 1, 0, ours.get());
+      tensors.execute(ours.get());
+      enqueue({done, nullptr, 0, gave_up}, 1, 0, ours.get());
+      EXPECT_TRUE(c.repeated_by(tensors));
+      ASSERT_EQ(flags.download().front(), 0) << "It waited for the rival: " << c.problem.schedule();
+    }
+  });
+}
+
+TEST(BatchnormWaiting, NoBlockWaitsWhereThatIsNotAllowed) {
+  const BatchnormTrainingDescriptor d{.x = {f32, {2, 1, 256, 256}}};
+  const auto waits = [&](bool allowed) {
+    return make_plan(d, {.blocks_may_wait = allowed})->describe().find("blocks wait") !=
+           std::string::npos;
+  };
+  EXPECT_FALSE(waits(false));
+  EXPECT_TRUE(waits(true));
+  EXPECT_TRUE(
+      refused(make_plan(d, {.wait_limit = -1}).status(), StatusCode::invalid_value, "wait_limit"));
+}
+
+}  // namespace
+}  // namespace kernels::tests

@@ -1,0 +1,155 @@
+// Seeded random reductions, plain and over sequences, against the reference.
+#include "src/core/tensors.hpp"
+#include "tests/support/support.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace kernels::tests {
+namespace {
+
+using Mode = ReduceMode;
+
+template <class Descriptor>
+void draw_settings(Random& random, Descriptor& d, const Dims& output_dims) {
+  d.mode = random.pick({Mode::add, Mode::mul, Mode::min, Mode::max, Mode::amax, Mode::avg,
+                        Mode::norm1, Mode::norm2, Mode::mul_no_zeros});
+  d.nan = random.pick({NanPolicy::propagate, NanPolicy::ignore});
+  d.compute_type = random.pick({unset, unset, unset, f16, f32, f64});
+  const auto output = [&](DataType type) {
+    return random.one_in(2)
+               ? TensorDescriptor(type)
+               : TensorDescriptor(type, output_dims, random_strides(random, output_dims));
+  };
+  const DataType like_x = detail::is_integer(d.x.data_type()) ? d.x.data_type() : unset;
+  d.y = output(random.one_in(2) ? like_x : random.pick({f16, bf16, f32, f64, i8, i32, i64}));
+  if ((d.mode == Mode::min || d.mode == Mode::max || d.mode == Mode::amax) && !random.one_in(3)) {
+    d.indices = output(random.pick({i32, i64}));
+    d.indices_only = random.one_in(4);
+  }
+}
+
+template <class Descriptor>
+void try_problem(Random& random, const Descriptor& d) {
+  typename Descriptor::Arguments scalars;
+  if (random.one_in(4))
+    scalars = {.alpha = random.pick({1.0, -1.0, 0.3}), .beta = random.pick({0.0, 1.0, -0.7})};
+  const PlanOptions options = random_options(random);
+  const Problem problem(d, scalars, options);
+  EXPECT_LE(problem.workspace_bytes(), options.max_workspace_bytes);
+
+  Tensors inputs = tools::random_inputs(problem, random.bits());
+  // Where nearly all of x is one special value, a fold's empty state and its padding can show.
+  if (d.indices && random.one_in(3)) {
+    Tensor& x = inputs.at("x");
+    x = filled(x.descriptor, random.pick({nan, nan, inf, -inf, 0.0}));
+  }
+  if (random.one_in(4)) sprinkle(random, inputs.at("x"), {nan, inf, -inf, 0.0, -0.0});
+  if (d.indices && random.one_in(3)) sprinkle(random, inputs.at("x"), {100, -100});
+  const Placement placement = random_placement(random, problem);
+  const Tensors outputs = run_checked(problem, inputs, placement);
+  if (!random.one_in(8)) return;
+  EXPECT_TRUE(same_bits(run(problem, inputs, placement), outputs));
+}
+
+DataType random_type(Random& random) {
+  return random.pick({f16, bf16, f32, f16, bf16, f32, f64, i8, i32});
+}
+
+TEST(ReductionProperty, AnyShapeTypeAndOption) {
+  for_seeds(700, [](Random& random) {
+    const auto rank = static_cast<int>(random.between(1, random.pick({3, 5, 8})));
+    Dims dims = random_dims(random, rank, random.pick({300, 20'000, 150'000}));
+    if (random.one_in(40)) dims[random.between(0, rank - 1)] = 0;
+    Dims strides = random_strides(random, dims);
+    if (random.one_in(12)) strides[random.between(0, rank - 1)] = random.pick({0, 0, 1, 5});
+
+    ReductionDescriptor d{.x = {random_type(random), dims, strides}};
+    const int64_t axes = random.between(1, (1 << rank) - 1);
+    for (const int axis : random.permutation(rank)) {
+      if ((axes >> axis & 1) == 0) continue;
+      d.axes.push_back(random.one_in(4) ? axis - rank : axis);
+      dims[axis] = 1;
+    }
+    draw_settings(random, d, dims);
+    if (d.y.rank() > 0 && dims != d.x.dims() && random.one_in(2)) d.axes.clear();
+    try_problem(random, d);
+  });
+}
+
+// Few shapes above are narrow and deep enough for stacks.
+TEST(ReductionProperty, NarrowAndDeep) {
+  int stacked = 0;
+  for_seeds(150, [&](Random& random) {
+    Dims dims =
+        random_dims(random, static_cast<int>(random.between(1, 3)), random.pick({8, 60, 900}));
+    const int64_t inner = TensorDescriptor(f32, dims).element_count();
+    dims.insert(dims.begin(), {random.pick({1, 1, 2}), random.pick({1, 1, 3}),
+                               random.between(20'000, 70'000) / inner});
+    Dims strides = TensorDescriptor(f32, dims).strides();
+    if (random.one_in(3)) {
+      Dims gaps(dims.size());
+      for (int64_t& gap : gaps) gap = random.pick({0, 1, 3});
+      std::vector<int> order(dims.size());
+      std::iota(order.begin(), order.end(), 0);
+      strides = tools::strides_in(dims, order, gaps);
+    }
+    if (random.one_in(15)) strides[2] = random.pick({0, 1});
+
+    ReductionDescriptor d{.x = {random_type(random), dims, strides}};
+    for (int axis = 0; axis < d.x.rank(); ++axis) {
+      if (axis != 2 && random.one_in(2)) continue;
+      d.axes.push_back(axis);
+      dims[axis] = 1;
+    }
+    draw_settings(random, d, dims);
+    stacked += Problem(d).schedule().starts_with("stacks") ? 1 : 0;
+    try_problem(random, d);
+  });
+  EXPECT_GT(stacked, 30);
+}
+
+// Every depth that has a loop of its own, and those around the longest that is listed.
+TEST(ReductionProperty, ShallowAndWide) {
+  int shallow = 0;
+  for_seeds(200, [&](Random& random) {
+    const int64_t depth = random.between(1, random.pick({17, 17, 66}));
+    const int64_t parts = depth % 3 == 0 && random.one_in(2) ? 3 : 1;
+    Dims dims = {parts, random.between(130, 700), depth / parts, random.pick({1, 1, 1, 3, 8})};
+    const std::vector<int> order =
+        random.one_in(2) ? std::vector{0, 1, 2, 3} : random.permutation(4);
+    ReductionDescriptor d{.x = {random_type(random), dims, tools::strides_in(dims, order)},
+                          .axes = {0, 2}};
+    dims[0] = dims[2] = 1;
+    draw_settings(random, d, dims);
+    shallow += Problem(d).schedule().starts_with("shallow") ? 1 : 0;
+    try_problem(random, d);
+  });
+  EXPECT_GT(shallow, 100);
+}
+
+TEST(ReductionProperty, AnySequences) {
+  for_seeds(200, [](Random& random) {
+    const auto rank = static_cast<int>(random.between(3, 5));
+    Dims lens = random_dims(random, rank, random.pick({300, 50'000}));
+    if (random.one_in(30)) lens[random.between(0, rank - 1)] = 0;
+    const SeqMemory memory = random.pick({SeqMemory::padded, SeqMemory::packed});
+    std::vector<int> layout = random.permutation(rank);
+    if (memory == SeqMemory::packed || random.one_in(2)) {
+      std::partition(layout.begin(), layout.end(), [](int dim) { return dim < 2; });
+    }
+    std::vector<std::int32_t> lengths(random.one_in(8) ? 0 : static_cast<std::size_t>(lens[0]));
+    for (std::int32_t& length : lengths)
+      length = static_cast<std::int32_t>(random.between(0, lens[1]));
+    if (memory == SeqMemory::packed && layout[0] == 1) std::sort(lengths.rbegin(), lengths.rend());
+
+    SeqReductionDescriptor d{
+        .x = SeqTensorDescriptor(random_type(random), lens, layout, memory).set_lengths(lengths)};
+    lens[1] = 1;
+    draw_settings(random, d, lens);
+    try_problem(random, d);
+  });
+}
+
+}  // namespace
+}  // namespace kernels::tests

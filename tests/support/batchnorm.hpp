@@ -1,0 +1,45 @@
+// The layers of a network, which the tests of batchnorm's paths vary.
+#pragma once
+
+#include "tests/support/support.hpp"
+
+namespace kernels::tests {
+
+inline constexpr Activation relu{.mode = ActivationMode::relu};
+inline constexpr Activation swish{.mode = ActivationMode::swish};
+inline const TensorDescriptor one_channel(f32, {1});
+
+inline BatchnormInferenceDescriptor inference_of(const TensorDescriptor& x,
+                                                 const Activation& activation = relu) {
+  const TensorDescriptor given(f32);
+  return {.x = x,
+          .scale = given,
+          .bias = given,
+          .mean = given,
+          .variance = given,
+          .activation = activation};
+}
+
+inline BatchnormTrainingDescriptor training_of(const TensorDescriptor& x,
+                                               const Activation& activation = relu) {
+  return {.x = x,
+          .scale = wanted,
+          .bias = wanted,
+          .saved_mean = wanted,
+          .saved_inv_std = wanted,
+          .activation = activation};
+}
+
+inline BatchnormBackwardDescriptor backward_of(const TensorDescriptor& x,
+                                               const Activation& activation = relu) {
+  return {.x = x,
+          .scale = wanted,
+          .bias = wanted,
+          .saved_mean = wanted,
+          .saved_inv_std = wanted,
+          .dscale = wanted,
+          .dbias = wanted,
+          .activation = activation};
+}
+
+}  // namespace kernels::tests
