@@ -172,7 +172,7 @@ KERNELS_DEVICE void with_activation(const Curve& curve, const Visit& visit) {
 /// where a branch takes no vector instruction.
 template <Grade grade, class Batch, class Visit>
 KERNELS_DEVICE void for_each_activated(const Curve& curve, const Batch& batch, const Visit& visit) {
-  if constexpr (grade == Grade::strided || !platform::may_copy_ahead) {
+  if constexpr (grade == Grade::strided || !platform::may_have_async_copy) {
     batch.for_each_step([&](int step) KERNELS_INLINE_LAMBDA {
       visit(step,
             [&](const auto& use) KERNELS_INLINE_LAMBDA { with_activation<grade>(curve, use); });

@@ -208,7 +208,7 @@ __global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::fold_grad
 template <class Share>
 __global__ void __launch_bounds__(block_threads, 1)
     backward_in_registers(KERNELS_PARAMETER Args passed, platform::Grid grid) {
-  if constexpr (platform::held_packs > 0) {
+  if constexpr (platform::accumulation_packs > 0) {
     const auto& args = platform::parameters(passed);
     const Job& job = args.job;
     const Member member = member_of(args.sweep, grid.block());

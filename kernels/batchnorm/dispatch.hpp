@@ -25,14 +25,14 @@ Kernel kernel_of(Pass pass) {
 template <class Share>
 Kernel kernel_of(Pass pass, Hold hold) {
   constexpr bool lean = is_lean(Share::grade);
-  if constexpr (!platform::may_load_directly) {
+  if constexpr (!platform::may_lack_async_copy) {
     return kernel_of<Share, Hold::ring>(pass);
   } else {
     if constexpr (lean) {
       if (hold == Hold::registers)
         return is_forward(pass) ? train_in_registers<Share> : backward_in_registers<Share>;
     }
-    if constexpr (lean || platform::may_copy_ahead) {
+    if constexpr (lean || platform::may_have_async_copy) {
       if (hold == Hold::ring) return kernel_of<Share, Hold::ring>(pass);
     }
     return kernel_of<Share, Hold::nothing>(pass);

@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::fold_mome
 template <class Share>
 __global__ void __launch_bounds__(block_threads, 1)
     train_in_registers(KERNELS_PARAMETER Args passed, platform::Grid grid) {
-  if constexpr (platform::held_packs > 0) {
+  if constexpr (platform::accumulation_packs > 0) {
     const auto& args = platform::parameters(passed);
     const Member member = member_of(args.sweep, grid.block());
     const Share share(args.sweep, member);

@@ -56,7 +56,7 @@ KERNELS_DEVICE Moments fold_moments(const Args& args, const Share& share, const 
 
                 // A first anchor can be an outlier, so it serves only one batch.
                 const bool settles = settles_after(batch.first);
-                if (settles || (batch.first == 0 && share.steps() > batch_packs)) {
+                if (settles || (batch.first == 0 && share.steps() > loads_per_thread)) {
                   KERNELS_UNROLL
                   for (int c = 0; c < channels; ++c) deviations[c].recentre(count_of(c, batch.end));
                 }

@@ -53,7 +53,7 @@ class Mover {
   KERNELS_DEVICE void write(int step, const Values<Share::width>& values) const {
     const Packed pack = Packed::rounded([&](int j) { return values[j]; });
     if (by_packs && share_.is_whole(step)) [[likely]] {
-      pack.template store<Use::last>(address(step));
+      pack.template store<CacheHint::streaming>(address(step));
     } else {
       for_each_element(step, [&](int j, T* element) { *element = pack[j]; });
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/batchnorm/launch.hpp"
-#include "kernels/common/total.hpp"
+#include "kernels/common/sums.hpp"
 
 namespace kernels::detail::batchnorm {
 
@@ -37,7 +37,9 @@ class LongSum {
 };
 
 /// Whether a lane settles after the batch that begins at this step.
-constexpr bool settles_after(int first_step) { return (first_step + batch_packs) % run_steps == 0; }
+constexpr bool settles_after(int first_step) {
+  return (first_step + loads_per_thread) % run_steps == 0;
+}
 
 /// The variance cancels as far as the anchor is from the mean, so the anchor starts as one of the
 /// values and then follows their mean.

@@ -10,7 +10,7 @@ namespace kernels::detail::batchnorm {
 
 /// A lane's packs of one batch. Registers cannot be indexed, so after each step the packs move up,
 /// and the step's own are always the first.
-template <class Share, int Inputs, int Steps = batch_packs>
+template <class Share, int Inputs, int Steps = loads_per_thread>
 struct Handful {
   using Packed = typename Mover<Share>::Packed;
 
@@ -44,12 +44,12 @@ struct Handful {
   }
 
   /// Starts to load the packs that lie within the tensor.
-  template <Use use>
+  template <CacheHint hint>
   KERNELS_DEVICE void load(int input, const Mover<Share>& tensor, const Share& share) {
     KERNELS_UNROLL
     for (int p = 0; p < Steps; ++p) {
       if (Mover<Share>::by_packs && first + p < share.loadable_steps())
-        packs[input][p] = Packed::template load<use>(tensor.address(first + p));
+        packs[input][p] = Packed::template load<hint>(tensor.address(first + p));
     }
   }
 
@@ -87,14 +87,14 @@ class Flow {
   KERNELS_DEVICE void fold(const Prepare& prepare, const Visit& visit) const {
     prepare();
     KERNELS_NO_UNROLL
-    for (int number = 0; number < count(); ++number) visit(load<Use::again>(number));
+    for (int number = 0; number < count(); ++number) visit(load<CacheHint::keep>(number));
   }
 
   template <class Prepare, class Visit>
   KERNELS_DEVICE void apply(const Prepare& prepare, const Visit& visit) const {
     prepare();
     KERNELS_NO_UNROLL
-    for (int number = count() - 1; number >= 0; --number) visit(load<Use::last>(number));
+    for (int number = count() - 1; number >= 0; --number) visit(load<CacheHint::streaming>(number));
   }
 
  private:
@@ -105,11 +105,11 @@ class Flow {
                                    ? 1
                                    : (most > 1 && (Share::channels > 1 || !is_lean(Share::grade))
                                           ? 2
-                                          : batch_packs);
+                                          : loads_per_thread);
 
   KERNELS_DEVICE int count() const { return ceil_div(share_.steps(), steps); }
 
-  template <Use use>
+  template <CacheHint hint>
   KERNELS_DEVICE auto load(int number) const {
     const Job& job = args_.job;
     auto batch = Handful<Share, most, steps>::at(share_, number);
@@ -121,7 +121,7 @@ class Flow {
       }
     };
     for_each_input([&](int input, const Mover<Share>& tensor)
-                       KERNELS_INLINE_LAMBDA { batch.template load<use>(input, tensor, share_); });
+                       KERNELS_INLINE_LAMBDA { batch.template load<hint>(input, tensor, share_); });
     for_each_input([&](int input, const Mover<Share>& tensor)
                        KERNELS_INLINE_LAMBDA { batch.gather(input, tensor, share_); });
     return batch;
@@ -144,7 +144,7 @@ class Hoard {
       if (number >= share.batches()) continue;
       KERNELS_UNROLL
       for (int input = 0; input < Inputs; ++input)
-        batch.template load<Use::last>(input, mover(input), share);
+        batch.template load<CacheHint::streaming>(input, mover(input), share);
     }
   }
 
@@ -169,7 +169,8 @@ class Hoard {
 
  private:
   using Batch = Handful<Share, Inputs>;
-  static constexpr int capacity = std::max(platform::held_packs / batch_packs / Inputs, 1);
+  static constexpr int capacity =
+      std::max(platform::accumulation_packs / loads_per_thread / Inputs, 1);
 
   KERNELS_DEVICE Mover<Share> mover(int input) const { return {job_, job_.inputs[input], share_}; }
 
@@ -178,9 +179,10 @@ class Hoard {
     constexpr int middle = (First + End) / 2;
     if constexpr (End - First == 1) {
       KERNELS_UNROLL
-      for (int i = 0; i < Inputs * batch_packs; ++i) {
-        batch.packs[i / batch_packs][i % batch_packs] =
-            platform::held(batches_[First].packs[i / batch_packs][i % batch_packs]);
+      for (int i = 0; i < Inputs * loads_per_thread; ++i) {
+        batch.packs[i / loads_per_thread][i % loads_per_thread] =
+            platform::read_accumulation_registers(
+                batches_[First].packs[i / loads_per_thread][i % loads_per_thread]);
       }
     } else if (number < middle) {
       take<First, middle>(number, batch);

@@ -5,7 +5,7 @@
 
 #include "kernels/batchnorm/partials.hpp"
 #include "kernels/batchnorm/stream.hpp"
-#include "kernels/common/total.hpp"
+#include "kernels/common/sums.hpp"
 
 namespace kernels::detail::batchnorm {
 
@@ -82,7 +82,7 @@ KERNELS_DEVICE Partial merge_at(const Seat& seat, int count, const Load& load) {
       mine = merged_pair(mine, more);
     }
   }
-  return merge_adjacent(mine, threads, merged_pair<Partial>);
+  return block_reduce(mine, threads, merged_pair<Partial>);
 }
 
 /// Keeps the entries of neighbouring lanes, which are a pack apart, on separate banks.
@@ -114,7 +114,7 @@ KERNELS_DEVICE Partial merge_in_ring(const Share& share, const Seat& seat,
   for (int slot = 0; slot < borrowed; ++slot)
     packs[slot] = platform::opaque(*own<Words>(slot * step_bytes));
   __syncthreads();
-  auto* table = static_cast<Partial*>(platform::launch_shared());
+  auto* table = static_cast<Partial*>(platform::dynamic_shared());
   share.for_each_position([&](int j, int position) { table[swizzled(position)] = mine[j]; });
   __syncthreads();
   const auto merged = merge_positions<Partial>(
@@ -130,7 +130,7 @@ KERNELS_DEVICE Partial merge_in_ring(const Share& share, const Seat& seat,
 template <class Share, class Partial>
 KERNELS_DEVICE Partial merge_in_rounds(const Share& share, const Seat& seat, int table_bytes,
                                        const Partial (&mine)[Share::channels]) {
-  auto* table = static_cast<Partial*>(platform::launch_shared());
+  auto* table = static_cast<Partial*>(platform::dynamic_shared());
   const auto entries = static_cast<unsigned>(table_bytes / sizeof(Partial));
   Partial merged{};
   KERNELS_NO_UNROLL
@@ -156,7 +156,7 @@ template <Hold hold, class Share, class Partial>
 KERNELS_DEVICE Partial merge_lanes(const Ring& ring, const Share& share, const Seat& seat,
                                    const Partial (&mine)[Share::channels]) {
   if constexpr (Share::channels == 1) {
-    return merge_adjacent(mine[0], block_threads, merged_pair<Partial>);
+    return block_reduce(mine[0], block_threads, merged_pair<Partial>);
   } else if constexpr (hold == Hold::ring) {
     return merge_in_ring(share, seat, mine);
   } else {

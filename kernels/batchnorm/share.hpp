@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/batchnorm/launch.hpp"
-#include "kernels/common/merge.hpp"
+#include "kernels/common/block_reduce.hpp"
 #include "kernels/common/pack.hpp"
 
 #include <algorithm>
@@ -92,7 +92,8 @@ class Share {
   }
   KERNELS_DEVICE int steps() const { return steps_; }
   KERNELS_DEVICE int batches() const {
-    return static_cast<int>(static_cast<unsigned>(steps_ + batch_packs - 1) / batch_packs);
+    return static_cast<int>(static_cast<unsigned>(steps_ + loads_per_thread - 1) /
+                            loads_per_thread);
   }
   /// The steps in which this lane has a pack. They are the block's first ones.
   KERNELS_DEVICE int lane_steps() const { return lane_steps_; }

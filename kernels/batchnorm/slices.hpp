@@ -23,7 +23,7 @@ namespace kernels::detail::batchnorm {
 /// One thread does each channel's arithmetic.
 inline constexpr int max_slice_channels = block_threads;
 inline constexpr int step_bytes = 16 * block_threads;
-inline constexpr int batch_bytes = batch_packs * step_bytes;
+inline constexpr int batch_bytes = loads_per_thread * step_bytes;
 /// The shared memory that hands several channels' coefficients to the lanes.
 inline constexpr int coefficient_table_bytes = 16 * max_slice_channels;
 /// Of a team.
@@ -80,7 +80,7 @@ struct Shares {
   /// Starts at the end, which is what the cache still holds after an earlier pass.
   bool backwards = false;
 
-  constexpr int most_steps() const { return steps + (longer > 0 ? 1 : 0); }
+  constexpr int max_steps() const { return steps + (longer > 0 ? 1 : 0); }
 };
 
 /// The inputs pass through a ring in shared memory, whose slots hold a batch of steps of each.

@@ -20,7 +20,7 @@ namespace kernels::detail::batchnorm {
 template <class Item>
 KERNELS_DEVICE Item* own(int offset) {
   static_assert(sizeof(Item) * block_threads == step_bytes);
-  return reinterpret_cast<Item*>(static_cast<char*>(platform::launch_shared()) + offset) +
+  return reinterpret_cast<Item*>(static_cast<char*>(platform::dynamic_shared()) + offset) +
          thread_index();
 }
 
@@ -49,9 +49,9 @@ class Stream {
     template <class Visit>
     KERNELS_DEVICE void for_each_step(const Visit& visit) const {
       if constexpr (is_lean(Share::grade)) {
-        if (end - first == batch_packs) [[likely]] {
+        if (end - first == loads_per_thread) [[likely]] {
           KERNELS_UNROLL
-          for (int p = 0; p < batch_packs; ++p) visit(first + p);
+          for (int p = 0; p < loads_per_thread; ++p) visit(first + p);
           return;
         }
       }
@@ -83,27 +83,27 @@ class Stream {
   }
 
   KERNELS_DEVICE Batch batch_at(int number) const {
-    const int first = number * batch_packs;
-    return {first, std::min(first + batch_packs, share_.lane_steps()),
+    const int first = number * loads_per_thread;
+    return {first, std::min(first + loads_per_thread, share_.lane_steps()),
             ring_.slots.divide(number).remainder * ring_.slot_bytes,
             ring_.residual_offset + (number & ring_.residual_slot_mask) * batch_bytes};
   }
 
   /// Of the inputs from `first_input` on.
-  KERNELS_DEVICE void fetch(const Batch& batch, int first_input, bool last_use) const {
+  KERNELS_DEVICE void fetch(const Batch& batch, int first_input, bool streaming) const {
     if constexpr (Mover<Share>::by_packs) {
       const int loadable = share_.loadable_steps();
       KERNELS_UNROLL
       for (int input = 0; input < Inputs; ++input) {
         if (input < first_input || !has(input)) continue;
         const Mover<Share> tensor(job_, job_.inputs[input], share_);
-        platform::Copy copies[batch_packs];
+        platform::Copy copies[loads_per_thread];
         KERNELS_UNROLL
-        for (int p = 0; p < batch_packs; ++p) {
+        for (int p = 0; p < loads_per_thread; ++p) {
           const int step = batch.first + p;
           copies[p] = {batch.pack(input, step), tensor.address(step), step < loadable};
         }
-        platform::start_copies(copies, last_use);
+        platform::copy_async(copies, streaming);
         if (share_.ragged() && batch.first <= loadable && loadable < batch.end) [[unlikely]] {
           *batch.pack(input, loadable) = tensor.gather(loadable);
         }
@@ -125,20 +125,20 @@ class Stream {
     const int turns = share_.batches();
     const auto batch_of = [&](int turn) { return batch_at(Back ? turns - 1 - turn : turn); };
     // What the ring will still hold need not stay in the cache as well.
-    const int first_last_use =
+    const int first_streaming =
         Back ? 0 : (job_.out.base == nullptr ? turns : turns - ring_.slots.divisor());
     const auto request = [&](int turn) KERNELS_INLINE_LAMBDA {
       if (turn < turns && (turn >= held_ || (Folded < Inputs && has(Folded)))) {
-        fetch(batch_of(turn), turn < held_ ? Folded : 0, turn >= first_last_use);
+        fetch(batch_of(turn), turn < held_ ? Folded : 0, turn >= first_streaming);
       }
-      platform::end_copy_group();
+      platform::commit_async_copies();
     };
     KERNELS_NO_UNROLL
     for (int turn = 0; turn <= ring_.lookahead; ++turn) request(turn);
     prepare();
     KERNELS_NO_UNROLL
     for (int turn = 0; turn < turns; ++turn) {
-      platform::await_copies(ring_.lookahead);
+      platform::wait_async_copies(ring_.lookahead);
       visit(batch_of(turn));
       request(turn + ring_.lookahead + 1);
     }
@@ -159,7 +159,7 @@ template <class Share>
 constexpr int bound_of(Pass pass, Hold hold) {
   const int blocks = resident_blocks(pass, Share::channels, is_lean(Share::grade));
   // A ring that cannot be filled ahead is as large as leaves room for two blocks.
-  if (hold == Hold::ring) return platform::may_copy_ahead ? blocks : 2;
+  if (hold == Hold::ring) return platform::may_have_async_copy ? blocks : 2;
   // Eight channels' sums and coefficients, and any activation, take more than 128 registers.
   if (pass == Pass::fold_gradients && Share::channels > 4 && !is_lean(Share::grade)) return 3;
   return platform::streaming_blocks(blocks);
@@ -174,11 +174,11 @@ class Glance {
     for (int input = 0; input < Inputs; ++input) {
       const Mover<Share> tensor(args.job, args.job.inputs[input], share);
       KERNELS_UNROLL
-      for (int step = 0; step < batch_packs; ++step) {
+      for (int step = 0; step < loads_per_thread; ++step) {
         packs_[input][step] = platform::opaque(Packed{});
         if (step < share.loadable_steps()) {
           // A hint of last use costs short blocks 1%.
-          packs_[input][step] = Packed::template load<Use::again>(tensor.address(step));
+          packs_[input][step] = Packed::template load<CacheHint::keep>(tensor.address(step));
         } else if (share.ragged() && step < share.lane_steps()) [[unlikely]] {
           packs_[input][step] = tensor.gather(step);
         }
@@ -199,7 +199,7 @@ class Glance {
   template <class Visit>
   KERNELS_DEVICE void for_each_step(const Visit& visit) const {
     KERNELS_UNROLL
-    for (int step = 0; step < batch_packs; ++step) {
+    for (int step = 0; step < loads_per_thread; ++step) {
       if (step < share_.lane_steps()) visit(step);
     }
   }
@@ -208,7 +208,7 @@ class Glance {
   using Packed = typename Mover<Share>::Packed;
 
   const Share& share_;
-  Packed packs_[Inputs][batch_packs];
+  Packed packs_[Inputs][loads_per_thread];
 };
 
 }  // namespace kernels::detail::batchnorm

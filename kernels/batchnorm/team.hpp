@@ -119,9 +119,9 @@ class Team {
     for (int w = 0; w < word_count; ++w, at += board_.channels) {
       const std::uint64_t word = words.at[w] - (is_blank(words.at[w]) ? 1 : 0);
       if (helping) {
-        platform::post_over(at, blank, word);
+        platform::atomic_cas(at, blank, word);
       } else {
-        platform::post(at, word);
+        platform::store_relaxed(at, word);
       }
     }
   }
@@ -132,14 +132,14 @@ class Team {
                            Partial (&batch)[Count]) {
     const std::uint64_t* start = row_at(first, seat);
     const int line = board_.channels;
-    for (;; platform::pause()) {
+    for (;; platform::backoff()) {
       Words words[Count] = {};
       KERNELS_UNROLL
       for (int i = 0; i < Count; ++i) {
         if (first + i * apart >= end) continue;
         KERNELS_UNROLL
         for (int w = 0; w < word_count; ++w)
-          words[i].at[w] = platform::peek(start + (i * apart * word_count + w) * line);
+          words[i].at[w] = platform::load_relaxed(start + (i * apart * word_count + w) * line);
       }
       int missing = nobody;
       KERNELS_UNROLL

@@ -6,10 +6,10 @@
 // spaced apart, so that in each load neighbouring lanes take neighbouring elements.
 #pragma once
 
-#include "kernels/common/batch.hpp"
-#include "kernels/common/merge.hpp"
+#include "kernels/common/block_reduce.hpp"
+#include "kernels/common/fragment.hpp"
 #include "kernels/common/shapes.hpp"
-#include "kernels/common/total.hpp"
+#include "kernels/common/sums.hpp"
 
 #include <cstdint>
 
@@ -35,19 +35,20 @@ class ColumnWalk {
     const Place place = place_of(lane_);
     if (row_ >= shape_.rows || place.line >= shape_.lines) return;
     if (shape_.whole_packs) {
-      sweep<batch_packs, Packing::across_outputs>(place, load, visit);
+      sweep<loads_per_thread, Packing::across_outputs>(place, load, visit);
     } else {
       // A gathered element takes a register of its own.
-      sweep<(outputs > 4 ? 2 : batch_packs), Packing::across_gathered>(place, load, visit);
+      sweep<(outputs > 4 ? 2 : loads_per_thread), Packing::across_gathered>(place, load, visit);
     }
   }
 
   template <class Partial, class Merge, class Take>
   KERNELS_DEVICE void merge(const Partial (&mine)[outputs], const Merge& merge,
                             const Take& take) const {
-    merge_down(mine, shape_.rows, lanes(), merge, [&](int lane, int j, const Partial& merged) {
-      if_output(lane, j, [&](int64_t output) { take(output, merged); });
-    });
+    block_reduce_columns(mine, shape_.rows, lanes(), merge,
+                         [&](int lane, int j, const Partial& merged) {
+                           if_output(lane, j, [&](int64_t output) { take(output, merged); });
+                         });
   }
 
   /// Whether a lane sees the whole depth of its outputs, and so has nothing to merge.
@@ -61,7 +62,7 @@ class ColumnWalk {
     if (row_ > 0 || place.line >= shape_.lines) return;
     T* to = tensor + (place.line * shape_.width + place.column);
     if (shape_.whole_packs && reinterpret_cast<std::uintptr_t>(tensor) % sizeof(values) == 0) {
-      values.template store<Use::last>(to);
+      values.template store<CacheHint::streaming>(to);
     } else {
       values.scatter(to, place.spacing, count_at(place));
     }

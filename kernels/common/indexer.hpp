@@ -37,17 +37,18 @@ class BasicDivider {
   constexpr BasicDivider() = default;
   constexpr explicit BasicDivider(Int divisor) : divisor_(divisor) {
     if (divisor == 0) return;
-    const auto wide = static_cast<Unsigned>(divisor);
-    shift_ = static_cast<int>(std::bit_width(wide - 1));
-    magic_ = static_cast<Unsigned>((((Double{1} << shift_) - wide) << bits) / wide + 1);
+    const auto as_unsigned = static_cast<Unsigned>(divisor);
+    shift_ = static_cast<int>(std::bit_width(as_unsigned - 1));
+    magic_ =
+        static_cast<Unsigned>((((Double{1} << shift_) - as_unsigned) << bits) / as_unsigned + 1);
   }
 
   constexpr Int divisor() const { return divisor_; }
 
   constexpr Division<Int> divide(Int n) const {
-    const auto wide = static_cast<Unsigned>(n);
-    const auto high = static_cast<Unsigned>(Double{wide} * magic_ >> bits);
-    const auto quotient = static_cast<Int>((high + wide) >> shift_);
+    const auto as_unsigned = static_cast<Unsigned>(n);
+    const auto high = static_cast<Unsigned>(Double{as_unsigned} * magic_ >> bits);
+    const auto quotient = static_cast<Int>((high + as_unsigned) >> shift_);
     return {quotient, n - quotient * divisor_};
   }
 

@@ -11,10 +11,10 @@
 namespace kernels::detail {
 
 /// What the cache is told of the bytes.
-enum class Use : std::uint8_t {
-  last,
-  again,  ///< A later pass needs them.
-  part,   ///< Further loads soon take the rest of their cache line.
+enum class CacheHint : std::uint8_t {
+  streaming,
+  keep,           ///< A later pass needs them.
+  prefetch_line,  ///< Further loads soon take the rest of their cache line.
 };
 
 template <class T, int Width>
@@ -63,23 +63,23 @@ struct alignas(sizeof(T) * Width) Pack {
   }
 
   /// `from` and `to` below must have the pack's alignment.
-  template <Use use>
+  template <CacheHint hint>
   static KERNELS_DEVICE Pack load(const T* from) {
     const auto* pack = reinterpret_cast<const Pack*>(from);
-    if constexpr (use == Use::last && sizeof(Pack) == 16) {
-      return platform::load_once(pack);
-    } else if constexpr (use == Use::part && sizeof(Pack) == 16) {
-      return platform::load_part(pack);
+    if constexpr (hint == CacheHint::streaming && sizeof(Pack) == 16) {
+      return platform::load_streaming(pack);
+    } else if constexpr (hint == CacheHint::prefetch_line && sizeof(Pack) == 16) {
+      return platform::load_prefetching(pack);
     } else {
       return *pack;
     }
   }
 
-  template <Use use>
+  template <CacheHint hint>
   KERNELS_DEVICE void store(T* to) const {
     auto* pack = reinterpret_cast<Pack*>(to);
-    if constexpr (use == Use::last && sizeof(Pack) == 16) {
-      platform::store_once(pack, *this);
+    if constexpr (hint == CacheHint::streaming && sizeof(Pack) == 16) {
+      platform::store_streaming(pack, *this);
     } else {
       *pack = *this;
     }

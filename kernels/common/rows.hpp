@@ -4,8 +4,8 @@
 // than 1, every element is loose.
 #pragma once
 
-#include "kernels/common/batch.hpp"
-#include "kernels/common/merge.hpp"
+#include "kernels/common/block_reduce.hpp"
+#include "kernels/common/fragment.hpp"
 #include "kernels/common/shapes.hpp"
 
 namespace kernels::detail {
@@ -64,13 +64,13 @@ class RowWalk {
   template <class Partial, class Merge, class Take>
   KERNELS_DEVICE void merge(const Partial (&mine)[outputs], const Merge& merge,
                             const Take& take) const {
-    const Partial merged = merge_adjacent(mine[0], lanes(), merge);
+    const Partial merged = block_reduce(mine[0], lanes(), merge);
     if (lane_ == 0 && output_ < shape_.outputs) take(output_, merged);
   }
 
  private:
   static constexpr int width = pack_width(sizeof(T));
-  using Packs = Batch<T, batch_packs, width, Packing::along_depth>;
+  using Packs = Batch<T, loads_per_thread, width, Packing::along_depth>;
   using Loose = Batch<T, 1, 1, Packing::along_depth>;
 
   KERNELS_DEVICE int lanes() const { return 1 << shape_.lanes_log2; }
@@ -81,17 +81,17 @@ class RowWalk {
   }
 
   KERNELS_DEVICE Packs packs_at(int step) const {
-    const int64_t first = int64_t{step} * (batch_packs * lanes()) + lane_;
+    const int64_t first = int64_t{step} * (loads_per_thread * lanes()) + lane_;
     return shape_.segments == 1 ? packs_of_one_segment(first) : packs_of_segments(first);
   }
 
   KERNELS_DEVICE Packs packs_of_one_segment(int64_t first) const {
     const int64_t at = head_of(origin_) + first * width;
-    const int rest = at_most(shape_.length - at, batch_packs * block_threads * width);
+    const int rest = at_most(shape_.length - at, loads_per_thread * block_threads * width);
     Packs batch;
     batch.stride = shape_.index_stride;
     KERNELS_UNROLL
-    for (int p = 0; p < batch_packs; ++p) {
+    for (int p = 0; p < loads_per_thread; ++p) {
       const int ahead = p * width * lanes();
       batch.present[p] = ahead + width <= rest;
       batch.offset[p] = origin_ + at + ahead;
@@ -113,7 +113,7 @@ class RowWalk {
     const int64_t at = head_of(start) + pack * width;
     return {start + at, shape_.segment_index(segment) + at * shape_.index_stride,
             segment < shape_.segments
-                ? at_most(shape_.length - at, batch_packs * block_threads * width)
+                ? at_most(shape_.length - at, loads_per_thread * block_threads * width)
                 : 0};
   }
 
@@ -124,7 +124,7 @@ class RowWalk {
     // A long segment holds several of the batch's packs, which share the cost of finding it.
     Spot spot{};
     KERNELS_UNROLL
-    for (int p = 0; p < batch_packs; ++p) {
+    for (int p = 0; p < loads_per_thread; ++p) {
       if (spot.rest < width) spot = spot_of(first + p * lanes());
       batch.present[p] = spot.rest >= width;
       batch.offset[p] = spot.offset;

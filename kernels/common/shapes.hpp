@@ -14,7 +14,7 @@ namespace kernels::detail {
 using platform::block_threads;
 
 /// A lane issues this many packs' loads before it uses any.
-inline constexpr int batch_packs = 4;
+inline constexpr int loads_per_thread = 4;
 
 /// The elements in a pack: 16 bytes, but no more than the 8 that a lane has registers to fold.
 constexpr int pack_width(int element_bytes) { return element_bytes == 1 ? 8 : 16 / element_bytes; }

@@ -19,7 +19,7 @@ struct Launch {
 };
 
 /// In a kernel that uses launch_shared(), the `__shared__` variables take no more than this.
-inline constexpr int declared_shared_bytes = 4608;
+inline constexpr int max_static_shared_bytes = 4608;
 
 /// 16 bytes from device memory to shared memory. Among several, the wanted ones come first.
 struct Copy {

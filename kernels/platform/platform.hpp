@@ -34,7 +34,7 @@
 //   start_copies(copies, last_use)  may return before the bytes have come
 //   end_copy_group()                of the thread's copies since the last such call
 //   await_copies(groups)            until no more than the last 0 to 2 groups are under way
-//   peek(p), post(p, word)          a 64-bit relaxed atomic, among all blocks
+//   peek(p), store_relaxed(p, word)          a 64-bit relaxed atomic, among all blocks
 //   post_over(p, old, word)         likewise, if it still holds `old`
 //   raise_to(p, word)               a 32-bit unsigned maximum, atomic among all blocks
 //   pause()                         between two peeks
@@ -74,7 +74,7 @@ KERNELS_DEVICE std::uint32_t encode_word(const Value& value, float greatest);
 template <DataType type>
 KERNELS_DEVICE float decode_byte(std::uint32_t code);
 template <class T>
-KERNELS_DEVICE T held(const T& pack);
+KERNELS_DEVICE T read_accumulation_registers(const T& pack);
 
 /// A kernel's second parameter. Grids beyond the runtime's limit are launched in slices.
 struct Grid {
@@ -87,9 +87,9 @@ struct Grid {
 template <class Args>
 void launch(void (*kernel)(Args, Grid), const Launch& how, const Args& args) {
   for (std::int64_t first = 0; first < how.blocks; first += max_launch_blocks) {
-    Launch slice = how;
-    slice.blocks = how.blocks - first < max_launch_blocks ? how.blocks - first : max_launch_blocks;
-    check_runtime(enqueue(kernel, slice, args, Grid{static_cast<int>(first)}),
+    Launch chunk = how;
+    chunk.blocks = how.blocks - first < max_launch_blocks ? how.blocks - first : max_launch_blocks;
+    check_runtime(enqueue(kernel, chunk, args, Grid{static_cast<int>(first)}),
                   "launching a kernel");
   }
 }

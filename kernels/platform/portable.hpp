@@ -11,7 +11,7 @@
 namespace kernels::platform {
 
 template <class T>
-KERNELS_DEVICE T load_part(const T* from) {
+KERNELS_DEVICE T load_prefetching(const T* from) {
   return *from;
 }
 

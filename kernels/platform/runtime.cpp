@@ -25,7 +25,7 @@ int attribute(hipDeviceAttribute_t name, int device) {
           .reserved_shared_bytes = reserved,
           .block_shared_bytes = shared_bytes - reserved,
           .cache_bytes = attribute(hipDeviceAttributeL2CacheSize, device),
-          .copies_ahead = true,
+          .has_async_copy = true,
           .waits_well = true};
 }
 
@@ -38,7 +38,7 @@ std::string processor_of(const std::string& target) { return target.substr(0, ta
           .shared_bytes = gpu.unit_lds_kib << 10,
           .block_shared_bytes = gpu.block_lds_kib << 10,
           .cache_bytes = std::max(gpu.l2_mib, gpu.l3_mib) << 20,
-          .held_packs = gpu.held_packs,
+          .accumulation_packs = gpu.accumulation_packs,
           .streaming_blocks = amd_streaming_blocks};
 }
 

@@ -15,9 +15,9 @@ struct DeviceFacts {
   int cache_bytes = 0;
   /// Whether start_copies() returns before the bytes have come. If not, batchnorm loads its inputs
   /// straight to registers.
-  bool copies_ahead = false;
+  bool has_async_copy = false;
   /// The 16-byte packs that a lane can keep in registers, where a compute unit has just one block.
-  int held_packs = 0;
+  int accumulation_packs = 0;
   /// The blocks of any streaming kernel in a compute unit, or 0 where each has a number of its own.
   int streaming_blocks = 0;
   /// Whether blocks that wait for each other have been measured on such a device.

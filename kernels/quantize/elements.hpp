@@ -51,15 +51,15 @@ struct Minifloat {
 
   /// Rounds a number to nearest even, and saturates.
   static KERNELS_DEVICE uint32_t encode(float value) {
-    constexpr uint32_t least_normal = rebias + (1U << float_mantissa_bits);
+    constexpr uint32_t min_normal = rebias + (1U << float_mantissa_bits);
     const float magnitude = std::fmin(std::fabs(value), float_of(top_bits));
     const uint32_t field = bits_in(magnitude) & float_exponent_field;
-    const uint32_t binade = field > least_normal ? field : least_normal;
+    const uint32_t binade = field > min_normal ? field : min_normal;
     // Adding a float whose last place is this binade's step rounds, and leaves the count of steps
     // in the low bits. A count that reaches the next binade carries into the exponent.
     const float magic = float_of(binade + (uint32_t{dropped} << float_mantissa_bits));
     const uint32_t steps = bits_in(magnitude + magic);
-    const uint32_t code = (steps + ((binade - least_normal) >> dropped)) & (sign - 1);
+    const uint32_t code = (steps + ((binade - min_normal) >> dropped)) & (sign - 1);
     if (specials == Specials::fnuz && code == 0) return 0;
     return code | (bits_in(value) >> (32 - bits) & sign);
   }

@@ -2,7 +2,7 @@
 //
 // One kernel finds the scales. Another converts pieces along the codes' rows, and looks each scale
 // up as it comes to its block. So quantization reads its input twice here.
-#include "kernels/common/merge.hpp"
+#include "kernels/common/block_reduce.hpp"
 #include "kernels/quantize/piece.hpp"
 #include "kernels/quantize/scales.hpp"
 
@@ -63,7 +63,7 @@ __global__ void __launch_bounds__(block_threads)
       peak = std::max(peak, bits_in(value) & ~float_sign);
     }
   }
-  peak = merge_adjacent(peak, lanes, [](uint32_t a, uint32_t b) { return std::max(a, b); });
+  peak = block_reduce(peak, lanes, [](uint32_t a, uint32_t b) { return std::max(a, b); });
   if (lane != 0 || block >= args.scales) return;
   with_element_type(narrow.element, [&]<class Element>(Element) {
     store_scale(narrow, scale_offset, Scales<Element>(narrow).of_peak(peak));

@@ -16,11 +16,11 @@ using platform::block_threads;
 inline constexpr int piece_log2 = 3;
 inline constexpr int piece_elements = 1 << piece_log2;
 /// Rows and tiles take blocks whose length is a power of two, from this one on.
-inline constexpr int least_block = 2 * piece_elements;
+inline constexpr int min_block = 2 * piece_elements;
 
 inline constexpr int pieces_per_lane = 4;
 /// The pieces of four lanes are whole words at 6 bits too.
-inline constexpr int least_stretch_lanes = 4;
+inline constexpr int min_stretch_lanes = 4;
 /// A block's lanes must lie within a wave.
 inline constexpr int longest_row_block = 32 * piece_elements;
 
@@ -95,13 +95,13 @@ struct TileBlocks {
 };
 
 struct TileArgs {
-  static constexpr int most_narrows = 2;
+  static constexpr int max_narrows = 2;
 
   int blocks = 0;
   int count = 1;
   Wide wide;
-  TileBlocks shapes[most_narrows];
-  Narrow narrows[most_narrows];
+  TileBlocks shapes[max_narrows];
+  Narrow narrows[max_narrows];
 };
 
 /// The general path's pass over blocks, which writes the scales.

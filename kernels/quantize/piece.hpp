@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/common/pack.hpp"
-#include "kernels/common/total.hpp"
+#include "kernels/common/sums.hpp"
 #include "kernels/quantize/elements.hpp"
 #include "kernels/quantize/launch.hpp"
 
@@ -44,10 +44,10 @@ struct Values {
         [&](int first) { return Packed::rounded([&](int i) { return value(first + i); }); });
   }
 
-  template <Use use>
+  template <CacheHint hint>
   static KERNELS_DEVICE Values load(const T* from, int64_t stride, int count, bool whole) {
     return from_packs([&](int first) {
-      if (whole) return Packed::template load<use>(from + first);
+      if (whole) return Packed::template load<hint>(from + first);
       if (count <= first) return Packed{};
       return Packed::gather(from + first * stride, stride, count - first, T{});
     });
@@ -58,7 +58,7 @@ struct Values {
     for (int p = 0; p < pack_count; ++p) {
       const int first = p * width;
       if (whole) {
-        packs[p].template store<Use::last>(to + first);
+        packs[p].template store<CacheHint::streaming>(to + first);
       } else if (count > first) {
         packs[p].scatter(to + first * stride, stride, count - first);
       }
@@ -79,10 +79,10 @@ struct Values {
     // Widening small floats for this would keep twice the registers until they are encoded.
     if constexpr (platform::has_max_or_nan && !SmallFloat<T>) {
       return bits_in(
-          tree_merge<piece_elements>([&](int i) { return std::fabs((*this)[i]); },
-                                     [](float a, float b) { return platform::max_or_nan(a, b); }));
+          tree_reduce<piece_elements>([&](int i) { return std::fabs((*this)[i]); },
+                                      [](float a, float b) { return platform::max_or_nan(a, b); }));
     } else {
-      const uint32_t word = tree_merge<4 * pack_count>(
+      const uint32_t word = tree_reduce<4 * pack_count>(
           [&](int i) { return packs[i / 4].words[i % 4] & magnitude_bits; },
           [](uint32_t a, uint32_t b) { return greater(a, b); });
       if constexpr (SmallFloat<T>) {

@@ -2,7 +2,7 @@
 //
 // A lane converts pieces of 8 elements, and adjacent lanes make a block: they agree on its greatest
 // magnitude by lane exchanges. Every byte is read or written once.
-#include "kernels/common/merge.hpp"
+#include "kernels/common/block_reduce.hpp"
 #include "kernels/quantize/dispatch.hpp"
 #include "kernels/quantize/scales.hpp"
 #include "kernels/quantize/stretch.hpp"
@@ -39,9 +39,9 @@ KERNELS_DEVICE void find_scales(const RowArgs& args, const Stretch& stretch,
   for (int k = 0; k < pairs; ++k) {
     const uint32_t first = values[2 * k].peak_bits();
     const uint32_t second = values[2 * k + 1].peak_bits();
-    peaks.at[k] = std::max(odd != 0 ? second : first, lane_xor(odd != 0 ? first : second, 1));
+    peaks.at[k] = std::max(odd != 0 ? second : first, shuffle_xor(odd != 0 ? first : second, 1));
   }
-  peaks = merge_in_wave<2>(peaks, block_lanes, [](Peaks a, const Peaks& b) {
+  peaks = warp_reduce<2>(peaks, block_lanes, [](Peaks a, const Peaks& b) {
     KERNELS_UNROLL
     for (int k = 0; k < pairs; ++k) a.at[k] = std::max(a.at[k], b.at[k]);
     return a;
@@ -56,7 +56,7 @@ KERNELS_DEVICE void find_scales(const RowArgs& args, const Stretch& stretch,
     if (leads && piece.rest + odd * piece_elements > 0)
       store_scale(args.narrow, scale_offset(args, stretch, piece), scale);
     const float mine = scales.factor(scale);
-    const float theirs = float_of(lane_xor(bits_in(mine), 1));
+    const float theirs = float_of(shuffle_xor(bits_in(mine), 1));
     factors[2 * k] = odd != 0 ? theirs : mine;
     factors[2 * k + 1] = odd != 0 ? mine : theirs;
   }
@@ -68,8 +68,8 @@ KERNELS_DEVICE void find_scales(const RowArgs& args, const Stretch& stretch,
 KERNELS_DEVICE uint64_t six_bit_word(uint64_t codes) {
   const int lane = thread_index() & 3;
   const int to_next = lane == 1 ? 3 : 1;
-  const uint64_t next = lane_xor(static_cast<uint32_t>(codes), to_next) |
-                        uint64_t{lane_xor(static_cast<uint32_t>(codes >> 32), to_next)} << 32;
+  const uint64_t next = shuffle_xor(static_cast<uint32_t>(codes), to_next) |
+                        uint64_t{shuffle_xor(static_cast<uint32_t>(codes >> 32), to_next)} << 32;
   return codes >> 16 * lane | next << (48 - 16 * lane);
 }
 

@@ -14,7 +14,7 @@
 namespace kernels::detail::quantize {
 
 /// With this, 1 / t / s is finite for every e4m3 scale s that a block can get.
-inline constexpr float least_tensor_scale = 0x1p-120F;
+inline constexpr float min_tensor_scale = 0x1p-120F;
 
 KERNELS_DEVICE void store_scale(const Narrow& narrow, int64_t offset, uint32_t scale) {
   if (narrow.scaling.type == DataType::f32) {
@@ -38,7 +38,7 @@ class Scales {
   explicit KERNELS_DEVICE Scales(const Narrow& narrow) : narrow_(narrow) {
     if (is_e4m3() && narrow.scaling.tensor_scale != nullptr) {
       const float given = *narrow.scaling.tensor_scale;
-      tensor_scale_ = given >= 0 ? std::fmax(given, least_tensor_scale) : float_of(float_nan);
+      tensor_scale_ = given >= 0 ? std::fmax(given, min_tensor_scale) : float_of(float_nan);
       // 0 is the right tensor scale for zeros alone.
       if (!(given > 0)) invalid_from_ = given == 0 ? 1 : 0;
     }
@@ -63,7 +63,7 @@ class Scales {
     if (is_f32()) return float_of(scale);
     if (is_e4m3()) {
       const float decoded = E4M3::decode(scale);
-      return only_zeros() && decoded > least_e4m3_scale ? float_of(float_nan) : decoded;
+      return only_zeros() && decoded > min_e4m3_scale ? float_of(float_nan) : decoded;
     }
     return scale == e8m0_nan ? float_of(float_nan) : e8m0_value(scale);
   }
@@ -109,7 +109,7 @@ class Scales {
 
  private:
   static constexpr uint32_t e8m0_nan = 255;
-  static constexpr float least_e4m3_scale = 0x1p-6F;
+  static constexpr float min_e4m3_scale = 0x1p-6F;
 
   /// Under a tensor scale of 0.
   KERNELS_DEVICE bool only_zeros() const { return invalid_from_ == 1; }
@@ -135,16 +135,16 @@ class Scales {
 
   KERNELS_DEVICE uint32_t e4m3_of(float peak) const {
     return E4M3::encode(
-        std::fmax(peak / float_of(Element::top_bits) / tensor_scale_, least_e4m3_scale));
+        std::fmax(peak / float_of(Element::top_bits) / tensor_scale_, min_e4m3_scale));
   }
 
   KERNELS_DEVICE uint32_t e8m0_of(uint32_t peak_bits) const {
     constexpr int top_exponent = int{Element::top_bits >> float_mantissa_bits} - float_bias;
-    constexpr int least_normal = 1 << float_mantissa_bits;
+    constexpr int min_normal = 1 << float_mantissa_bits;
     auto bits = static_cast<int>(peak_bits);
     // Only here can a subnormal need more than the least scale. This gives its leading bit the
     // place that a normal number's has.
-    if (top_exponent == 0 && bits < least_normal) bits = std::max(2 * bits - least_normal, 0);
+    if (top_exponent == 0 && bits < min_normal) bits = std::max(2 * bits - min_normal, 0);
     const int exponent = (bits + rounding_addend()) >> float_mantissa_bits;
     return static_cast<uint32_t>(std::min(std::max(exponent - top_exponent, 0), 2 * float_bias));
   }

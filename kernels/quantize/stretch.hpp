@@ -47,7 +47,7 @@ class Stretch {
   /// take, the compiler drops every test on the piece.
   template <class Visit>
   KERNELS_DEVICE void for_each(bool aligned, const Visit& visit) const {
-    const int neighbours_after = ~platform::thread_index() & (least_stretch_lanes - 1);
+    const int neighbours_after = ~platform::thread_index() & (min_stretch_lanes - 1);
     if (aligned && piece(pieces_per_lane - 1).rest >= (1 + neighbours_after) * piece_elements) {
       KERNELS_UNROLL
       for (int p = 0; p < pieces_per_lane; ++p) visit(p, piece(p, true));
@@ -70,8 +70,8 @@ class Stretch {
   KERNELS_DEVICE void load(Values<T> (&values)[pieces_per_lane], const Wide& wide) const {
     for_each(wide.aligned, [&](int p, const Piece& piece) KERNELS_INLINE_LAMBDA {
       values[p] =
-          Values<T>::template load<Use::again>(values_of<T>(piece, wide), along_.value_stride,
-                                               piece.count(), piece.is_whole(wide.aligned));
+          Values<T>::template load<CacheHint::keep>(values_of<T>(piece, wide), along_.value_stride,
+                                                    piece.count(), piece.is_whole(wide.aligned));
     });
   }
 

@@ -2,7 +2,7 @@
 //
 // The scale grows with the magnitude, and its bits with it. So each block raises the result to what
 // its own elements need: the order makes no difference, and there are no partials to keep.
-#include "kernels/common/merge.hpp"
+#include "kernels/common/block_reduce.hpp"
 #include "kernels/quantize/scales.hpp"
 #include "kernels/quantize/stretch.hpp"
 
@@ -17,7 +17,7 @@ __global__ void __launch_bounds__(block_threads)
   platform::grid_dependency_wait();
   // For an empty x, this is the call's only kernel.
   if (args.blocks > 0) platform::launch_dependents();
-  if (thread_index() == 0) *args.tensor_scale = least_tensor_scale;
+  if (thread_index() == 0) *args.tensor_scale = min_tensor_scale;
 }
 
 template <class T>
@@ -38,10 +38,10 @@ __global__ void __launch_bounds__(block_threads)
       if (is_finite(piece[i])) peak = std::fmax(peak, std::fabs(piece[i]));
     }
   }
-  peak = merge_adjacent(peak, block_threads, [](float a, float b) { return std::fmax(a, b); });
+  peak = block_reduce(peak, block_threads, [](float a, float b) { return std::fmax(a, b); });
   if (thread_index() != 0) return;
   const float range = float_of(E2M1::top_bits) * float_of(E4M3::top_bits);
-  platform::raise_to(reinterpret_cast<uint32_t*>(args.tensor_scale), bits_in(peak / range));
+  platform::atomic_max(reinterpret_cast<uint32_t*>(args.tensor_scale), bits_in(peak / range));
 }
 
 }  // namespace

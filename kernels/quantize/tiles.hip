@@ -3,7 +3,7 @@
 //
 // A block of threads takes a tile, and each lane a square of it. The lanes' peaks meet in shared
 // memory, where one thread for each block finds its scale. Every byte is read or written once.
-#include "kernels/common/merge.hpp"
+#include "kernels/common/block_reduce.hpp"
 #include "kernels/quantize/dispatch.hpp"
 #include "kernels/quantize/scales.hpp"
 #include "kernels/quantize/square.hpp"
@@ -41,7 +41,7 @@ class LineTable {
 
 /// A place for each lane along a line, and one for each block.
 using PeakTable = LineTable<side_lanes>;
-using ScaleTable = LineTable<tile_side / least_block>;
+using ScaleTable = LineTable<tile_side / min_block>;
 
 KERNELS_DEVICE int lanes_log2_of(const TileBlocks& shape) { return shape.length_log2 - piece_log2; }
 
@@ -89,7 +89,7 @@ KERNELS_DEVICE uint32_t block_peak(PeakTable& peaks, const TileBlocks& shape, in
     peak = greater(peak,
                    greater(bits_in(peaks.at(first, source)), bits_in(peaks.at(first + 1, source))));
   }
-  return merge_in_wave(peak, (within + 1) / piece_elements, greater);
+  return warp_reduce(peak, (within + 1) / piece_elements, greater);
 }
 
 /// Gives each element of a square the number of its line.
@@ -183,7 +183,8 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
   for_each_value_piece<T>(
       args, seat, matrix_value,
       [&](int p, const T* from, int64_t stride, int count, bool whole) KERNELS_INLINE_LAMBDA {
-        square.pieces[p] = Values<T>::template load<Use::part>(from, stride, count, whole);
+        square.pieces[p] =
+            Values<T>::template load<CacheHint::prefetch_line>(from, stride, count, whole);
       });
 
   // Each table is rewritten only after the barrier that its last readers have passed.

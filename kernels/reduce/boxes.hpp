@@ -1,7 +1,7 @@
 // What tiles and stacks share: where a block's boxes lie in x, and which lane owns which output.
 #pragma once
 
-#include "kernels/common/merge.hpp"
+#include "kernels/common/block_reduce.hpp"
 #include "kernels/reduce/launch.hpp"
 #include "kernels/reduce/results.hpp"
 
@@ -98,11 +98,11 @@ KERNELS_DEVICE void deliver_tile(const Job& job, const Tiles& shape, const Tile&
                                  const Fold& fold, const typename Fold::State& state) {
   using Partial = typename Fold::Partial;
   const Partial mine[1] = {Fold::close(state)};
-  merge_down(mine, shape.parts(), shape.lanes.divisor(), Fold::merge,
-             [&](int output, int /*j*/, const Partial& partial) {
-               if (output < tile.outputs)
-                 deliver<T>(job, fold, split, tile.first_output + output, partial);
-             });
+  block_reduce_columns(mine, shape.parts(), shape.lanes.divisor(), Fold::merge,
+                       [&](int output, int /*j*/, const Partial& partial) {
+                         if (output < tile.outputs)
+                           deliver<T>(job, fold, split, tile.first_output + output, partial);
+                       });
 }
 
 }  // namespace kernels::detail::reduce

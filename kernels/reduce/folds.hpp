@@ -8,7 +8,7 @@
 #pragma once
 
 #include "kernels/common/numbers.hpp"
-#include "kernels/common/total.hpp"
+#include "kernels/common/sums.hpp"
 #include "kernels/reduce/launch.hpp"
 
 #include <algorithm>
@@ -53,7 +53,7 @@ class Sum {
  public:
   static constexpr FoldKind kind = FoldKind::sum;
   using Real = R;
-  using State = Total<Real>;
+  using State = RunningSum<Real>;
   using Partial = Real;
 
   KERNELS_DEVICE explicit Sum(const FoldOptions& options) : mask_(options) {}
@@ -83,7 +83,7 @@ class Squares {
   using Real = R;
   struct State {
     Real inverse_unit = 1;
-    Total<Real> sum;
+    RunningSum<Real> sum;
   };
   struct alignas(2 * sizeof(Real)) Partial {
     Real unit;
@@ -104,7 +104,7 @@ class Squares {
     };
     Real sum = squares();
     if (sum > Real{0x1p60} || (sum < Real{0x1p-60} && state.sum.value() == 0)) {
-      Real peak = least_unit;
+      Real peak = min_unit;
       KERNELS_UNROLL
       for (int i = 0; i < Count; ++i) peak = platform::max_number(peak, std::fabs(value(i)));
       change_unit(state, unit_of(peak));
@@ -122,7 +122,7 @@ class Squares {
 
   static KERNELS_DEVICE Partial close(const State& state) {
     const Real sum = state.sum.value();
-    return {sum == 0 ? Real{least_unit} : inverse_of(state.inverse_unit), sum};
+    return {sum == 0 ? Real{min_unit} : inverse_of(state.inverse_unit), sum};
   }
 
   static KERNELS_DEVICE Partial merge(const Partial& a, const Partial& b) {
@@ -138,11 +138,11 @@ class Squares {
 
  private:
   using Bits = BitsOf<Real>;
-  static constexpr Real least_unit = std::numeric_limits<Real>::min();
+  static constexpr Real min_unit = std::numeric_limits<Real>::min();
   static constexpr Bits one = std::bit_cast<Bits>(Real{1});
   static constexpr Bits exponent_field = std::bit_cast<Bits>(std::numeric_limits<Real>::infinity());
   /// The greatest power of two whose inverse is a normal number.
-  static constexpr Bits greatest_unit = std::bit_cast<Bits>(1 / least_unit);
+  static constexpr Bits greatest_unit = std::bit_cast<Bits>(1 / min_unit);
 
   /// To a greater unit, or to any while the sum is 0.
   static KERNELS_DEVICE void change_unit(State& state, Real unit) {
@@ -403,7 +403,7 @@ KERNELS_DEVICE void add_batch(const Fold& fold, typename Fold::State (&states)[O
       if (fold.template add_ascending<Batch::size>(states[j], value, index)) [[likely]]
         continue;
     }
-    constexpr int part = platform::most_comparisons;
+    constexpr int part = platform::max_comparisons;
     if constexpr (Fold::kind == FoldKind::indexed_extreme && Batch::size > part) {
       KERNELS_UNROLL
       for (int first = 0; first < Batch::size; first += part) {

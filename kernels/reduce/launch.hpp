@@ -133,7 +133,7 @@ struct Tiles {
   /// The shared memory that tiles take.
   int box_bytes = 0;
   /// Whether the cache is told to drop x first.
-  bool last_use = true;
+  bool streaming = true;
 
   /// A block is `line_parts` x `along_parts` x `lanes` threads, and a lane owns an output. Its
   /// elements form lines along the longest reduced axis of the box, which may be `depth`.
@@ -166,11 +166,11 @@ inline constexpr int bank_row_bytes = 128;
 
 /// A box with the whole depth, in which no two lanes share an output.
 struct ShallowTiles : Tiles {
-  static constexpr int most_elements = 64;
+  static constexpr int max_elements = 64;
 
   /// Of an output, and the bytes from its first to each, in the order of their indices.
   int elements = 0;
-  int offsets[most_elements] = {};
+  int offsets[max_elements] = {};
   /// Where an output is one run of memory, the power of two that divides its bytes, up to a row of
   /// banks.
   int alignment = 1;

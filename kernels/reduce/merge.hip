@@ -2,7 +2,7 @@
 //
 // Its time is that of one thread's chain of instructions. So it does what it can while the first
 // kernel still runs, and it passes through shared memory only where an output has several waves.
-#include "kernels/common/merge.hpp"
+#include "kernels/common/block_reduce.hpp"
 #include "kernels/reduce/dispatch.hpp"
 #include "kernels/reduce/results.hpp"
 
@@ -17,7 +17,7 @@ KERNELS_DEVICE Partial merge_batch(const Partial* partials, int first, int strid
   Partial loaded[merge_loads];
   KERNELS_UNROLL
   for (int i = 0; i < merge_loads; ++i) loaded[i] = partials[std::min(first + i * stride, end - 1)];
-  return tree_merge<merge_loads>(
+  return tree_reduce<merge_loads>(
       [&](int i) { return first + i * stride < end ? loaded[i] : Fold::close({}); }, Fold::merge);
 }
 
@@ -51,7 +51,7 @@ __global__ void __launch_bounds__(block_threads, 2)
 
   KERNELS_NO_UNROLL
   for (int mask = lanes; mask < std::min(threads, group); mask *= 2)
-    merged = Fold::merge(merged, lane_xor(merged, mask));
+    merged = Fold::merge(merged, shuffle_xor(merged, mask));
   if (threads > group) {
     static_assert(block_threads / 32 <= merge_loads);
     Partial* table = shared_array<Partial, block_threads>();

@@ -4,7 +4,7 @@
 // alike, so a thread folds each element of its pack down such a stack of boxes, in registers. Only
 // the one box of partials that is left passes through shared memory. x is read once, but for the
 // packs that neighbouring boxes share.
-#include "kernels/common/batch.hpp"
+#include "kernels/common/fragment.hpp"
 #include "kernels/reduce/boxes.hpp"
 #include "kernels/reduce/dispatch.hpp"
 #include "kernels/reduce/results.hpp"
@@ -56,7 +56,7 @@ KERNELS_DEVICE void fold_pile(const Pile& pile, const T* x, int64_t span, const 
                               typename Fold::State (&states)[Width]) {
   // A few blocks with tall stacks need all the loads in flight that their registers hold.
   constexpr bool roomy = Width == 4 && sizeof(typename Fold::Partial) == 4;
-  constexpr int packs = roomy ? 2 * batch_packs : batch_packs;
+  constexpr int packs = roomy ? 2 * loads_per_thread : loads_per_thread;
   const T padding = narrow<T>(fold.neutral());
   const auto offset = [&](int level) { return pile.offset + level * pile.stride; };
   const auto index = [&](int level) { return pile.index + level * pile.index_stride; };
@@ -82,7 +82,7 @@ KERNELS_DEVICE void fold_pile(const Pile& pile, const T* x, int64_t span, const 
       batch.offset[p] = offset(level) + p * pile.stride;
       batch.first_index[p] = index(level) + p * pile.index_stride;
     }
-    add_batch(fold, states, batch, batch.template load<Use::last>(x, padding));
+    add_batch(fold, states, batch, batch.template load<CacheHint::streaming>(x, padding));
   }
 
   KERNELS_NO_UNROLL

@@ -9,23 +9,23 @@ namespace kernels::detail::reduce {
 
 /// Starts to copy the packs from 0 to `count`.
 template <class T, class Detour>
-KERNELS_DEVICE void copy_packs(const T* from, T* to, int count, bool last_use,
+KERNELS_DEVICE void copy_packs(const T* from, T* to, int count, bool streaming,
                                const Detour& detour_at) {
   constexpr int width = tile_width(sizeof(T));
   KERNELS_NO_UNROLL
-  for (int first = thread_index(); first < count; first += batch_packs * block_threads) {
+  for (int first = thread_index(); first < count; first += loads_per_thread * block_threads) {
     const T* run = from + first * width;
     T* places = to + first * width;
-    platform::Copy copies[batch_packs];
+    platform::Copy copies[loads_per_thread];
     KERNELS_UNROLL
-    for (int p = 0; p < batch_packs; ++p) {
+    for (int p = 0; p < loads_per_thread; ++p) {
       const int ahead = p * block_threads;
       const Route detour = detour_at(first + ahead);
       copies[p] = {.to = places + detour.place + ahead * width,
                    .from = run + detour.offset + ahead * width,
                    .wanted = ahead < count - first};
     }
-    platform::start_copies(copies, last_use);
+    platform::copy_async(copies, streaming);
   }
 }
 
@@ -33,7 +33,7 @@ KERNELS_DEVICE void copy_packs(const T* from, T* to, int count, bool last_use,
 template <class T>
 KERNELS_DEVICE const T* stage(const Tiles& shape, const T* x, const Box& box) {
   constexpr int width = tile_width(sizeof(T));
-  auto* tile = static_cast<T*>(platform::launch_shared());
+  auto* tile = static_cast<T*>(platform::dynamic_shared());
   const int shift = shift_of<width>(shape, box);
   const int64_t start = box.offset - shift;
 
@@ -53,34 +53,34 @@ KERNELS_DEVICE const T* stage(const Tiles& shape, const T* x, const Box& box) {
         return route.offset + i >= 0 && route.offset + i < shape.span;
       };
       if (has(0) && has(width - 1)) {
-        platform::start_copies({{tile + route.place, x + route.offset, true}}, true);
+        platform::copy_async({{tile + route.place, x + route.offset, true}}, true);
       } else {
         Pack<T, width>::of([&](int i) {
           return has(i) ? x[route.offset + i] : T{};
-        }).template store<Use::again>(tile + route.place);
+        }).template store<CacheHint::keep>(tile + route.place);
       }
     }
   } else if (segments > 1) {
-    copy_packs(x + start, tile, count, shape.last_use,
+    copy_packs(x + start, tile, count, shape.streaming,
                [&](int n) { return detour_of<width>(shape, shift, n); });
   } else {
-    copy_packs(x + start, tile, count, shape.last_use, [](int /*n*/) { return Route{}; });
+    copy_packs(x + start, tile, count, shape.streaming, [](int /*n*/) { return Route{}; });
   }
-  platform::end_copy_group();
-  platform::await_copies(0);
+  platform::commit_async_copies();
+  platform::wait_async_copies(0);
   __syncthreads();
   return tile + shift;
 }
 
 /// The staged elements that a lane loads before it uses any.
-inline constexpr int most_at_once = 8;
+inline constexpr int max_at_once = 8;
 
 /// Covers the positions below `count` with calls of `visit.operator()<Count>(from)`.
 template <class Visit>
 KERNELS_DEVICE void in_groups(int count, const Visit& visit) {
   KERNELS_NO_UNROLL
-  for (int from = 0; from + most_at_once <= count; from += most_at_once)
-    visit.template operator()<most_at_once>(from);
+  for (int from = 0; from + max_at_once <= count; from += max_at_once)
+    visit.template operator()<max_at_once>(from);
   if ((count & 4) != 0) visit.template operator()<4>(count & -8);
   if ((count & 2) != 0) visit.template operator()<2>(count & -4);
   if ((count & 1) != 0) visit.template operator()<1>(count & -2);

@@ -30,9 +30,9 @@ __global__ void __launch_bounds__(block_threads,
     platform::grid_dependency_wait();
     const auto* x = static_cast<const T*>(args.job.x);
     if constexpr (traversal_of<Walk> == Traversal::rows) {
-      if (args.shape.splits_lines) return batch.template load<Use::part>(x, padding);
+      if (args.shape.splits_lines) return batch.template load<CacheHint::prefetch_line>(x, padding);
     }
-    return batch.template load<Use::last>(x, padding);
+    return batch.template load<CacheHint::streaming>(x, padding);
   };
 
   if (args.job.results.sequences.table != nullptr) platform::grid_dependency_wait();

@@ -100,7 +100,7 @@ void enqueue(const Schedule& schedule, Job job, void* workspace, Stream stream) 
 std::string describe_hold(const Stage& stage) {
   if (!folds(stage.pass) || stage.hold == Hold::nothing) return "";
   if (stage.hold == Hold::registers) return ", in registers";
-  return text(", in a ring of ", stage.sweep.ring.slots.divisor() * batch_packs);
+  return text(", in a ring of ", stage.sweep.ring.slots.divisor() * loads_per_thread);
 }
 
 std::string describe(const Stage& stage) {
@@ -110,7 +110,7 @@ std::string describe(const Stage& stage) {
               slices.ragged ? "ragged " : "", "slices (channels: ", slices.slice_channels.divisor(),
               slices.laps > 1 ? text(" of ", slices.laps, " laps") : "", "; grid ",
               slices.count.divisor(), " x ", shares.members.divisor(),
-              "; steps: ", shares.most_steps(), describe_hold(stage),
+              "; steps: ", shares.max_steps(), describe_hold(stage),
               board.waits ? "; blocks wait)" : ")", merges_apart(stage) ? ", merge" : "");
 }
 

@@ -76,8 +76,8 @@ void require_one_data_type(const Descriptor& d) {
 }
 
 bool holds_enough(const Sweep& sweep) {
-  return sweep.shares.most_steps() <=
-         tuning::most_rings_per_share * sweep.ring.slots.divisor() * batch_packs;
+  return sweep.shares.max_steps() <=
+         tuning::max_rings_per_share * sweep.ring.slots.divisor() * loads_per_thread;
 }
 
 class Scheduler {
@@ -90,7 +90,7 @@ class Scheduler {
     schedule_.job = job_of(d, data_);
     schedule_.scratch = data_.scratch();
     schedule_.lean = is_lean(d, schedule_.job, schedule_.scratch);
-    schedule_.general_hold = device.copies_ahead ? Hold::ring : Hold::nothing;
+    schedule_.general_hold = device.has_async_copy ? Hold::ring : Hold::nothing;
   }
 
   Schedule applying(Pass pass) {
@@ -174,8 +174,8 @@ class Scheduler {
   }
 
   std::size_t room() const {
-    return workspace_.room_within(std::min<std::size_t>(options_.max_workspace_bytes,
-                                                        tuning::most_batchnorm_workspace_bytes));
+    return workspace_.available_within(
+        std::min<std::size_t>(options_.max_workspace_bytes, tuning::max_batchnorm_workspace_bytes));
   }
 
   /// The stages use one board in turn.

@@ -108,11 +108,11 @@ Cut best_cut(const Arrangement& data, const Overheads& overheads, Teams teams) {
       at_most(std::min(step_bytes / bytes / data.plane(), data.channels()), max_slice_channels);
   for (int channels = 2; channels <= most; ++channels) consider(cut_into(data, channels));
 
-  if (!overheads.may_lap || data.plane() > 1 || data.channels() > tuning::most_lap_channels)
+  if (!overheads.may_lap || data.plane() > 1 || data.channels() > tuning::max_lap_channels)
     return best;
   const int alignment = alignment_of(data.channels() * bytes, best_alignment);
-  const int most_useful = at_most(data.samples(), best_alignment / alignment);
-  for (int laps = std::max(pack_bytes / alignment, 2); laps <= most_useful; laps *= 2) {
+  const int max_useful = at_most(data.samples(), best_alignment / alignment);
+  for (int laps = std::max(pack_bytes / alignment, 2); laps <= max_useful; laps *= 2) {
     for (int channels = best_alignment; channels <= max_slice_channels;
          channels += best_alignment / 2) {
       consider(cut_into(data, channels, laps));

@@ -45,7 +45,7 @@ Board board_of(const Slices& slices, int members) {
   const int channels = team_channels(slices);
   const int rows = members * slices.laps;
   int group = channels;
-  if (slices.laps > 1 || rows * channels > tuning::most_direct_partials) {
+  if (slices.laps > 1 || rows * channels > tuning::max_direct_partials) {
     const auto fitting = static_cast<unsigned>(tuning::group_partials / rows);
     group = std::max(static_cast<int>(std::bit_floor(fitting)),
                      ceil_div(channels, members * team_slices(slices)));
@@ -59,8 +59,8 @@ Board board_of(const Slices& slices, int members) {
 
 Overheads folding_overheads(const Task& task, std::size_t room) {
   // With laps even single blocks need a board, which has a row for each lap and one more.
-  const int most_rows = most_laps(task.data.element_bytes()) + 1;
-  const std::size_t fitting_channels = room / partial_bytes(task.pass) / most_rows;
+  const int max_rows = most_laps(task.data.element_bytes()) + 1;
+  const std::size_t fitting_channels = room / partial_bytes(task.pass) / max_rows;
   return {
       .compute_units = task.device.compute_units,
       .may_lap = task.gapless && static_cast<std::size_t>(task.data.channels()) <= fitting_channels,
@@ -71,7 +71,7 @@ Sweep folding_sweep(const Task& task, const Slices& slices, const Room& room, in
                     bool holds) {
   Shares shares = shares_of(slices, members, task.data.element_bytes());
   shares.in_turn = true;
-  return {slices, shares, room.ring(shares.most_steps(), holds),
+  return {slices, shares, room.ring(shares.max_steps(), holds),
           board_of(slices, shares.members.divisor())};
 }
 
@@ -95,7 +95,7 @@ int64_t holding_members(const Task& task, const Slices& slices, const Room& room
     if (nearly_held || slices.laps > 1 || shares_many_sectors(slices, task.data.element_bytes()))
       rounds = 1;
   }
-  return std::min(wave / ceil_div(count, rounds), ceil_div(steps, batch_packs));
+  return std::min(wave / ceil_div(count, rounds), ceil_div(steps, loads_per_thread));
 }
 
 /// Whether each slice is better left to one block.
@@ -110,12 +110,12 @@ bool suits_lone_blocks(const Task& task, const Slices& slices, int lone_steps) {
 
 /// The steps of a block that only applies. A lean one takes at most a batch.
 int applying_steps(const Task& task, const Slices& slices) {
-  static_assert(tuning::lean_normalize_steps <= batch_packs);
-  if (!is_forward(task.pass)) return batch_packs;
+  static_assert(tuning::lean_normalize_steps <= loads_per_thread);
+  if (!is_forward(task.pass)) return loads_per_thread;
   if (!task.lean) return tuning::normalize_packs / task.inputs;
   if (!has_several_channels(slices)) return tuning::lean_normalize_steps;
   return std::min(tuning::lean_several_elements / pack_width(task.data.element_bytes()),
-                  batch_packs);
+                  loads_per_thread);
 }
 
 }  // namespace
@@ -128,7 +128,7 @@ Sweep applying_sweep(const Task& task) {
   const int steps = applying_steps(task, slices);
   const Shares shares = shares_of(slices, std::max<int64_t>(ceil_div(steps_of(slices), steps), 1),
                                   task.data.element_bytes());
-  return {slices, shares, Room(task, slices).ring(shares.most_steps(), false), {}};
+  return {slices, shares, Room(task, slices).ring(shares.max_steps(), false), {}};
 }
 
 Sweep posting_sweep(const Task& task, std::size_t room) {
@@ -138,7 +138,7 @@ Sweep posting_sweep(const Task& task, std::size_t room) {
                                                                    : tuning::posting_batches};
   const std::size_t member_bytes = board_row_bytes(task.pass, slices) * slices.laps;
   const int members =
-      splits_for(slices.count.divisor(), ceil_div(steps_of(slices), batch_packs), member_bytes,
+      splits_for(slices.count.divisor(), ceil_div(steps_of(slices), loads_per_thread), member_bytes,
                  member_bytes * affordable_members(task, slices, room), spread, task.device);
   return folding_sweep(task, slices, block, members, members * slices.laps == 1 && task.applies);
 }
@@ -169,19 +169,19 @@ Sweep holding_sweep(const Task& task, std::size_t room, std::optional<int> wait_
   sweep.shares.teams_together = true;
   sweep.board.waits = !sweep.is_lone();
   sweep.board.wait_limit =
-      wait_limit.value_or(tuning::least_looks + tuning::looks_per_step * sweep.shares.most_steps());
+      wait_limit.value_or(tuning::min_looks + tuning::looks_per_step * sweep.shares.max_steps());
   return sweep;
 }
 
 std::optional<Sweep> hoarding_sweep(const Task& task) {
-  const int most_steps = task.device.held_packs / task.inputs;
-  if (!task.lean || most_steps == 0) return std::nullopt;
+  const int max_steps = task.device.accumulation_packs / task.inputs;
+  if (!task.lean || max_steps == 0) return std::nullopt;
   const std::optional<Slices> slices =
       lone_slices(task.data, {.compute_units = task.device.compute_units,
                               .may_lap = false,
                               .partial_bytes = partial_bytes(task.pass),
-                              .lone_steps = most_steps});
-  if (!slices || steps_of(*slices) * task.inputs < tuning::least_hoarded_packs) return std::nullopt;
+                              .lone_steps = max_steps});
+  if (!slices || steps_of(*slices) * task.inputs < tuning::min_hoarded_packs) return std::nullopt;
   return folding_sweep(task, *slices, Room(task, *slices), 1, true);
 }
 

@@ -26,12 +26,12 @@ int row_lanes(const Rows& rows, int element_bytes, const DeviceFacts& device) {
   const int64_t per_segment = loads_per_segment(rows, element_bytes);
   const int64_t loads = rows.segments * per_segment;
   const int one_batch_each =
-      std::max(threads_for(ceil_div(loads, batch_packs)), loads >= 2 ? 2 : 1);
+      std::max(threads_for(ceil_div(loads, loads_per_thread)), loads >= 2 ? 2 : 1);
 
   // Several batches per lane pay for the merge, and a wave reading short segments does better to
   // take those of neighbouring outputs than its own far-apart ones.
-  int lanes =
-      std::max(threads_within(loads / batch_packs / tuning::lane_batches), tuning::least_row_lanes);
+  int lanes = std::max(threads_within(loads / loads_per_thread / tuning::lane_batches),
+                       tuning::min_row_lanes);
   const int64_t segment_bytes = rows.length * element_bytes;
   if (segment_bytes < tuning::long_segment_bytes && rows.segments > 1) {
     lanes = std::min(lanes, threads_for(per_segment));
@@ -76,7 +76,7 @@ Rows rows_over(const Axes& axes, int element_bytes, const DeviceFacts& device) {
   rows.segment_offset = indexer_of(outer);
   rows.segment_index = indexer_of(outer, &Axis::weight);
   rows.lanes_log2 = log2_of(row_lanes(rows, element_bytes, device));
-  rows.splits_lines = 1 << rows.lanes_log2 < tuning::least_row_lanes;
+  rows.splits_lines = 1 << rows.lanes_log2 < tuning::min_row_lanes;
   rows.partition.tiles =
       SmallDivider(launchable(ceil_div(rows.outputs, block_threads >> rows.lanes_log2)));
   launchable(steps_of(rows, element_bytes));
@@ -84,7 +84,7 @@ Rows rows_over(const Axes& axes, int element_bytes, const DeviceFacts& device) {
 }
 
 Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& device,
-                     int most_lanes) {
+                     int max_lanes) {
   Axes outer = kept_of(axes);
   const Axis across = take_first(outer);
   // In the order of the index, a position in the depth is its own index.
@@ -109,13 +109,13 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
   const int64_t packs = columns.lines * per_line;
   const int64_t busy = int64_t{device.compute_units} * tuning::busy_column_blocks * block_threads;
   const auto narrowest = static_cast<int>(
-      ceil_div(per_line, ceil_div(per_line, std::min(most_lanes, tuning::column_lanes))));
+      ceil_div(per_line, ceil_div(per_line, std::min(max_lanes, tuning::column_lanes))));
   const int wanted_rows =
-      std::min(std::max(threads_within(columns.depth / batch_packs / tuning::lane_batches),
+      std::min(std::max(threads_within(columns.depth / loads_per_thread / tuning::lane_batches),
                         threads_for(busy / packs)),
-               threads_for(ceil_div(columns.depth, batch_packs)));
+               threads_for(ceil_div(columns.depth, loads_per_thread)));
   const auto lanes = static_cast<int>(std::min<int64_t>(
-      std::min(std::max(narrowest, block_threads / wanted_rows), most_lanes), packs));
+      std::min(std::max(narrowest, block_threads / wanted_rows), max_lanes), packs));
   columns.lanes = SmallDivider(lanes);
   columns.gathering_lanes = Divider(lanes);
   columns.rows = static_cast<int>(std::clamp<int64_t>(columns.depth, 1, block_threads / lanes));
@@ -126,11 +126,11 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
 
 int64_t steps_of(const Rows& rows, int element_bytes) {
   return ceil_div(rows.segments * loads_per_segment(rows, element_bytes),
-                  int64_t{batch_packs} << rows.lanes_log2);
+                  int64_t{loads_per_thread} << rows.lanes_log2);
 }
 
 int64_t steps_of(const Columns& columns) {
-  return ceil_div(columns.depth, int64_t{batch_packs} * columns.rows);
+  return ceil_div(columns.depth, int64_t{loads_per_thread} * columns.rows);
 }
 
 int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::size_t room,
@@ -139,12 +139,12 @@ int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::s
   if (steps <= (filled ? tuning::filled_single_launch_steps : tuning::single_launch_steps))
     return 1;
   const auto affordable = static_cast<int64_t>(
-      std::min<std::size_t>(room, tuning::most_partial_bytes) / bytes_per_split);
+      std::min<std::size_t>(room, tuning::max_partial_bytes) / bytes_per_split);
   const int64_t wave =
       int64_t{device.compute_units} *
       (device.streaming_blocks > 0 ? device.streaming_blocks : spread.resident_blocks);
   const int64_t waves =
-      std::clamp<int64_t>(tiles * steps / (wave * spread.steps_per_block), 1, tuning::most_waves);
+      std::clamp<int64_t>(tiles * steps / (wave * spread.steps_per_block), 1, tuning::max_waves);
   const int64_t most = std::clamp<int64_t>(std::min(wave * waves / tiles, affordable), 1, steps);
   // The fewest splits that finish in as few steps.
   return static_cast<int>(ceil_div(steps, ceil_div(steps, most)));
@@ -168,8 +168,8 @@ Rows fitted(Rows rows, int element_bytes, const void* pointer) {
   }
   rows.packs = Divider(packs);
   rows.loose = Divider(loose);
-  rows.steps =
-      static_cast<int>(ceil_div(rows.segments * packs, int64_t{batch_packs} << rows.lanes_log2));
+  rows.steps = static_cast<int>(
+      ceil_div(rows.segments * packs, int64_t{loads_per_thread} << rows.lanes_log2));
 
   return rows;
 }

@@ -18,8 +18,7 @@ bool has_whole_packs(const Axes& axes, int element_bytes);
 
 // These two give one split. Outputs are numbered in the order of the kept axes.
 Rows rows_over(const Axes& axes, int element_bytes, const DeviceFacts& device);
-Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& device,
-                     int most_lanes);
+Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& device, int max_lanes);
 
 /// The batches that a lane takes when the depth is not split.
 int64_t steps_of(const Rows& rows, int element_bytes);

@@ -18,17 +18,17 @@ inline constexpr int posting_batches = 4;
 /// A block of batchnorm's can leave a partial for each of 256 channels.
 inline constexpr int posting_several_batches = 32;
 /// Past this, the uneven end is under 1% of the time.
-inline constexpr int most_waves = 8;
+inline constexpr int max_waves = 8;
 
 /// A second kernel costs about 2 microseconds, as these few steps do.
 inline constexpr int single_launch_steps = 4;
 /// Where every compute unit has a block already, further blocks gain less.
 inline constexpr int filled_single_launch_steps = 8;
 /// Partials are written and read again, so they stay small beside the input and within any cache.
-inline constexpr std::int64_t most_partial_bytes = (std::int64_t{4} << 20) - 64;
+inline constexpr std::int64_t max_partial_bytes = (std::int64_t{4} << 20) - 64;
 
 /// Where there are outputs enough, the merge has this many blocks: each then has fewer loads.
-inline constexpr int least_merge_blocks = 32;
+inline constexpr int min_merge_blocks = 32;
 
 /// A lane's start and merge cost as many instructions as two batches, so it takes at least these,
 /// unless the device would then have fewer blocks per compute unit than the two numbers after.
@@ -37,7 +37,7 @@ inline constexpr int busy_row_blocks = 8;
 inline constexpr int busy_column_blocks = 4;
 
 /// Eight packs are one cache line.
-inline constexpr int least_row_lanes = 8;
+inline constexpr int min_row_lanes = 8;
 /// Narrower column slices crowd the memory channels, and wider ones leave more partials.
 inline constexpr int column_lanes = 32;
 /// Samples differ in length, and narrow tiles even that out over more blocks.
@@ -61,13 +61,13 @@ inline constexpr int shallow_box_outputs = 512;
 /// faster without that hint.
 inline constexpr int cache_per_output_byte = 10;
 /// A box with less in it has too few loads in flight to pay for its barriers.
-inline constexpr int least_tile_bytes = 4096;
+inline constexpr int min_tile_bytes = 4096;
 
 /// A stack's merge takes as long as this many of its boxes, and one more for each element in a
 /// pack.
 inline constexpr int stack_merge_boxes = 2;
 /// With their merges and idle threads, stacks win while they cost at most this much of full boxes.
-inline constexpr int most_stack_cost_percent = 190;
+inline constexpr int max_stack_cost_percent = 190;
 
 // Batchnorm takes the slices that waste the least time. A step here is the time that a compute unit
 // takes for 4 KiB, about 0.2 microseconds.
@@ -84,7 +84,7 @@ inline constexpr int ragged_edge_bytes = 160;
 /// From this length on, the shared sectors are too few to matter.
 inline constexpr int long_run_bytes = 2048;
 /// Past this, laps would make more slices than a device has compute units.
-inline constexpr int most_lap_channels = 16384;
+inline constexpr int max_lap_channels = 16384;
 inline constexpr int slice_setup_steps = 2;
 /// Idle lanes and idle compute units take no bandwidth, so they cost less than their share.
 inline constexpr int idle_lane_percent = 50;
@@ -112,7 +112,7 @@ inline constexpr int one_round_percent = 210;
 /// shorter than a cache line.
 inline constexpr int unkept_slice_percent = 2;
 /// With less of its share in the ring, a team gains less than short applying blocks do.
-inline constexpr int most_rings_per_share = 12;
+inline constexpr int max_rings_per_share = 12;
 /// Two blocks in a compute unit cover each other's waits. But where the loops are lean and the
 /// merge is long, one merge is better than two.
 inline constexpr int holding_blocks = 2;
@@ -121,14 +121,14 @@ inline constexpr int lean_several_blocks = 1;
 inline constexpr int one_input_lookahead = 2;
 
 /// Up to this many partials, a second wait costs more than every member's merging them all.
-inline constexpr int most_direct_partials = 1100;
+inline constexpr int max_direct_partials = 1100;
 /// Past that, a group has one for each thread.
 inline constexpr int group_partials = 256;
 /// A look takes about a microsecond. The wait outlasts a block of the round before, whose place a
 /// member may still need.
-inline constexpr int least_looks = 256;
+inline constexpr int min_looks = 256;
 inline constexpr int looks_per_step = 4;
-inline constexpr std::int64_t most_batchnorm_workspace_bytes = std::int64_t{8} << 20;
+inline constexpr std::int64_t max_batchnorm_workspace_bytes = std::int64_t{8} << 20;
 
 /// Normalizing runs fastest as many short blocks, like a copy.
 inline constexpr int lean_normalize_steps = 2;
@@ -143,14 +143,14 @@ inline constexpr int normalize_packs = 6;
 inline constexpr int second_pass_percent = 50;
 /// A block that has a compute unit to itself needs this many loads in flight in each lane. Shorter
 /// slices are still in the cache when they are read again.
-inline constexpr int least_hoarded_packs = 16;
+inline constexpr int min_hoarded_packs = 16;
 
 // Quantization's three are estimates, and not measured.
 
 /// A stretch is as wide as leaves one idle place at a row's end for this many pieces.
 inline constexpr int pieces_per_idle_piece = 16;
 /// Tiles that are emptier than one in this many are left to the other kernels.
-inline constexpr int least_tile_share = 8;
+inline constexpr int min_tile_share = 8;
 /// With this many blocks, a thread for each fills the device.
 inline constexpr std::int64_t many_scales = 1 << 16;
 

@@ -33,7 +33,7 @@ class WorkspaceLayout {
   std::size_t bytes() const { return used_ == 0 ? 0 : used_ + alignment - 1; }
 
   /// The largest region that could still be reserved within `limit` bytes.
-  std::size_t room_within(std::size_t limit) const {
+  std::size_t available_within(std::size_t limit) const {
     const std::size_t taken = used_ + -used_ % alignment + alignment - 1;
     return limit > taken ? limit - taken : 0;
   }

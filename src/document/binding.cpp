@@ -11,7 +11,7 @@ Binding::Binding(const Document& document, WorkspaceLayout& workspace) {
     for (const auto& [field, tensor] : operation.tensors()) {
       require_set(tensor.uid().has_value(), field, ".uid");
       if (unplaced.erase(*tensor.uid()) == 0) continue;
-      require(tensor.size_bytes() <= workspace.room_within(size_limit), field,
+      require(tensor.size_bytes() <= workspace.available_within(size_limit), field,
               " is virtual, and the size of the workspace overflows");
       virtual_tensors_[*tensor.uid()] = workspace.reserve(tensor.size_bytes());
     }

@@ -24,7 +24,7 @@ struct Planner<Document> {
     require_support(layout.bytes() <= options.max_workspace_bytes, "max_workspace_bytes is ",
                     options.max_workspace_bytes, ", but the virtual tensors need ", layout.bytes());
     PlanOptions step_options = options;
-    step_options.max_workspace_bytes = layout.room_within(options.max_workspace_bytes);
+    step_options.max_workspace_bytes = layout.available_within(options.max_workspace_bytes);
     step_options.logged = false;
 
     Schedule result{layout, std::move(binding)};

@@ -62,7 +62,7 @@ ScalePlaces scale_places(const BlockScaled& problem, const Blocks& blocks) {
 
 int64_t block_in(int64_t extent, int64_t block) {
   if (block < extent) return block;
-  return std::max<int64_t>(std::bit_ceil(static_cast<std::uint64_t>(extent)), least_block);
+  return std::max<int64_t>(std::bit_ceil(static_cast<std::uint64_t>(extent)), min_block);
 }
 
 Narrow narrow_of(const BlockScaled& problem, const std::vector<int>& order) {

@@ -25,7 +25,7 @@ struct Call {
 
   Direction direction;
   const void* values;
-  std::array<Coded, TileArgs::most_narrows> outputs;
+  std::array<Coded, TileArgs::max_narrows> outputs;
   const void* tensor_scale;
   Stream stream;
 

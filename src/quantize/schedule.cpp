@@ -46,11 +46,11 @@ int checked_blocks(int64_t blocks, const Narrow& narrow) {
 }
 
 /// Cuts the first dim into stretches for the widest group of lanes that wastes little at its end.
-Stretches cut_stretches(Geometry& geometry, int least_lanes) {
+Stretches cut_stretches(Geometry& geometry, int min_lanes) {
   Dim& along = geometry.dims[0];
   const int64_t pieces = ceil_div(along.extent, piece_elements);
   int lanes = block_threads;
-  for (; lanes > std::max(least_lanes, least_stretch_lanes); lanes /= 2) {
+  for (; lanes > std::max(min_lanes, min_stretch_lanes); lanes /= 2) {
     const int64_t idle = -pieces & (lanes * pieces_per_lane - 1);
     if (idle * tuning::pieces_per_idle_piece <= pieces) break;
   }
@@ -76,7 +76,7 @@ std::optional<RowArgs> row_pass(Direction direction, DataType type, Narrow narro
   move_dim(narrow, narrow.packed, 0);
   Geometry& geometry = narrow.geometry;
   const int64_t block = geometry.dims[0].block.divisor();
-  if (geometry.dims[0].code_stride != 1 || !is_power_in(block, least_block, longest_row_block))
+  if (geometry.dims[0].code_stride != 1 || !is_power_in(block, min_block, longest_row_block))
     return std::nullopt;
   // Decoding only looks a scale up, so there a block may span rows.
   const auto is_blocked = [](const Dim& dim) { return dim.block.divisor() != 1; };
@@ -108,10 +108,10 @@ std::optional<int> crossing_dim(const std::vector<Narrow>& narrows) {
 
 std::optional<TileBlocks> tile_blocks(const Narrow& narrow) {
   const Dim* dims = narrow.geometry.dims;
-  const int along = dims[0].block.divisor() >= least_block ? 0 : 1;
+  const int along = dims[0].block.divisor() >= min_block ? 0 : 1;
   const int64_t length = dims[along].block.divisor();
   const int64_t lines = dims[1 - along].block.divisor();
-  if (dims[narrow.packed].code_stride != 1 || !is_power_in(length, least_block, tile_side) ||
+  if (dims[narrow.packed].code_stride != 1 || !is_power_in(length, min_block, tile_side) ||
       (lines != 1 && !is_power_in(lines, piece_elements, tile_side)))
     return std::nullopt;
   // Adjacent threads should write adjacent scales.
@@ -136,8 +136,7 @@ std::optional<TileArgs> tile_pass(DataType type, const std::vector<Narrow>& narr
     cut(dims[0], tile_side);
     cut(dims[1], tile_side);
     const int64_t tiles = dims[0].parts.divisor() * dims[1].parts.divisor();
-    if (dims[0].extent * dims[1].extent / (tile_side * tile_side / tuning::least_tile_share) <
-        tiles)
+    if (dims[0].extent * dims[1].extent / (tile_side * tile_side / tuning::min_tile_share) < tiles)
       return std::nullopt;
     find_alignment(narrow);
     args.blocks = checked_blocks(narrow.geometry.parts(), narrow);

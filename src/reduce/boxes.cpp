@@ -35,7 +35,7 @@ int period_of(int64_t stride, int width) {
   return width / static_cast<int>(std::gcd(stride, width));
 }
 
-BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t most_outputs) {
+BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t max_outputs) {
   BoxAxes box{.inner = {}, .next = {}, .outer = axes};
   int64_t outputs = 1;
   while (!box.outer.empty()) {
@@ -46,7 +46,7 @@ BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t 
     take_first(box.outer);
 
     int64_t most = (capacity - box.span) / axis.stride + 1;
-    if (!axis.reduced) most = std::min(most, most_outputs / outputs);
+    if (!axis.reduced) most = std::min(most, max_outputs / outputs);
     if (axis.extent > most) {
       box.next = axis;
       box.most_of_next = most;
@@ -59,7 +59,7 @@ BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t 
   return box;
 }
 
-std::optional<Tiles> cut_box(const BoxAxes& box, int width, int most_packs, Traversal traversal) {
+std::optional<Tiles> cut_box(const BoxAxes& box, int width, int max_packs, Traversal traversal) {
   const int depth_width = traversal == Traversal::stacks ? width : 1;
   Axes outer_depth = reduced_of(box.outer);
   Tiles tiles;
@@ -78,7 +78,7 @@ std::optional<Tiles> cut_box(const BoxAxes& box, int width, int most_packs, Trav
     tiles.pitch = apart + static_cast<int>((depth.stride - apart) & (width - 1));
     tiles.kept = along_run;
     tiles.depth =
-        cut(depth, std::min(most_packs / packs, most_packs * width / tiles.pitch), depth_width);
+        cut(depth, std::min(max_packs / packs, max_packs * width / tiles.pitch), depth_width);
   } else {
     tiles.depth = along_run;
     tiles.pitch = along_run.chunk == 1 ? 0 : static_cast<int>(depth.stride);

@@ -24,11 +24,11 @@ struct BoxAxes {
 int period_of(int64_t stride, int width);
 
 /// `axes` are merged and not empty. `capacity` counts elements.
-BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t most_outputs);
+BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t max_outputs);
 
 /// Fills in the cuts and all that lies outside the box. Gives nothing when the boxes are too many
 /// to launch.
-std::optional<Tiles> cut_box(const BoxAxes& box, int width, int most_packs, Traversal traversal);
+std::optional<Tiles> cut_box(const BoxAxes& box, int width, int max_packs, Traversal traversal);
 
 /// Shares the elements in the box among the threads.
 void assign_lanes(Tiles& tiles, const BoxAxes& box);

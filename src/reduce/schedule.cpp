@@ -81,8 +81,7 @@ Schedule outline(const ReductionDescriptor& d, const Order& order, int64_t depth
 
 Partials partials_of(int outputs, int splits) {
   const int rows = threads_for(ceil_div(splits, merge_loads));
-  const int lanes =
-      std::min(block_threads / rows, threads_for(outputs / tuning::least_merge_blocks));
+  const int lanes = std::min(block_threads / rows, threads_for(outputs / tuning::min_merge_blocks));
   return {.outputs = outputs, .splits = splits, .rows = rows, .lanes_log2 = log2_of(lanes)};
 }
 
@@ -127,7 +126,7 @@ void adopt(Schedule& schedule, Shape shape, int64_t outputs, const DeviceFacts& 
   const std::size_t bytes_per_split =
       static_cast<std::size_t>(outputs) * schedule.variant.partial_bytes();
   std::visit(Splitter{schedule.variant, bytes_per_split,
-                      schedule.workspace.room_within(options.max_workspace_bytes), device},
+                      schedule.workspace.available_within(options.max_workspace_bytes), device},
              shape);
   schedule.shape = shape;
   const int splits = std::visit([](const auto& any) { return any.partition.splits; }, shape);
@@ -184,7 +183,7 @@ Schedule schedule(const SeqReductionDescriptor& d, const DeviceFacts& device,
   schedule.job.results.outputs_per_sample = Divider(sequences.vector);
   const int bytes = element_bytes(d.x.data_type());
   const bool deep =
-      sequences.max_length * tuning::sequence_lanes >= int64_t{batch_packs} * block_threads;
+      sequences.max_length * tuning::sequence_lanes >= int64_t{loads_per_thread} * block_threads;
   Columns columns =
       columns_over(axes, bytes, device, deep ? tuning::sequence_lanes : block_threads);
   columns.sequences = sequences;

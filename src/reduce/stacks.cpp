@@ -48,7 +48,7 @@ std::optional<Stacks> stacks_over(const Axes& axes, int element_bytes) {
   }
 
   const double full_boxes = static_cast<double>(count_of(axes)) / static_cast<double>(capacity);
-  if (!best || 100 * cost_of(*best) > full_boxes * tuning::most_stack_cost_percent) {
+  if (!best || 100 * cost_of(*best) > full_boxes * tuning::max_stack_cost_percent) {
     return std::nullopt;
   }
   assign_lanes(*best, best_box);
@@ -61,7 +61,7 @@ int height_of(const Stacks& stacks) {
 }
 
 int64_t steps_of(const Stacks& stacks) {
-  return int64_t{stacks.steps} * ceil_div(height_of(stacks), batch_packs);
+  return int64_t{stacks.steps} * ceil_div(height_of(stacks), loads_per_thread);
 }
 
 Stacks split(Stacks stacks, int splits, int element_bytes) {

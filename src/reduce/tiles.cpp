@@ -16,24 +16,24 @@ struct Tiling {
 /// The most packs in a box.
 int box_packs(const DeviceFacts& device) {
   const int blocks = device.streaming_blocks > 0 ? device.streaming_blocks : tile_blocks;
-  const int share =
-      device.shared_bytes / blocks - platform::declared_shared_bytes - device.reserved_shared_bytes;
+  const int share = device.shared_bytes / blocks - platform::max_static_shared_bytes -
+                    device.reserved_shared_bytes;
   return share / tile_pack_bytes;
 }
 
 /// A run may start anywhere in a pack.
 int64_t box_elements(int packs, int width) { return int64_t{packs} * width - (width - 1); }
 
-std::optional<Tiling> tiling_of(const Axes& axes, int element_bytes, int most_packs,
-                                int64_t most_outputs, const DeviceFacts& device) {
+std::optional<Tiling> tiling_of(const Axes& axes, int element_bytes, int max_packs,
+                                int64_t max_outputs, const DeviceFacts& device) {
   const int width = tile_width(element_bytes);
-  BoxAxes box = grow_box(axes, element_bytes, box_elements(most_packs, width), most_outputs);
-  std::optional<Tiles> tiles = cut_box(box, width, most_packs, Traversal::tiles);
+  BoxAxes box = grow_box(axes, element_bytes, box_elements(max_packs, width), max_outputs);
+  std::optional<Tiles> tiles = cut_box(box, width, max_packs, Traversal::tiles);
   if (!tiles) return std::nullopt;
 
   const int64_t elements = count_of(box.inner) * tiles->kept.chunk * tiles->depth.chunk;
   const int64_t useful = std::min(elements * 2, int64_t{tiles->packs_per_box} * width);
-  if (elements != count_of(axes) && useful * element_bytes < tuning::least_tile_bytes)
+  if (elements != count_of(axes) && useful * element_bytes < tuning::min_tile_bytes)
     return std::nullopt;
 
   assign_lanes(*tiles, box);
@@ -41,7 +41,7 @@ std::optional<Tiling> tiling_of(const Axes& axes, int element_bytes, int most_pa
   const int last_segment =
       tiles->segmented ? ceil_div((tiles->depth.chunk - 1) * tiles->pitch, width) : 0;
   tiles->box_bytes = (last_segment + tiles->packs_per_segment.divisor()) * tile_pack_bytes;
-  tiles->last_use =
+  tiles->streaming =
       count_of(kept_of(axes)) <= device.cache_bytes / tuning::cache_per_output_byte / element_bytes;
   return Tiling{std::move(box), *tiles};
 }
@@ -57,7 +57,7 @@ int64_t in_whole_rounds(int64_t outputs) {
 std::optional<ShallowTiles> shallow_tiles_over(const Axes& axes, int element_bytes,
                                                const DeviceFacts& device) {
   const int64_t depth = count_of(reduced_of(axes));
-  if (depth > ShallowTiles::most_elements) return std::nullopt;
+  if (depth > ShallowTiles::max_elements) return std::nullopt;
 
   // Segments take padding.
   const int width = tile_width(element_bytes);

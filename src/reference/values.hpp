@@ -29,7 +29,7 @@ class SmallFloat {
   SmallFloat(int exponent_bits, int mantissa_bits, double top, Kind kind)
       : unsigned_zero_(kind == Kind::unsigned_zero),
         mantissa_bits_(mantissa_bits),
-        least_exponent_((unsigned_zero_ ? 1 : 2) - (1 << (exponent_bits - 1))),
+        min_exponent_((unsigned_zero_ ? 1 : 2) - (1 << (exponent_bits - 1))),
         sign_(1U << (exponent_bits + mantissa_bits)),
         top_(top),
         values_(std::size_t{2} * sign_) {
@@ -38,7 +38,7 @@ class SmallFloat {
       const int field = code / steps;
       const int significand = code % steps + (field > 0 ? steps : 0);
       double value =
-          std::ldexp(significand, std::max(field, 1) - 1 + least_exponent_ - mantissa_bits);
+          std::ldexp(significand, std::max(field, 1) - 1 + min_exponent_ - mantissa_bits);
       if (value <= top) {
         top_code_ = static_cast<unsigned>(code);
       } else {
@@ -65,11 +65,11 @@ class SmallFloat {
     const unsigned sign = std::signbit(value) ? sign_ : 0;
     const double magnitude = std::min(std::fabs(value), 2 * top_);
     const int exponent =
-        magnitude == 0 ? least_exponent_ : std::max(std::ilogb(magnitude), least_exponent_);
+        magnitude == 0 ? min_exponent_ : std::max(std::ilogb(magnitude), min_exponent_);
     const auto steps =
         static_cast<unsigned>(std::lrint(std::ldexp(magnitude, mantissa_bits_ - exponent)));
     const unsigned code =
-        static_cast<unsigned>(exponent - least_exponent_) * (1U << mantissa_bits_) + steps;
+        static_cast<unsigned>(exponent - min_exponent_) * (1U << mantissa_bits_) + steps;
     if (unsigned_zero_ && code == 0) return 0;
     return sign + std::min(code, top_code_ + 1);
   }
@@ -77,7 +77,7 @@ class SmallFloat {
  private:
   bool unsigned_zero_;
   int mantissa_bits_;
-  int least_exponent_;
+  int min_exponent_;
   unsigned sign_;
   unsigned top_code_ = 0;
   double top_;

@@ -11,7 +11,7 @@ bool in_registers(const Problem& problem) {
 class BatchnormInRegisters : public testing::Test {
  protected:
   void SetUp() override {
-    if (device.held_packs == 0) GTEST_SKIP() << "This device holds nothing in registers.";
+    if (device.accumulation_packs == 0) GTEST_SKIP() << "This device holds nothing in registers.";
   }
 
   const platform::DeviceFacts device = platform::facts_of(platform::current_device());
@@ -20,7 +20,7 @@ class BatchnormInRegisters : public testing::Test {
 
 TEST_F(BatchnormInRegisters, WhereSlicesFitAndFillTheDevice) {
   // A step of f32 has 1024 elements.
-  const int64_t steps = device.held_packs;
+  const int64_t steps = device.accumulation_packs;
   EXPECT_TRUE(in_registers(training_of({f32, {steps, units, 1024}})));
   EXPECT_FALSE(in_registers(training_of({f32, {steps + 1, units, 1024}})));
   EXPECT_FALSE(in_registers(training_of({f32, {steps, units - 1, 1024}})));
@@ -42,8 +42,8 @@ TEST_F(BatchnormInRegisters, AnySliceOfAnyLength) {
   for_seeds(40, [&](Random& random) {
     const bool forward = random.one_in(2);
     const DataType type = random.pick({f16, bf16, f32});
-    const int most_steps = device.held_packs / (forward ? 1 : 2);
-    const int64_t steps = random.pick<int64_t>({most_steps, random.between(16, most_steps)});
+    const int max_steps = device.accumulation_packs / (forward ? 1 : 2);
+    const int64_t steps = random.pick<int64_t>({max_steps, random.between(16, max_steps)});
     const int64_t elements = steps * 4096 * 8 / bits_of(type);
     const int64_t plane = random.pick({1, 1, 7, 49, 196, 1024, 1001});
     const int64_t channels = plane < 100 ? 256 / plane : 1;

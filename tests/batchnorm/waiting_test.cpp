@@ -129,7 +129,7 @@ TEST_F(BatchnormWaitingGpu, BesideARivalThatLeavesOnlyAfterIt) {
 
       // Each rival takes all the shared memory that a block can have.
       enqueue({started, done, 1, gave_up}, rivals,
-              device.block_shared_bytes - platform::declared_shared_bytes, theirs.get());
+              device.block_shared_bytes - platform::max_static_shared_bytes, theirs.get());
       enqueue({started + rivals, started, rivals, gave_up}, 1, 0, ours.get());
       tensors.execute(ours.get());
       enqueue({done, nullptr, 0, gave_up}, 1, 0, ours.get());

@@ -33,9 +33,10 @@ TEST(Executor, AMissingBarrierShows) {
 TEST(Executor, LanesExchangeWithinAWave) {
   std::array<std::uint32_t, threads> got{};
   const int mask = hip_host::wave_size() / 2 + 1;
-  ASSERT_EQ(hip_host::launch(1, threads, 0, nullptr,
-                             [&] { got.at(threadIdx.x) = hip_host::lane_xor(threadIdx.x, mask); }),
-            hipSuccess);
+  ASSERT_EQ(
+      hip_host::launch(1, threads, 0, nullptr,
+                       [&] { got.at(threadIdx.x) = hip_host::shuffle_xor(threadIdx.x, mask); }),
+      hipSuccess);
   for (unsigned thread = 0; thread < threads; ++thread)
     EXPECT_EQ(got.at(thread), thread ^ static_cast<unsigned>(mask));
 }
@@ -58,7 +59,7 @@ TEST(Executor, ALastKernelThatLaunchesItsDependentsIsAnError) {
 
 TEST(Executor, ALaunchPastTheDevicesLimitsIsRefused) {
   const auto device = kernels::platform::facts_of(0);
-  const std::size_t most = device.block_shared_bytes - kernels::platform::declared_shared_bytes;
+  const std::size_t most = device.block_shared_bytes - kernels::platform::max_static_shared_bytes;
   const auto launch = [](unsigned blocks, unsigned count, std::size_t shared_bytes) {
     return hip_host::launch(blocks, count, shared_bytes, nullptr, [] {});
   };
@@ -66,18 +67,18 @@ TEST(Executor, ALaunchPastTheDevicesLimitsIsRefused) {
   EXPECT_EQ(launch(1, 1025, 0), hipErrorInvalidValue);
   EXPECT_EQ(launch(1, threads, most + 1), hipErrorInvalidValue);
   // AMD counts a grid's threads in 32 bits, and NVIDIA its blocks in 31.
-  EXPECT_EQ(launch(device.copies_ahead ? 1U << 31 : 1U << 24, threads, 0), hipErrorInvalidValue);
+  EXPECT_EQ(launch(device.has_async_copy ? 1U << 31 : 1U << 24, threads, 0), hipErrorInvalidValue);
 }
 
 TEST(Executor, ACopyComesOnlyWhenItsGroupIsAwaited) {
   const std::array<std::uint32_t, 4> pack = {7};
   std::array<std::uint32_t, 2> seen{};
   const auto copy = [&] {
-    auto* shared = static_cast<std::uint32_t*>(hip_host::launch_shared());
-    hip_host::start_copy(shared, pack.data());
-    hip_host::end_copy_group();
+    auto* shared = static_cast<std::uint32_t*>(hip_host::dynamic_shared());
+    hip_host::copy_async(shared, pack.data());
+    hip_host::commit_async_copies();
     for (const int groups : {1, 0}) {
-      hip_host::await_copies(groups);
+      hip_host::wait_async_copies(groups);
       seen.at(groups) = *shared;
     }
   };

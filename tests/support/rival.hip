@@ -8,12 +8,13 @@ namespace {
 __global__ void __launch_bounds__(platform::block_threads)
     shake(Handshake handshake, platform::Grid grid) {
   if (platform::thread_index() == 0) {
-    platform::post(handshake.raised + grid.block(), 1);
+    platform::store_relaxed(handshake.raised + grid.block(), 1);
     int looks_left = 1 << 22;
     for (int i = 0; i < handshake.awaited_count; ++i) {
-      while (platform::peek(handshake.awaited + i) == 0 && --looks_left > 0) platform::pause();
+      while (platform::load_relaxed(handshake.awaited + i) == 0 && --looks_left > 0)
+        platform::backoff();
     }
-    if (looks_left <= 0) platform::post(handshake.gave_up, 1);
+    if (looks_left <= 0) platform::store_relaxed(handshake.gave_up, 1);
   }
   __syncthreads();
 }

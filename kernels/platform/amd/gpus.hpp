@@ -11,7 +11,7 @@
 namespace kernels::platform {
 
 /// The 16-byte packs that a lane of an Instinct GPU can hold in its accumulation registers.
-inline constexpr int instinct_held_packs = 64;
+inline constexpr int instinct_accumulation_packs = 64;
 
 /// The blocks of a streaming kernel that schedules count on in a compute unit. With waves of 64, a
 /// block has one on each SIMD.
@@ -28,13 +28,14 @@ struct AmdGpu {
   int l2_mib;
   /// The Infinity Cache, of which HIP says nothing.
   int l3_mib;
-  int held_packs;
+  int accumulation_packs;
 };
 
 inline constexpr std::array amd_gpus = {
-    AmdGpu{"gfx90a", "Instinct MI250X, one die", 64, 110, 64, 64, 8, 0, instinct_held_packs},
-    AmdGpu{"gfx942", "Instinct MI300X", 64, 304, 64, 64, 32, 256, instinct_held_packs},
-    AmdGpu{"gfx950", "Instinct MI355X", 64, 256, 160, 160, 32, 256, instinct_held_packs},
+    AmdGpu{"gfx90a", "Instinct MI250X, one die", 64, 110, 64, 64, 8, 0,
+           instinct_accumulation_packs},
+    AmdGpu{"gfx942", "Instinct MI300X", 64, 304, 64, 64, 32, 256, instinct_accumulation_packs},
+    AmdGpu{"gfx950", "Instinct MI355X", 64, 256, 160, 160, 32, 256, instinct_accumulation_packs},
     AmdGpu{"gfx1030", "Radeon RX 6900 XT", 32, 40, 128, 64, 4, 128, 0},
     AmdGpu{"gfx1100", "Radeon RX 7900 XTX", 32, 48, 128, 64, 6, 96, 0},
     AmdGpu{"gfx1151", "Radeon 8060S", 32, 20, 128, 64, 2, 32, 0},
@@ -52,7 +53,7 @@ constexpr const AmdGpu* find_amd_gpu(std::string_view target) {
 constexpr AmdGpu amd_gpu_like(std::string_view target) {
   if (const AmdGpu* gpu = find_amd_gpu(target)) return *gpu;
   AmdGpu gpu = *find_amd_gpu(target.starts_with("gfx9") ? "gfx90a" : "gfx1030");
-  gpu.held_packs = 0;
+  gpu.accumulation_packs = 0;
   return gpu;
 }
 

@@ -17,16 +17,16 @@
 
 namespace kernels::platform {
 
-inline constexpr bool may_copy_ahead = false;
-inline constexpr bool may_load_directly = true;
+inline constexpr bool may_have_async_copy = false;
+inline constexpr bool may_lack_async_copy = true;
 #if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
-inline constexpr int held_packs = instinct_held_packs;
+inline constexpr int accumulation_packs = instinct_accumulation_packs;
 #else
-inline constexpr int held_packs = 0;
+inline constexpr int accumulation_packs = 0;
 #endif
 inline constexpr int streaming_shared_bytes = (64 << 10) / amd_streaming_blocks;
 // Each takes two scalar registers.
-inline constexpr int most_comparisons = 8;
+inline constexpr int max_comparisons = 8;
 
 // HIP reads the bound as waves for each SIMD. With waves of 64, a block has one on each.
 constexpr int streaming_blocks(int /*on_nvidia*/) { return amd_streaming_blocks; }
@@ -72,10 +72,10 @@ KERNELS_DEVICE std::uint32_t by_dpp(std::uint32_t word) {
   return rocprim::detail::warp_move_dpp<std::uint32_t, Control, 0xF, 0xF, true>(word);
 }
 
-inline constexpr int quick_lanes = 16;
+inline constexpr int fast_shuffle_lanes = 16;
 
 // Within 16 lanes, DPP takes a few cycles where a shuffle takes about 50.
-KERNELS_DEVICE std::uint32_t lane_xor(std::uint32_t word, int mask) {
+KERNELS_DEVICE std::uint32_t shuffle_xor(std::uint32_t word, int mask) {
   constexpr int quad_1032 = 0xB1;
   constexpr int quad_2301 = 0x4E;
   constexpr int quad_3210 = 0x1B;
@@ -92,19 +92,19 @@ KERNELS_DEVICE std::uint32_t lane_xor(std::uint32_t word, int mask) {
 }
 
 template <class T>
-KERNELS_DEVICE T load_once(const T* from) {
+KERNELS_DEVICE T load_streaming(const T* from) {
   return std::bit_cast<T>(__builtin_nontemporal_load(reinterpret_cast<const Words4*>(from)));
 }
 
 template <class T>
-KERNELS_DEVICE void store_once(T* to, const T& value) {
+KERNELS_DEVICE void store_streaming(T* to, const T& value) {
   __builtin_nontemporal_store(std::bit_cast<Words4>(value), reinterpret_cast<Words4*>(to));
 }
 
 // Asking for accumulation registers leaves the others to the arithmetic. It also keeps the compiler
 // from choosing among the packs by their address, which would put them in scratch memory.
 template <class T>
-KERNELS_DEVICE T held(const T& pack) {
+KERNELS_DEVICE T read_accumulation_registers(const T& pack) {
   auto words = std::bit_cast<Words4>(pack);
 #if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
   KERNELS_UNROLL
@@ -118,13 +118,13 @@ KERNELS_DEVICE T held(const T& pack) {
   return std::bit_cast<T>(words);
 }
 
-KERNELS_DEVICE void* launch_shared() {
-  extern __shared__ Words4 launch_words[];
-  return launch_words;
+KERNELS_DEVICE void* dynamic_shared() {
+  extern __shared__ Words4 dynamic_words[];
+  return dynamic_words;
 }
 
 template <int Count>
-KERNELS_DEVICE void start_copies(const Copy (&copies)[Count], bool last_use) {
+KERNELS_DEVICE void copy_async(const Copy (&copies)[Count], bool streaming) {
   // Through registers. Loads with conditions would wait for each other, so one that is not wanted
   // repeats the first.
   if (!copies[0].wanted) return;
@@ -143,33 +143,33 @@ KERNELS_DEVICE void start_copies(const Copy (&copies)[Count], bool last_use) {
       if (copies[i].wanted) *static_cast<Words4*>(copies[i].to) = words[i];
     }
   };
-  if (last_use) {
-    copy([](const Words4* from) { return load_once(from); });
+  if (streaming) {
+    copy([](const Words4* from) { return load_streaming(from); });
   } else {
     copy([](const Words4* from) { return *from; });
   }
 }
-KERNELS_DEVICE void end_copy_group() {}
-KERNELS_DEVICE void await_copies(int /*groups*/) {}
+KERNELS_DEVICE void commit_async_copies() {}
+KERNELS_DEVICE void wait_async_copies(int /*groups*/) {}
 
-KERNELS_DEVICE std::uint64_t peek(const std::uint64_t* at) {
+KERNELS_DEVICE std::uint64_t load_relaxed(const std::uint64_t* at) {
   return __hip_atomic_load(at, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 
-KERNELS_DEVICE void post(std::uint64_t* at, std::uint64_t word) {
+KERNELS_DEVICE void store_relaxed(std::uint64_t* at, std::uint64_t word) {
   __hip_atomic_store(at, word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 
-KERNELS_DEVICE void post_over(std::uint64_t* at, std::uint64_t old, std::uint64_t word) {
+KERNELS_DEVICE void atomic_cas(std::uint64_t* at, std::uint64_t old, std::uint64_t word) {
   __hip_atomic_compare_exchange_strong(at, &old, word, __ATOMIC_RELAXED, __ATOMIC_RELAXED,
                                        __HIP_MEMORY_SCOPE_AGENT);
 }
 
-KERNELS_DEVICE void raise_to(std::uint32_t* at, std::uint32_t word) {
+KERNELS_DEVICE void atomic_max(std::uint32_t* at, std::uint32_t word) {
   __hip_atomic_fetch_max(at, word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 
-KERNELS_DEVICE void pause() { __builtin_amdgcn_s_sleep(2); }
+KERNELS_DEVICE void backoff() { __builtin_amdgcn_s_sleep(2); }
 
 KERNELS_DEVICE std::uint32_t max_halves(std::uint32_t a, std::uint32_t b) {
   using Halves = std::uint16_t __attribute__((ext_vector_type(2)));

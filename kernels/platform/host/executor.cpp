@@ -65,12 +65,12 @@ class Copies {
 
 class Executor {
  public:
-  bool run_block(unsigned threads, std::size_t shared_bytes, const std::function<void()>& thread) {
-    thread_ = &thread;
+  bool run_block(unsigned threads, std::size_t shared_bytes, const std::function<void()>& kernel) {
+    kernel_ = &kernel;
     // Of the exact size, so that ASan sees every overrun.
     if (shared_.size() != shared_bytes) shared_ = std::vector<std::uint8_t>(shared_bytes);
     std::fill(shared_.begin(), shared_.end(), poison);
-    while (lanes_.size() < threads) add_lane();
+    while (threads_.size() < threads) add_thread();
 
     const auto width = static_cast<unsigned>(settings().wave_size);
     for (;;) {
@@ -81,17 +81,17 @@ class Executor {
     }
   }
 
-  void pause(Stop stop) {
-    Lane& lane = *running_;
-    lane.stop = stop;
-    lane.scheduler = std::move(lane.scheduler).resume();
+  void yield(Stop stop) {
+    Thread& running = *running_;
+    running.stop = stop;
+    running.scheduler = std::move(running.scheduler).resume();
   }
 
   std::uint32_t exchange(std::uint32_t word, int mask) {
     // Two sets of slots, as a lane may offer its next word before the others have read this one.
     const unsigned round = round_;
     offered_[round][threadIdx.x] = word;
-    pause(Stop::exchange);
+    yield(Stop::exchange);
     return offered_[round][threadIdx.x ^ static_cast<unsigned>(mask & (settings().wave_size - 1))];
   }
 
@@ -99,24 +99,24 @@ class Executor {
   Copies& copies() { return running_->copies; }
 
   /// Drops the lanes that a failed block left in the middle of its kernel.
-  void reset() { lanes_.clear(); }
+  void reset() { threads_.clear(); }
 
  private:
-  struct Lane {
+  struct Thread {
     context::fiber scheduler;
     Stop stop = Stop::end;
     Copies copies;
     context::fiber fiber;  // Last, so that it unwinds while the rest is alive.
   };
 
-  void add_lane() {
-    lanes_.emplace_back().fiber =
+  void add_thread() {
+    threads_.emplace_back().fiber =
         context::fiber(std::allocator_arg, context::protected_fixedsize_stack(stack_bytes),
                        [this](context::fiber&& scheduler) -> context::fiber {
                          running_->scheduler = std::move(scheduler);
                          for (;;) {
-                           (*thread_)();
-                           pause(copies().all_awaited() ? Stop::end : Stop::diverged);
+                           (*kernel_)();
+                           yield(copies().all_awaited() ? Stop::end : Stop::diverged);
                          }
                        });
   }
@@ -137,7 +137,7 @@ class Executor {
       round_ ^= 1;
       const Stop stop = common_stop(count, [&](unsigned i) {
         threadIdx.x = first + i;
-        running_ = &lanes_[first + i];
+        running_ = &threads_[first + i];
         running_->fiber = std::move(running_->fiber).resume();
         return running_->stop;
       });
@@ -145,10 +145,10 @@ class Executor {
     }
   }
 
-  const std::function<void()>* thread_ = nullptr;
+  const std::function<void()>* kernel_ = nullptr;
   std::vector<std::uint8_t> shared_;
-  std::deque<Lane> lanes_;
-  Lane* running_ = nullptr;
+  std::deque<Thread> threads_;
+  Thread* running_ = nullptr;
   unsigned round_ = 0;
   std::array<std::array<std::uint32_t, max_threads>, 2> offered_{};
 };
@@ -191,7 +191,7 @@ const Settings& settings() {
 
 bool within_limits(unsigned blocks, unsigned threads, std::size_t shared_bytes) {
   // What a kernel declares cannot be seen from here, so it counts as the most that it may be.
-  const std::size_t declared = kernels::platform::declared_shared_bytes;
+  const std::size_t declared = kernels::platform::max_static_shared_bytes;
   const bool fits_grid =
       settings().gpu != nullptr ? std::uint64_t{blocks} * threads < 1ULL << 32 : blocks < 1U << 31;
   return threads > 0 && threads <= max_threads && fits_grid &&
@@ -199,10 +199,10 @@ bool within_limits(unsigned blocks, unsigned threads, std::size_t shared_bytes) 
 }
 
 hipError_t run_grid(unsigned blocks, unsigned threads, std::size_t shared_bytes,
-                    const std::function<void()>& thread) {
+                    const std::function<void()>& kernel) {
   for (unsigned i = 0; i < blocks; ++i) {
     blockIdx.x = settings().descending ? blocks - 1 - i : i;
-    if (!executor().run_block(threads, shared_bytes, thread)) {
+    if (!executor().run_block(threads, shared_bytes, kernel)) {
       executor().reset();
       return hipErrorLaunchFailure;
     }
@@ -212,14 +212,14 @@ hipError_t run_grid(unsigned blocks, unsigned threads, std::size_t shared_bytes,
 
 int wave_size() { return settings().wave_size; }
 
-std::uint32_t lane_xor(std::uint32_t word, int mask) { return executor().exchange(word, mask); }
+std::uint32_t shuffle_xor(std::uint32_t word, int mask) { return executor().exchange(word, mask); }
 
-void* launch_shared() { return executor().shared(); }
-void start_copy(void* to, const void* from) { executor().copies().start(to, from); }
-void end_copy_group() { executor().copies().end_group(); }
-void await_copies(int groups) { executor().copies().await(groups); }
+void* dynamic_shared() { return executor().shared(); }
+void copy_async(void* to, const void* from) { executor().copies().start(to, from); }
+void commit_async_copies() { executor().copies().end_group(); }
+void wait_async_copies(int groups) { executor().copies().await(groups); }
 
 }  // namespace hip_host
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the name is HIP's
-void __syncthreads() { hip_host::executor().pause(hip_host::Stop::barrier); }
+void __syncthreads() { hip_host::executor().yield(hip_host::Stop::barrier); }

@@ -15,20 +15,20 @@
 
 namespace kernels::platform {
 
-using hip_host::await_copies;
-using hip_host::end_copy_group;
-using hip_host::lane_xor;
+using hip_host::commit_async_copies;
+using hip_host::dynamic_shared;
 using hip_host::launch_dependents;
-using hip_host::launch_shared;
+using hip_host::shuffle_xor;
+using hip_host::wait_async_copies;
 using hip_host::wave_size;
 
 // It has the kernels of every GPU that it can act as.
-inline constexpr bool may_copy_ahead = true;
-inline constexpr bool may_load_directly = true;
-inline constexpr int held_packs = instinct_held_packs;
+inline constexpr bool may_have_async_copy = true;
+inline constexpr bool may_lack_async_copy = true;
+inline constexpr int accumulation_packs = instinct_accumulation_packs;
 inline constexpr int streaming_shared_bytes = (64 << 10) / amd_streaming_blocks;
-inline constexpr int quick_lanes = 16;
-inline constexpr int most_comparisons = 8;
+inline constexpr int fast_shuffle_lanes = 16;
+inline constexpr int max_comparisons = 8;
 inline constexpr bool has_max_or_nan = false;
 constexpr int streaming_blocks(int on_nvidia) { return on_nvidia; }
 constexpr bool encodes(DataType /*type*/) { return false; }
@@ -47,35 +47,35 @@ T opaque(const T& value) {
 inline int thread_index() { return static_cast<int>(threadIdx.x); }
 
 template <class T>
-inline T held(const T& pack) {
+inline T read_accumulation_registers(const T& pack) {
   return pack;
 }
 
 template <class T>
-T load_once(const T* from) {
+T load_streaming(const T* from) {
   return *from;
 }
 
 template <class T>
-void store_once(T* to, const T& value) {
+void store_streaming(T* to, const T& value) {
   *to = value;
 }
 
 template <int Count>
-void start_copies(const Copy (&copies)[Count], bool /*last_use*/) {
+void copy_async(const Copy (&copies)[Count], bool /*streaming*/) {
   for (const Copy& copy : copies) {
-    if (copy.wanted) hip_host::start_copy(copy.to, copy.from);
+    if (copy.wanted) hip_host::copy_async(copy.to, copy.from);
   }
 }
 
 // A launch's blocks run one after another.
-inline std::uint64_t peek(const std::uint64_t* at) { return *at; }
-inline void post(std::uint64_t* at, std::uint64_t word) { *at = word; }
-inline void post_over(std::uint64_t* at, std::uint64_t old, std::uint64_t word) {
+inline std::uint64_t load_relaxed(const std::uint64_t* at) { return *at; }
+inline void store_relaxed(std::uint64_t* at, std::uint64_t word) { *at = word; }
+inline void atomic_cas(std::uint64_t* at, std::uint64_t old, std::uint64_t word) {
   if (*at == old) *at = word;
 }
-inline void raise_to(std::uint32_t* at, std::uint32_t word) { *at = std::max(*at, word); }
-inline void pause() {}
+inline void atomic_max(std::uint32_t* at, std::uint32_t word) { *at = std::max(*at, word); }
+inline void backoff() {}
 
 inline std::uint32_t max_halves(std::uint32_t a, std::uint32_t b) {
   return std::max(a & 0xFFFFU, b & 0xFFFFU) | std::max(a >> 16, b >> 16) << 16;

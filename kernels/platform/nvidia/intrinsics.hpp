@@ -12,12 +12,12 @@
 
 namespace kernels::platform {
 
-inline constexpr bool may_copy_ahead = true;
-inline constexpr bool may_load_directly = false;
-inline constexpr int held_packs = 0;
+inline constexpr bool may_have_async_copy = true;
+inline constexpr bool may_lack_async_copy = false;
+inline constexpr int accumulation_packs = 0;
 inline constexpr int streaming_shared_bytes = 48 << 10;
-inline constexpr int quick_lanes = 1;
-inline constexpr int most_comparisons = 32;
+inline constexpr int fast_shuffle_lanes = 1;
+inline constexpr int max_comparisons = 32;
 inline constexpr bool has_max_or_nan = true;
 constexpr int streaming_blocks(int on_nvidia) { return on_nvidia; }
 
@@ -34,12 +34,12 @@ KERNELS_DEVICE T opaque(const T& value) {
 KERNELS_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
 KERNELS_DEVICE int wave_size() { return 32; }
 
-KERNELS_DEVICE std::uint32_t lane_xor(std::uint32_t word, int mask) {
+KERNELS_DEVICE std::uint32_t shuffle_xor(std::uint32_t word, int mask) {
   return __shfl_xor_sync(0xFFFFFFFF, word, mask);
 }
 
 template <class T>
-KERNELS_DEVICE T load_once(const T* from) {
+KERNELS_DEVICE T load_streaming(const T* from) {
   // Fetching 256 bytes at a time keeps DRAM efficient where a wave's lanes read short rows.
   uint4 words;
   asm volatile("ld.global.cs.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
@@ -49,7 +49,7 @@ KERNELS_DEVICE T load_once(const T* from) {
 }
 
 template <class T>
-KERNELS_DEVICE T load_part(const T* from) {
+KERNELS_DEVICE T load_prefetching(const T* from) {
   uint4 words;
   asm volatile("ld.global.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
@@ -58,22 +58,22 @@ KERNELS_DEVICE T load_part(const T* from) {
 }
 
 template <class T>
-KERNELS_DEVICE void store_once(T* to, const T& value) {
+KERNELS_DEVICE void store_streaming(T* to, const T& value) {
   __stcs(reinterpret_cast<uint4*>(to), std::bit_cast<uint4>(value));
 }
 
-KERNELS_DEVICE void* launch_shared() {
+KERNELS_DEVICE void* dynamic_shared() {
   // Copies to rows that straddle its banks take up to a third longer.
-  extern __shared__ __align__(128) uint4 launch_words[];
-  return launch_words;
+  extern __shared__ __align__(128) uint4 dynamic_words[];
+  return dynamic_words;
 }
 
 template <int Count>
-KERNELS_DEVICE void start_copies(const Copy (&copies)[Count], bool last_use) {
-  const auto place = [](const Copy& copy) {
+KERNELS_DEVICE void copy_async(const Copy (&copies)[Count], bool streaming) {
+  const auto shared_address = [](const Copy& copy) {
     return static_cast<unsigned>(__cvta_generic_to_shared(copy.to));
   };
-  if (last_use) {
+  if (streaming) {
     // Given a policy and a sum as the address, ptxas 13.0 can emit an illegal instruction. This
     // mask changes no address, and hides the sum.
     constexpr unsigned address_bits = 0xFFFFFF;
@@ -86,7 +86,8 @@ KERNELS_DEVICE void start_copies(const Copy (&copies)[Count], bool last_use) {
           "{ .reg .pred p; setp.ne.b32 p, %3, 0;"
           "@p cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2; }"
           :
-          : "r"(place(copy) & address_bits), "l"(copy.from), "l"(policy), "r"(int{copy.wanted})
+          : "r"(shared_address(copy) & address_bits), "l"(copy.from), "l"(policy),
+            "r"(int{copy.wanted})
           : "memory");
     }
   } else {
@@ -95,38 +96,38 @@ KERNELS_DEVICE void start_copies(const Copy (&copies)[Count], bool last_use) {
       if (!copy.wanted) continue;
       asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
                    :
-                   : "r"(place(copy)), "l"(copy.from)
+                   : "r"(shared_address(copy)), "l"(copy.from)
                    : "memory");
     }
   }
 }
 
-KERNELS_DEVICE void end_copy_group() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+KERNELS_DEVICE void commit_async_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
-KERNELS_DEVICE void await_copies(int groups) {
+KERNELS_DEVICE void wait_async_copies(int groups) {
   // The instruction takes a constant.
   if (groups == 0) asm volatile("cp.async.wait_group 0;" ::: "memory");
   if (groups == 1) asm volatile("cp.async.wait_group 1;" ::: "memory");
   asm volatile("cp.async.wait_group 2;" ::: "memory");
 }
 
-KERNELS_DEVICE std::uint64_t peek(const std::uint64_t* at) {
+KERNELS_DEVICE std::uint64_t load_relaxed(const std::uint64_t* at) {
   std::uint64_t word;
   asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(word) : "l"(at) : "memory");
   return word;
 }
 
-KERNELS_DEVICE void post(std::uint64_t* at, std::uint64_t word) {
+KERNELS_DEVICE void store_relaxed(std::uint64_t* at, std::uint64_t word) {
   asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(at), "l"(word) : "memory");
 }
 
-KERNELS_DEVICE void post_over(std::uint64_t* at, std::uint64_t old, std::uint64_t word) {
+KERNELS_DEVICE void atomic_cas(std::uint64_t* at, std::uint64_t old, std::uint64_t word) {
   atomicCAS(reinterpret_cast<unsigned long long*>(at), old, word);
 }
 
-KERNELS_DEVICE void raise_to(std::uint32_t* at, std::uint32_t word) { atomicMax(at, word); }
+KERNELS_DEVICE void atomic_max(std::uint32_t* at, std::uint32_t word) { atomicMax(at, word); }
 
-KERNELS_DEVICE void pause() { __nanosleep(100); }
+KERNELS_DEVICE void backoff() { __nanosleep(100); }
 
 KERNELS_DEVICE float quick_exp(float x) {
   float power;
@@ -241,7 +242,7 @@ inline constexpr std::int64_t max_launch_blocks = std::int64_t{1} << 30;
 /// A kernel must ask for more than 48 KiB. It asks for all there is, so that launches from several
 /// threads cannot lower each other's limit.
 inline hipError_t allow_shared(const void* kernel, int bytes) {
-  if (bytes + declared_shared_bytes <= 48 << 10) return hipSuccess;
+  if (bytes + max_static_shared_bytes <= 48 << 10) return hipSuccess;
   int device = 0;
   int most = 0;
   if (const hipError_t error = cudaGetDevice(&device)) return error;
@@ -250,7 +251,7 @@ inline hipError_t allow_shared(const void* kernel, int bytes) {
     return error;
   }
   return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                              most - declared_shared_bytes);
+                              most - max_static_shared_bytes);
 }
 
 template <class... Parameters>

@@ -40,12 +40,12 @@ inline unsigned atomicMin(unsigned* at, unsigned value) {
 namespace hip_host {
 
 int wave_size();
-std::uint32_t lane_xor(std::uint32_t word, int mask);
-void* launch_shared();
+std::uint32_t shuffle_xor(std::uint32_t word, int mask);
+void* dynamic_shared();
 /// Spoils 16 bytes at once, and copies them only when the thread awaits their group.
-void start_copy(void* to, const void* from);
-void end_copy_group();
-void await_copies(int groups);
+void copy_async(void* to, const void* from);
+void commit_async_copies();
+void wait_async_copies(int groups);
 /// Until another kernel has run, hipDeviceSynchronize() then fails: on a GPU, the caller's next
 /// kernel could have read this one's outputs too early.
 void launch_dependents();

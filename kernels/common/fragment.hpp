@@ -54,7 +54,7 @@ struct Batch {
 
   /// Absent elements read as `padding`. Unless the packs are opaque before and after their loads,
   /// AMD's compiler puts copies and first uses between the loads, which then wait in turn.
-  template <Use use>
+  template <CacheHint hint>
   KERNELS_DEVICE Data load(const T* tensor, T padding = T{}) const {
     Data data;
     KERNELS_UNROLL
@@ -65,7 +65,7 @@ struct Batch {
       if constexpr (packing == Packing::across_gathered) {
         data.packs[p] = Pack<T, Width>::gather(tensor + offset[p], stride, count, padding);
       } else {
-        data.packs[p] = Pack<T, Width>::template load<use>(tensor + offset[p]);
+        data.packs[p] = Pack<T, Width>::template load<hint>(tensor + offset[p]);
       }
     }
     if constexpr (Packs > 1) {

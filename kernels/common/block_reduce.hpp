@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/common/shapes.hpp"
-#include "kernels/common/total.hpp"
+#include "kernels/common/sums.hpp"
 #include "kernels/platform/platform.hpp"
 
 #include <bit>
@@ -14,13 +14,13 @@ namespace kernels::detail {
 using platform::thread_index;
 
 template <class T>
-KERNELS_DEVICE T lane_xor(const T& value, int mask) {
+KERNELS_DEVICE T shuffle_xor(const T& value, int mask) {
   struct Words {
     std::uint32_t at[sizeof(T) / 4];
   };
   auto words = std::bit_cast<Words>(value);
   KERNELS_UNROLL
-  for (std::uint32_t& word : words.at) word = platform::lane_xor(word, mask);
+  for (std::uint32_t& word : words.at) word = platform::shuffle_xor(word, mask);
   return std::bit_cast<T>(words);
 }
 
@@ -34,13 +34,13 @@ KERNELS_DEVICE T* shared_array() {
 /// Merges within groups of `lanes` adjacent lanes, a power of two. The whole wave must call it.
 /// Lanes that are fewer than `First` apart stay apart.
 template <int First = 1, class Partial, class Merge>
-KERNELS_DEVICE Partial merge_in_wave(Partial mine, int lanes, const Merge& merge) {
-  if constexpr (First < platform::quick_lanes) {
+KERNELS_DEVICE Partial warp_reduce(Partial mine, int lanes, const Merge& merge) {
+  if constexpr (First < platform::fast_shuffle_lanes) {
     if (First >= lanes) return mine;
-    return merge_in_wave<2 * First>(merge(mine, lane_xor(mine, First)), lanes, merge);
+    return warp_reduce<2 * First>(merge(mine, shuffle_xor(mine, First)), lanes, merge);
   } else {
     KERNELS_NO_UNROLL
-    for (int mask = First; mask < lanes; mask *= 2) mine = merge(mine, lane_xor(mine, mask));
+    for (int mask = First; mask < lanes; mask *= 2) mine = merge(mine, shuffle_xor(mine, mask));
     return mine;
   }
 }
@@ -48,46 +48,47 @@ KERNELS_DEVICE Partial merge_in_wave(Partial mine, int lanes, const Merge& merge
 /// Merges within groups of `lanes` adjacent threads, a power of two. The group's first thread
 /// gets the result. Two calls share their memory, so a barrier must lie between them.
 template <class Partial, class Merge>
-KERNELS_DEVICE Partial merge_adjacent(Partial mine, int lanes, const Merge& merge) {
+KERNELS_DEVICE Partial block_reduce(Partial mine, int group_size, const Merge& merge) {
   const int wave = platform::wave_size();
-  mine = merge_in_wave(mine, lanes < wave ? lanes : wave, merge);
-  if (lanes <= wave) return mine;
+  mine = warp_reduce(mine, group_size < wave ? group_size : wave, merge);
+  if (group_size <= wave) return mine;
 
-  Partial* of_wave = shared_array<Partial, block_threads / 32>();
+  Partial* per_wave = shared_array<Partial, block_threads / 32>();
   const int thread = thread_index();
-  if (thread % wave == 0) of_wave[thread / wave] = mine;
+  if (thread % wave == 0) per_wave[thread / wave] = mine;
   __syncthreads();
-  if ((thread & (lanes - 1)) >= wave) return mine;
-  return merge_in_wave(of_wave[thread / wave + (thread & (lanes / wave - 1))], lanes / wave, merge);
+  if ((thread & (group_size - 1)) >= wave) return mine;
+  return warp_reduce(per_wave[thread / wave + (thread & (group_size / wave - 1))],
+                     group_size / wave, merge);
 }
 
 /// Sees the block as `rows` x `lanes` threads with `Width` partials each, and merges down the
 /// rows. Calls `take(lane, j, partial)` once for each lane and j < Width, spread over the threads
 /// so that neighbours take neighbouring outputs.
 template <class Partial, int Width, class Merge, class Take>
-KERNELS_DEVICE void merge_down(const Partial (&mine)[Width], int rows, int lanes,
-                               const Merge& merge, const Take& take) {
+KERNELS_DEVICE void block_reduce_columns(const Partial (&mine)[Width], int rows, int columns,
+                                         const Merge& merge, const Take& take) {
   // Large partials go in rounds, so that shared memory does not limit the blocks in flight.
   constexpr int pitch = block_threads + 4;  // Keeps the transposed reads on separate banks.
-  constexpr int most_bytes = 64 * pitch <= platform::streaming_shared_bytes ? 64 : 32;
-  constexpr int round = sizeof(mine) <= most_bytes ? Width : most_bytes / sizeof(Partial);
+  constexpr int max_bytes = 64 * pitch <= platform::streaming_shared_bytes ? 64 : 32;
+  constexpr int round = sizeof(mine) <= max_bytes ? Width : max_bytes / sizeof(Partial);
   static_assert(Width % round == 0);
   Partial* table = shared_array<Partial, round * pitch>();
   const int thread = thread_index();
 
   // With fewer outputs than threads, adjacent lanes of a wave share an output's rows. Each still
   // takes several, so that most waves have nothing to do.
-  constexpr int least_rows_each = 4;
-  const int outputs = lanes * round;
-  const int sharing_log2 = tree_sum<5>([&](int log2) {
-    return outputs <= block_threads / 2 >> log2 && rows >= 2 * least_rows_each << log2 ? 1 : 0;
+  constexpr int min_rows_each = 4;
+  const int outputs = columns * round;
+  const int lanes_per_output_log2 = tree_sum<5>([&](int log2) {
+    return outputs <= block_threads / 2 >> log2 && rows >= 2 * min_rows_each << log2 ? 1 : 0;
   });
   const int wave_start = thread - thread % platform::wave_size();
-  const int sharing = 1 << sharing_log2;
-  const int first_row = thread & (sharing - 1);
+  const int lanes_per_output = 1 << lanes_per_output_log2;
+  const int first_row = thread & (lanes_per_output - 1);
 
   // The many rounds of a small table share their code.
-  [[maybe_unused]] constexpr int unrolled = most_bytes == 64 ? Width / round : 1;
+  [[maybe_unused]] constexpr int unrolled = max_bytes == 64 ? Width / round : 1;
   KERNELS_UNROLL_BY(unrolled)
   for (int first = 0; first < Width; first += round) {
     if (first > 0) __syncthreads();
@@ -98,17 +99,18 @@ KERNELS_DEVICE void merge_down(const Partial (&mine)[Width], int rows, int lanes
     __syncthreads();
 
     KERNELS_NO_UNROLL
-    for (int done = 0; done + (wave_start >> sharing_log2) < outputs; done += block_threads) {
-      const int output = done + (thread >> sharing_log2);
+    for (int done = 0; done + (wave_start >> lanes_per_output_log2) < outputs;
+         done += block_threads) {
+      const int output = done + (thread >> lanes_per_output_log2);
       const auto i = static_cast<unsigned>(output < outputs ? output : 0);
-      const int lane = static_cast<int>(i / round);
+      const int column = static_cast<int>(i / round);
       const int j = static_cast<int>(i % round);
-      Partial merged = table[j * pitch + first_row * lanes + lane];
-      for (int row = first_row + sharing; row < rows; row += sharing) {
-        merged = merge(merged, table[j * pitch + row * lanes + lane]);
+      Partial merged = table[j * pitch + first_row * columns + column];
+      for (int row = first_row + lanes_per_output; row < rows; row += lanes_per_output) {
+        merged = merge(merged, table[j * pitch + row * columns + column]);
       }
-      merged = merge_in_wave(merged, sharing, merge);
-      if (output < outputs && first_row == 0) take(lane, first + j, merged);
+      merged = warp_reduce(merged, lanes_per_output, merge);
+      if (output < outputs && first_row == 0) take(column, first + j, merged);
     }
   }
 }

@@ -7,27 +7,27 @@ namespace kernels::detail {
 
 /// Merges `term(First)` to `term(First + Count - 1)` as a tree.
 template <int Count, int First = 0, class Term, class Merge>
-KERNELS_DEVICE auto tree_merge(const Term& term, const Merge& merge) {
+KERNELS_DEVICE auto tree_reduce(const Term& term, const Merge& merge) {
   if constexpr (Count == 1) {
     return term(First);
   } else {
-    return merge(tree_merge<Count / 2, First>(term, merge),
-                 tree_merge<Count - Count / 2, First + Count / 2>(term, merge));
+    return merge(tree_reduce<Count / 2, First>(term, merge),
+                 tree_reduce<Count - Count / 2, First + Count / 2>(term, merge));
   }
 }
 
 template <int Count, class Term>
 KERNELS_DEVICE auto tree_sum(const Term& term) {
-  return tree_merge<Count>(term, [](auto a, auto b) { return a + b; });
+  return tree_reduce<Count>(term, [](auto a, auto b) { return a + b; });
 }
 
 /// A running sum with twice the precision of its terms. It takes one term per batch, so the extra
 /// instructions are shared among many elements.
 template <class Real>
-class Total;
+class RunningSum;
 
 template <>
-class Total<float> {
+class RunningSum<float> {
  public:
   KERNELS_DEVICE void add(float term) { sum_ += term; }
   KERNELS_DEVICE void scale(float factor) { sum_ *= factor; }
@@ -39,7 +39,7 @@ class Total<float> {
 
 /// Carries its rounding error along (Kahan).
 template <>
-class Total<double> {
+class RunningSum<double> {
  public:
   KERNELS_DEVICE void add(double term) {
     const double corrected = term - excess_;
