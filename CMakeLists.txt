@@ -66,7 +66,7 @@ kernels_unity_sources(kernels reduce
   src/reduce/choice.cpp
   src/reduce/plan.cpp
   src/reduce/schedule.cpp
-  src/reduce/stacks.cpp
+  src/reduce/periodic.cpp
   src/reduce/tiles.cpp
   src/reduce/validate.cpp)
 kernels_unity_sources(kernels reference
@@ -99,10 +99,10 @@ kernels_device_sources(kernels
   kernels/quantize/tensor_scale.hip
   kernels/quantize/tiles.hip
   kernels/reduce/columns.hip
-  kernels/reduce/merge.hip
+  kernels/reduce/second_pass.hip
   kernels/reduce/rows.hip
-  kernels/reduce/shallow.hip
-  kernels/reduce/stacks.hip
+  kernels/reduce/small.hip
+  kernels/reduce/periodic.hip
   kernels/reduce/tiles.hip)
 add_library(kernels::kernels ALIAS kernels)
 target_include_directories(kernels PUBLIC

@@ -9,14 +9,14 @@
 namespace kernels::detail {
 
 enum class Packing : std::uint8_t {
-  along_depth,      ///< A pack holds elements of one output.
+  along_reduced,    ///< A pack holds elements of one output.
   across_outputs,   ///< A pack holds one element of each output.
   across_gathered,  ///< Likewise, but it may be short, strided or misaligned.
 };
 
 template <class T, int Packs, int Width, Packing packing>
-struct Batch {
-  static constexpr bool along = packing == Packing::along_depth;
+struct Fragment {
+  static constexpr bool along = packing == Packing::along_reduced;
   static constexpr int outputs = along ? 1 : Width;
   /// The elements of one output in a pack, and in the batch.
   static constexpr int per_pack = along ? Width : 1;

@@ -11,51 +11,51 @@
 namespace kernels::detail {
 
 template <class T>
-class RowWalk {
+class RowTraversal {
  public:
   using Element = T;
   using Shape = Rows;
   /// Outputs per lane.
   static constexpr int outputs = 1;
 
-  KERNELS_DEVICE RowWalk(const Rows& shape, int block)
+  KERNELS_DEVICE RowTraversal(const Rows& shape, int block)
       : shape_(shape),
-        share_(shape.partition.share_of(block)),
-        lane_(thread_index() & (lanes() - 1)),
-        output_(int64_t{share_.tile} * (block_threads >> shape.lanes_log2) +
-                (thread_index() >> shape.lanes_log2)),
+        block_(shape.partition.block_index(block)),
+        thread_(thread_index() & (threads_per_row() - 1)),
+        output_(int64_t{block_.tile} * (block_threads >> shape.threads_per_row_log2) +
+                (thread_index() >> shape.threads_per_row_log2)),
         origin_(output_ < shape.outputs ? shape.output_offset(output_) : 0) {}
 
-  KERNELS_DEVICE int split() const { return share_.split; }
+  KERNELS_DEVICE int split() const { return block_.split; }
 
   /// Calls `visit(batch, load(batch))` for all of the lane's batches.
   template <class Load, class Visit>
-  KERNELS_DEVICE void for_each_batch(const Load& load, const Visit& visit) const {
+  KERNELS_DEVICE void for_each_fragment(const Load& load, const Visit& visit) const {
     if (output_ >= shape_.outputs) return;
 
     // The first loose element travels with the packs, rather than in a round trip of its own.
-    const int64_t loose_count = shape_.segments * shape_.loose.divisor();
-    int64_t n = int64_t{share_.split} * lanes() + lane_;
-    Loose loose{};
-    typename Loose::Data loose_data{};
-    if (n < loose_count) {
-      loose = loose_element(n);
-      loose_data = load(loose);
+    const int64_t peeled_count = shape_.segments * shape_.peeled.divisor();
+    int64_t n = int64_t{block_.split} * threads_per_row() + thread_;
+    Peeled peeled{};
+    typename Peeled::Data peeled_data{};
+    if (n < peeled_count) {
+      peeled = peeled_element(n);
+      peeled_data = load(peeled);
     }
 
     KERNELS_NO_UNROLL
-    for (int step = share_.split; step < shape_.steps; step += shape_.partition.splits) {
-      const Packs batch = packs_at(step);
-      visit(batch, load(batch));
+    for (int step = block_.split; step < shape_.steps; step += shape_.partition.splits) {
+      const Packs fragment = packs_at(step);
+      visit(fragment, load(fragment));
     }
 
     KERNELS_NO_UNROLL
-    while (n < loose_count) {
-      visit(loose, loose_data);
-      n += int64_t{shape_.partition.splits} * lanes();
-      if (n >= loose_count) break;
-      loose = loose_element(n);
-      loose_data = load(loose);
+    while (n < peeled_count) {
+      visit(peeled, peeled_data);
+      n += int64_t{shape_.partition.splits} * threads_per_row();
+      if (n >= peeled_count) break;
+      peeled = peeled_element(n);
+      peeled_data = load(peeled);
     }
   }
 
@@ -64,16 +64,16 @@ class RowWalk {
   template <class Partial, class Merge, class Take>
   KERNELS_DEVICE void merge(const Partial (&mine)[outputs], const Merge& merge,
                             const Take& take) const {
-    const Partial merged = block_reduce(mine[0], lanes(), merge);
-    if (lane_ == 0 && output_ < shape_.outputs) take(output_, merged);
+    const Partial merged = block_reduce(mine[0], threads_per_row(), merge);
+    if (thread_ == 0 && output_ < shape_.outputs) take(output_, merged);
   }
 
  private:
   static constexpr int width = pack_width(sizeof(T));
-  using Packs = Batch<T, loads_per_thread, width, Packing::along_depth>;
-  using Loose = Batch<T, 1, 1, Packing::along_depth>;
+  using Packs = Fragment<T, loads_per_thread, width, Packing::along_reduced>;
+  using Peeled = Fragment<T, 1, 1, Packing::along_reduced>;
 
-  KERNELS_DEVICE int lanes() const { return 1 << shape_.lanes_log2; }
+  KERNELS_DEVICE int threads_per_row() const { return 1 << shape_.threads_per_row_log2; }
 
   /// The elements before a segment's first pack boundary.
   KERNELS_DEVICE int head_of(int64_t segment_offset) const {
@@ -81,33 +81,33 @@ class RowWalk {
   }
 
   KERNELS_DEVICE Packs packs_at(int step) const {
-    const int64_t first = int64_t{step} * (loads_per_thread * lanes()) + lane_;
+    const int64_t first = int64_t{step} * (loads_per_thread * threads_per_row()) + thread_;
     return shape_.segments == 1 ? packs_of_one_segment(first) : packs_of_segments(first);
   }
 
   KERNELS_DEVICE Packs packs_of_one_segment(int64_t first) const {
     const int64_t at = head_of(origin_) + first * width;
     const int rest = at_most(shape_.length - at, loads_per_thread * block_threads * width);
-    Packs batch;
-    batch.stride = shape_.index_stride;
+    Packs fragment;
+    fragment.stride = shape_.index_stride;
     KERNELS_UNROLL
     for (int p = 0; p < loads_per_thread; ++p) {
-      const int ahead = p * width * lanes();
-      batch.present[p] = ahead + width <= rest;
-      batch.offset[p] = origin_ + at + ahead;
-      batch.first_index[p] = (at + ahead) * shape_.index_stride;
+      const int ahead = p * width * threads_per_row();
+      fragment.present[p] = ahead + width <= rest;
+      fragment.offset[p] = origin_ + at + ahead;
+      fragment.first_index[p] = (at + ahead) * shape_.index_stride;
     }
-    return batch;
+    return fragment;
   }
 
   /// Where a pack starts, and the elements from there to its segment's end, or enough for a batch.
-  struct Spot {
+  struct Cursor {
     int64_t offset;
     int64_t index;
     int rest;
   };
 
-  KERNELS_DEVICE Spot spot_of(int64_t n) const {
+  KERNELS_DEVICE Cursor cursor_at(int64_t n) const {
     const auto [segment, pack] = shape_.packs.divide(n);
     const int64_t start = origin_ + shape_.segment_offset(segment);
     const int64_t at = head_of(start) + pack * width;
@@ -118,24 +118,25 @@ class RowWalk {
   }
 
   KERNELS_DEVICE Packs packs_of_segments(int64_t first) const {
-    const int apart = width * lanes();
-    Packs batch;
-    batch.stride = shape_.index_stride;
+    const int pack_stride = width * threads_per_row();
+    Packs fragment;
+    fragment.stride = shape_.index_stride;
     // A long segment holds several of the batch's packs, which share the cost of finding it.
-    Spot spot{};
+    Cursor cursor{};
     KERNELS_UNROLL
     for (int p = 0; p < loads_per_thread; ++p) {
-      if (spot.rest < width) spot = spot_of(first + p * lanes());
-      batch.present[p] = spot.rest >= width;
-      batch.offset[p] = spot.offset;
-      batch.first_index[p] = spot.index;
-      spot = {spot.offset + apart, spot.index + apart * shape_.index_stride, spot.rest - apart};
+      if (cursor.rest < width) cursor = cursor_at(first + p * threads_per_row());
+      fragment.present[p] = cursor.rest >= width;
+      fragment.offset[p] = cursor.offset;
+      fragment.first_index[p] = cursor.index;
+      cursor = {cursor.offset + pack_stride, cursor.index + pack_stride * shape_.index_stride,
+                cursor.rest - pack_stride};
     }
-    return batch;
+    return fragment;
   }
 
-  KERNELS_DEVICE Loose loose_element(int64_t n) const {
-    auto [segment, at] = shape_.loose.divide(n);
+  KERNELS_DEVICE Peeled peeled_element(int64_t n) const {
+    auto [segment, at] = shape_.peeled.divide(n);
     const int64_t start = origin_ + shape_.segment_offset(segment);
     const int head = head_of(start);
     if (shape_.packs.divisor() > 0 && at >= head) at += (shape_.length - head) & -width;
@@ -147,8 +148,8 @@ class RowWalk {
   }
 
   const Rows& shape_;
-  Partition::Share share_;
-  int lane_;
+  Partition::BlockIndex block_;
+  int thread_;
   int64_t output_;
   int64_t origin_;
 };

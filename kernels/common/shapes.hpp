@@ -25,13 +25,13 @@ struct Partition {
   SmallDivider tiles;
   int splits = 1;
 
-  struct Share {
+  struct BlockIndex {
     int tile;
     int split;
   };
 
   constexpr int64_t blocks() const { return int64_t{tiles.divisor()} * splits; }
-  constexpr Share share_of(int block) const {
+  constexpr BlockIndex block_index(int block) const {
     const auto [split, tile] = tiles.divide(block);
     return {tile, split};
   }
@@ -41,7 +41,7 @@ struct Partition {
 struct Rows {
   Partition partition;
   /// Lanes per output, as a power of two.
-  int lanes_log2 = 0;
+  int threads_per_row_log2 = 0;
   int64_t outputs = 0;
   int64_t segments = 0;
   int64_t length = 0;
@@ -51,14 +51,14 @@ struct Rows {
 
   /// Whether a lane's loads take one cache line in several parts. Told of a last use, the cache can
   /// drop the line between them, and x is then read twice.
-  bool splits_lines = false;
+  bool splits_cache_lines = false;
 
   // The next four depend on the call's pointer.
   /// Elements from the last pack boundary to the tensor's start.
   int misalignment = 0;
   /// The most whole packs in a segment, and the most elements outside them.
   Divider packs;
-  Divider loose;
+  Divider peeled;
   /// The batches of packs in a lane's depth.
   int steps = 0;
 
@@ -72,22 +72,22 @@ struct Rows {
 struct Columns {
   Partition partition;
   /// A block is `rows` x `lanes` threads. A lane owns one pack of a line.
-  SmallDivider lanes;
-  int rows = 1;
-  int64_t lines = 0;
+  SmallDivider block_width;
+  int block_height = 1;
+  int64_t outer_size = 0;
   int64_t width = 0;
   int64_t stride = 0;
-  int64_t depth = 0;
-  Divider packs_per_line;
+  int64_t reduce_size = 0;
+  Divider packs_in_width;
   /// `lanes` again, to divide a position in a line by.
-  Divider gathering_lanes;
+  Divider gather_width;
   /// Whether every pack is whole and aligned. Otherwise it is moved element by element.
   bool whole_packs = false;
   /// For sequences, which have a depth of their own each.
   Sequences sequences;
-  Divider lines_per_sample;
-  Indexer line_offset;
-  Indexer depth_offset;
+  Divider outer_per_sample;
+  Indexer outer_offset;
+  Indexer reduced_offset;
 };
 
 }  // namespace kernels::detail

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernels/common/block_reduce.hpp"
+#include "kernels/reduce/epilogue.hpp"
 #include "kernels/reduce/launch.hpp"
-#include "kernels/reduce/results.hpp"
 
 namespace kernels::detail::reduce {
 
@@ -12,9 +12,9 @@ struct Chunk {
   int count;
 };
 
-KERNELS_DEVICE Chunk chunk_of(const Tiles::Cut& cut, int number) {
-  const int64_t first = int64_t{number} * cut.chunk;
-  return {first, at_most(cut.extent - first, cut.chunk)};
+KERNELS_DEVICE Chunk chunk_of(const Tiles::ChunkedAxis& axis, int number) {
+  const int64_t first = int64_t{number} * axis.chunk;
+  return {first, at_most(axis.extent - first, axis.chunk)};
 }
 
 /// A block's outputs.
@@ -37,21 +37,21 @@ struct Box {
   int64_t offset;
   int64_t first_index;
   /// Its extent along the cut reduced axis.
-  int depth;
+  int extent;
 };
 
 /// Where a pack lies in x and in shared memory.
-struct Route {
+struct PackOffsets {
   int64_t offset;
-  int place;
+  int smem_offset;
 };
 
 /// `outer` is a position among the reduced axes outside the box.
 KERNELS_DEVICE Box box_of(const Tiles& shape, const Tile& tile, int outer, int chunk) {
-  const Chunk depth = chunk_of(shape.depth, chunk);
-  return {.offset = tile.offset + shape.step_offset(outer) + depth.first * shape.depth.stride,
-          .first_index = shape.step_index(outer) + depth.first * shape.depth_index_stride,
-          .depth = depth.count};
+  const Chunk reduced = chunk_of(shape.reduced, chunk);
+  return {.offset = tile.offset + shape.step_offset(outer) + reduced.first * shape.reduced.stride,
+          .first_index = shape.step_index(outer) + reduced.first * shape.reduced_index_stride,
+          .extent = reduced.count};
 }
 
 /// The place of the box's first element, within the first pack.
@@ -62,46 +62,48 @@ KERNELS_DEVICE int shift_of(const Tiles& shape, const Box& box) {
 
 /// How much further the box's n-th pack lies than it would if the box were one run of memory.
 template <int Width>
-KERNELS_DEVICE Route detour_of(const Tiles& shape, int shift, int n) {
+KERNELS_DEVICE PackOffsets segment_gap(const Tiles& shape, int shift, int n) {
   const auto segment = static_cast<unsigned>(shape.packs_per_segment.divide(n).quotient);
   const int run = shape.packs_per_segment.divisor() * Width;
-  return {(shift + segment * (shape.depth.stride - run)) & -Width,
+  return {(shift + segment * (shape.reduced.stride - run)) & -Width,
           (shift + static_cast<int>(segment) * (shape.pitch - run)) & -Width};
 }
 
 template <int Width>
-KERNELS_DEVICE Route route_of(const Tiles& shape, const Box& box, int n) {
+KERNELS_DEVICE PackOffsets pack_offsets(const Tiles& shape, const Box& box, int n) {
   const int shift = shift_of<Width>(shape, box);
-  const Route detour = detour_of<Width>(shape, shift, n);
-  return {box.offset - shift + n * Width + detour.offset, n * Width + detour.place};
+  const PackOffsets gap = segment_gap<Width>(shape, shift, n);
+  return {box.offset - shift + n * Width + gap.offset, n * Width + gap.smem_offset};
 }
 
 /// A thread's share of a box that has at most one output for each thread.
-struct Lane {
+struct ThreadPart {
   bool working;
   /// Of its output's first element.
-  int place;
+  int smem_offset;
   /// Its first line, and its first element along that.
   Division<int> part;
 };
 
-KERNELS_DEVICE Lane lane_of(const Tiles& shape, const Tile& tile) {
-  const auto [part, output] = shape.lanes.divide(thread_index());
-  return {.working = part < shape.parts() && output < tile.outputs,
-          .place = shape.output_place(output),
-          .part = shape.along_parts.divide(part)};
+KERNELS_DEVICE ThreadPart thread_part_of(const Tiles& shape, const Tile& tile) {
+  const auto [part, output] = shape.output_threads.divide(thread_index());
+  return {.working = part < shape.threads_per_output() && output < tile.outputs,
+          .smem_offset = shape.output_smem_offset(output),
+          .part = shape.column_threads.divide(part)};
 }
 
 /// Merges the states of the lanes that share an output. Every thread of the block must call it.
 template <class T, class Fold>
-KERNELS_DEVICE void deliver_tile(const Job& job, const Tiles& shape, const Tile& tile, int split,
-                                 const Fold& fold, const typename Fold::State& state) {
+KERNELS_DEVICE void reduce_and_store_tile(const Params& params, const Tiles& shape,
+                                          const Tile& tile, int split, const Fold& fold,
+                                          const typename Fold::State& state) {
   using Partial = typename Fold::Partial;
-  const Partial mine[1] = {Fold::close(state)};
-  block_reduce_columns(mine, shape.parts(), shape.lanes.divisor(), Fold::merge,
-                       [&](int output, int /*j*/, const Partial& partial) {
+  const Partial mine[1] = {Fold::partial_of(state)};
+  block_reduce_columns(mine, shape.threads_per_output(), shape.output_threads.divisor(),
+                       Fold::merge, [&](int output, int /*j*/, const Partial& partial) {
                          if (output < tile.outputs)
-                           deliver<T>(job, fold, split, tile.first_output + output, partial);
+                           store_result<T>(params, fold, split, tile.first_output + output,
+                                           partial);
                        });
 }
 

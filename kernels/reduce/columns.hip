@@ -1,12 +1,12 @@
 // The columns kernels, in a file of their own so that they compile beside the others.
 #include "kernels/common/columns.hpp"
 
-#include "kernels/reduce/walk.hpp"
+#include "kernels/reduce/direct.hpp"
 
 namespace kernels::detail::reduce {
 
-void launch(const Variant& variant, const Columns& shape, const Job& job, void* stream) {
-  launch_walk<ColumnWalk>(variant, shape, job, stream);
+void launch(const Variant& variant, const Columns& shape, const Params& params, void* stream) {
+  launch_direct<ColumnTraversal>(variant, shape, params, stream);
 }
 
 }  // namespace kernels::detail::reduce

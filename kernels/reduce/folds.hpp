@@ -19,7 +19,7 @@
 namespace kernels::detail::reduce {
 
 template <class Real>
-struct Outcome {
+struct ValueAndIndex {
   Real value;
   int64_t index = 0;
 };
@@ -65,10 +65,10 @@ class Sum {
     state.add(tree_sum<Count>([&](int i) { return mask_(value(i)); }));
   }
 
-  KERNELS_DEVICE void absorb(State& state, Partial sum) const { state.add(sum); }
-  static KERNELS_DEVICE Partial close(const State& state) { return state.value(); }
+  KERNELS_DEVICE void add_partial(State& state, Partial sum) const { state.add(sum); }
+  static KERNELS_DEVICE Partial partial_of(const State& state) { return state.value(); }
   static KERNELS_DEVICE Partial merge(Partial a, Partial b) { return a + b; }
-  KERNELS_DEVICE Outcome<Real> finish(Partial sum) const { return {sum}; }
+  KERNELS_DEVICE ValueAndIndex<Real> finish(Partial sum) const { return {sum}; }
 
  private:
   SignMask mask_;
@@ -77,9 +77,9 @@ class Sum {
 /// The root of the sum of squares. Values are measured in a unit, a power of two. It starts as 1,
 /// and changes when squares come near overflowing, or near underflowing while they matter.
 template <class R>
-class Squares {
+class Norm2 {
  public:
-  static constexpr FoldKind kind = FoldKind::squares;
+  static constexpr FoldKind kind = FoldKind::norm2;
   using Real = R;
   struct State {
     Real inverse_unit = 1;
@@ -90,7 +90,7 @@ class Squares {
     Real sum;
   };
 
-  KERNELS_DEVICE explicit Squares(const FoldOptions& /*options*/) {}
+  KERNELS_DEVICE explicit Norm2(const FoldOptions& /*options*/) {}
 
   KERNELS_DEVICE Real neutral() const { return 0; }
 
@@ -104,23 +104,23 @@ class Squares {
     };
     Real sum = squares();
     if (sum > Real{0x1p60} || (sum < Real{0x1p-60} && state.sum.value() == 0)) {
-      Real peak = min_unit;
+      Real amax = min_unit;
       KERNELS_UNROLL
-      for (int i = 0; i < Count; ++i) peak = platform::max_number(peak, std::fabs(value(i)));
-      change_unit(state, unit_of(peak));
+      for (int i = 0; i < Count; ++i) amax = platform::max_number(amax, std::fabs(value(i)));
+      change_unit(state, unit_of(amax));
       sum = squares();
     }
     state.sum.add(sum);
   }
 
-  KERNELS_DEVICE void absorb(State& state, const Partial& partial) const {
+  KERNELS_DEVICE void add_partial(State& state, const Partial& partial) const {
     if (partial.unit * state.inverse_unit > 1 || state.sum.value() == 0)
       change_unit(state, partial.unit);
     const Real shrink = partial.unit * state.inverse_unit;
     state.sum.add(partial.sum * shrink * shrink);
   }
 
-  static KERNELS_DEVICE Partial close(const State& state) {
+  static KERNELS_DEVICE Partial partial_of(const State& state) {
     const Real sum = state.sum.value();
     return {sum == 0 ? Real{min_unit} : inverse_of(state.inverse_unit), sum};
   }
@@ -132,7 +132,7 @@ class Squares {
     return {greater.unit, greater.sum + lesser.sum * shrink * shrink};
   }
 
-  KERNELS_DEVICE Outcome<Real> finish(const Partial& partial) const {
+  KERNELS_DEVICE ValueAndIndex<Real> finish(const Partial& partial) const {
     return {std::sqrt(partial.sum) * partial.unit};
   }
 
@@ -155,8 +155,8 @@ class Squares {
     state.inverse_unit = inverse;
   }
 
-  static KERNELS_DEVICE Real unit_of(Real peak) {
-    const Bits power = bits_in(peak) & exponent_field;
+  static KERNELS_DEVICE Real unit_of(Real amax) {
+    const Bits power = bits_in(amax) & exponent_field;
     return std::bit_cast<Real>(power < greatest_unit ? power : Bits{greatest_unit});
   }
   static KERNELS_DEVICE Real inverse_of(Real unit) {
@@ -211,16 +211,16 @@ class Product {
     }
   }
 
-  KERNELS_DEVICE void absorb(State& state, const Partial& product) const {
+  KERNELS_DEVICE void add_partial(State& state, const Partial& product) const {
     state.product = merge(state.product, product);
   }
-  static KERNELS_DEVICE Partial close(const State& state) { return state.product; }
+  static KERNELS_DEVICE Partial partial_of(const State& state) { return state.product; }
 
   static KERNELS_DEVICE Partial merge(const Partial& a, const Partial& b) {
     return normalized({a.fraction * b.fraction, a.exponent + b.exponent});
   }
 
-  KERNELS_DEVICE Outcome<Real> finish(const Partial& product) const {
+  KERNELS_DEVICE ValueAndIndex<Real> finish(const Partial& product) const {
     if (product.exponent == 0) return {static_cast<Real>(product.fraction)};
     // Two factors that are normal doubles reach past both ends of a double's range.
     const int64_t exponent = std::clamp<int64_t>(product.exponent, -2000, 2000);
@@ -261,7 +261,7 @@ class Extreme {
   using Real = R;
   using Partial = Real;
   struct State {
-    Real peak = -std::numeric_limits<Real>::infinity();
+    Real maximum = -std::numeric_limits<Real>::infinity();
   };
 
   KERNELS_DEVICE explicit Extreme(const FoldOptions& options) : mask_(options), options_(options) {}
@@ -273,32 +273,32 @@ class Extreme {
 
   template <int Count, class Value, class Index>
   KERNELS_DEVICE void add(State& state, const Value& value, const Index& /*index*/) const {
-    state.peak = peak_of<Count>(state.peak, value);
+    state.maximum = max_of<Count>(state.maximum, value);
   }
 
-  KERNELS_DEVICE void absorb(State& state, Partial peak) const {
-    state.peak = merge(state.peak, peak);
+  KERNELS_DEVICE void add_partial(State& state, Partial maximum) const {
+    state.maximum = merge(state.maximum, maximum);
   }
-  static KERNELS_DEVICE Partial close(const State& state) { return state.peak; }
+  static KERNELS_DEVICE Partial partial_of(const State& state) { return state.maximum; }
   static KERNELS_DEVICE Partial merge(Partial a, Partial b) { return platform::max_or_nan(a, b); }
 
-  KERNELS_DEVICE Outcome<Real> finish(Partial peak) const {
-    if (options_.magnitude) return {peak < 0 ? 0 : peak};
-    return {options_.negate ? -peak : peak};
+  KERNELS_DEVICE ValueAndIndex<Real> finish(Partial maximum) const {
+    if (options_.magnitude) return {maximum < 0 ? 0 : maximum};
+    return {options_.negate ? -maximum : maximum};
   }
 
   KERNELS_DEVICE Real key(Real value) const { return mask_(value); }
 
   template <int Count, class Value>
-  KERNELS_DEVICE Real peak_of(Real peak, const Value& value) const {
+  KERNELS_DEVICE Real max_of(Real maximum, const Value& value) const {
     if (options_.ignore_nan) {
       KERNELS_UNROLL
-      for (int i = 0; i < Count; ++i) peak = platform::max_number(peak, key(value(i)));
+      for (int i = 0; i < Count; ++i) maximum = platform::max_number(maximum, key(value(i)));
     } else {
       KERNELS_UNROLL
-      for (int i = 0; i < Count; ++i) peak = platform::max_or_nan(peak, key(value(i)));
+      for (int i = 0; i < Count; ++i) maximum = platform::max_or_nan(maximum, key(value(i)));
     }
-    return peak;
+    return maximum;
   }
 
  private:
@@ -314,13 +314,13 @@ class IndexedExtreme {
   using Real = R;
   using Position = BitsOf<Real>;
   /// Padding has this index, and so loses every tie.
-  static constexpr Position nowhere = ~Position{0};
+  static constexpr Position no_index = ~Position{0};
   struct alignas(2 * sizeof(Real)) Partial {
-    Real peak;
+    Real maximum;
     Position index;
   };
   struct State {
-    Partial best = {-std::numeric_limits<Real>::infinity(), nowhere};
+    Partial best = {-std::numeric_limits<Real>::infinity(), no_index};
   };
 
   KERNELS_DEVICE explicit IndexedExtreme(const FoldOptions& options) : extreme_(options) {}
@@ -330,20 +330,21 @@ class IndexedExtreme {
   template <int Count, class Value, class Index>
   KERNELS_DEVICE void add(State& state, const Value& value, const Index& index) const {
     Partial& best = state.best;
-    const Real peak = extreme_.template peak_of<Count>(best.peak, value);
+    const Real maximum = extreme_.template max_of<Count>(best.maximum, value);
     const auto lowest_that = [&](const auto& reaches) {
-      Position lowest = reaches(best.peak) ? best.index : nowhere;
+      Position lowest = reaches(best.maximum) ? best.index : no_index;
       KERNELS_UNROLL
       for (int i = 0; i < Count; ++i) {
         const Position at =
-            reaches(extreme_.key(value(i))) ? static_cast<Position>(index(i)) : Position{nowhere};
+            reaches(extreme_.key(value(i))) ? static_cast<Position>(index(i)) : Position{no_index};
         lowest = std::min(lowest, at);
       }
       return lowest;
     };
-    const Position lowest = peak == peak ? lowest_that([&](Real key) { return key == peak; })
-                                         : lowest_that([](Real key) { return key != key; });
-    best = {peak, lowest};
+    const Position lowest = maximum == maximum
+                                ? lowest_that([&](Real key) { return key == maximum; })
+                                : lowest_that([](Real key) { return key != key; });
+    best = {maximum, lowest};
   }
 
   /// Quicker than add(), but it may pass over values: then it returns false, and add() must take
@@ -354,36 +355,37 @@ class IndexedExtreme {
     Partial& best = state.best;
     KERNELS_UNROLL
     for (int i = 0; i < Count; ++i) {
-      const bool greater = key(i) > best.peak;
+      const bool greater = key(i) > best.maximum;
       best.index = greater ? static_cast<Position>(index(i)) : best.index;
-      best.peak = greater ? key(i) : best.peak;
+      best.maximum = greater ? key(i) : best.maximum;
     }
     // No comparison finds NaN, nor -inf in an empty state.
-    return !std::isnan(std::fma(best.peak, Real{0}, tree_sum<Count>(key)));
+    return !std::isnan(std::fma(best.maximum, Real{0}, tree_sum<Count>(key)));
   }
 
-  KERNELS_DEVICE void absorb(State& state, const Partial& best) const {
+  KERNELS_DEVICE void add_partial(State& state, const Partial& best) const {
     state.best = merge(state.best, best);
   }
-  static KERNELS_DEVICE Partial close(const State& state) { return state.best; }
+  static KERNELS_DEVICE Partial partial_of(const State& state) { return state.best; }
 
   static KERNELS_DEVICE Partial merge(const Partial& a, const Partial& b) {
-    const Real peak = platform::max_or_nan(a.peak, b.peak);
+    const Real maximum = platform::max_or_nan(a.maximum, b.maximum);
     const auto bid = [&](const Partial& side) {
-      return side.peak == peak || side.peak != side.peak ? side.index : Position{nowhere};
+      return side.maximum == maximum || side.maximum != side.maximum ? side.index
+                                                                     : Position{no_index};
     };
-    return {peak, std::min(bid(a), bid(b))};
+    return {maximum, std::min(bid(a), bid(b))};
   }
 
   /// The same values, `distance` further along the reduced axes.
   static KERNELS_DEVICE Partial moved(const Partial& best, int64_t distance) {
-    return {best.peak, best.index == nowhere ? Position{nowhere}
-                                             : best.index + static_cast<Position>(distance)};
+    return {best.maximum, best.index == no_index ? Position{no_index}
+                                                 : best.index + static_cast<Position>(distance)};
   }
 
-  KERNELS_DEVICE Outcome<Real> finish(const Partial& best) const {
-    return {extreme_.finish(best.peak).value,
-            best.index == nowhere ? 0 : static_cast<int64_t>(best.index)};
+  KERNELS_DEVICE ValueAndIndex<Real> finish(const Partial& best) const {
+    return {extreme_.finish(best.maximum).value,
+            best.index == no_index ? 0 : static_cast<int64_t>(best.index)};
   }
 
  private:
@@ -392,27 +394,27 @@ class IndexedExtreme {
 
 /// Adds a batch, and the data that it loaded, to the states of its outputs. Batches across outputs
 /// must come first, and in the order of their indices.
-template <class Fold, int Outputs, class Batch>
-KERNELS_DEVICE void add_batch(const Fold& fold, typename Fold::State (&states)[Outputs],
-                              const Batch& batch, const typename Batch::Data& x) {
+template <class Fold, int Outputs, class Fragment>
+KERNELS_DEVICE void add_fragment(const Fold& fold, typename Fold::State (&states)[Outputs],
+                                 const Fragment& fragment, const typename Fragment::Data& x) {
   KERNELS_UNROLL
   for (int j = 0; j < Outputs; ++j) {
     const auto value = [&](int i) { return x.template value<typename Fold::Real>(j, i); };
-    const auto index = [&](int i) { return batch.index(i); };
-    if constexpr (Fold::kind == FoldKind::indexed_extreme && !Batch::along) {
-      if (fold.template add_ascending<Batch::size>(states[j], value, index)) [[likely]]
+    const auto index = [&](int i) { return fragment.index(i); };
+    if constexpr (Fold::kind == FoldKind::indexed_extreme && !Fragment::along) {
+      if (fold.template add_ascending<Fragment::size>(states[j], value, index)) [[likely]]
         continue;
     }
     constexpr int part = platform::max_comparisons;
-    if constexpr (Fold::kind == FoldKind::indexed_extreme && Batch::size > part) {
+    if constexpr (Fold::kind == FoldKind::indexed_extreme && Fragment::size > part) {
       KERNELS_UNROLL
-      for (int first = 0; first < Batch::size; first += part) {
+      for (int first = 0; first < Fragment::size; first += part) {
         fold.template add<part>(
             states[j], [&](int i) { return value(first + i); },
             [&](int i) { return index(first + i); });
       }
     } else {
-      fold.template add<Batch::size>(states[j], value, index);
+      fold.template add<Fragment::size>(states[j], value, index);
     }
   }
 }

@@ -11,37 +11,39 @@
 
 namespace kernels::detail::reduce {
 
-enum class FoldKind : std::uint8_t { sum, squares, product, extreme, indexed_extreme };
+enum class FoldKind : std::uint8_t { sum, norm2, product, extreme, indexed_extreme };
 
 /// Picks a kernel.
 struct Variant {
   DataType input = DataType::f32;
   /// Arithmetic in f64 with 64-bit indices, rather than f32 with 32-bit ones.
-  bool wide = false;
+  bool accumulate_f64 = false;
   FoldKind fold = FoldKind::sum;
 
   constexpr std::size_t partial_bytes() const {
-    const std::size_t real = wide ? 8 : 4;
+    const std::size_t real = accumulate_f64 ? 8 : 4;
     if (fold == FoldKind::product) return 16;
     return fold == FoldKind::sum || fold == FoldKind::extreme ? real : 2 * real;
   }
 };
 
-enum class Traversal : std::uint8_t { rows, columns, tiles, stacks };
+enum class TraversalKind : std::uint8_t { rows, columns, tiles, periodic };
 
 /// Tiles size their boxes for this many blocks in a compute unit.
 inline constexpr int tile_blocks = 5;
 
 /// The blocks that an NVIDIA compute unit holds at once: the most that leave a lane enough
 /// registers.
-constexpr int resident_blocks(Traversal traversal, int element_bytes, bool wide, FoldKind fold) {
-  const bool widened = wide && element_bytes < 8;
-  if (traversal == Traversal::tiles) return wide ? tile_blocks - 1 : tile_blocks;
+constexpr int resident_blocks(TraversalKind traversal, int element_bytes, bool accumulate_f64,
+                              FoldKind fold) {
+  const bool widened = accumulate_f64 && element_bytes < 8;
+  if (traversal == TraversalKind::tiles) return accumulate_f64 ? tile_blocks - 1 : tile_blocks;
   if (widened) return 2;
 
-  const bool large_state = fold == FoldKind::squares || fold == FoldKind::product ||
-                           (fold == FoldKind::indexed_extreme && traversal == Traversal::columns);
-  return traversal != Traversal::rows && element_bytes == 2 && large_state ? 3 : 4;
+  const bool large_state =
+      fold == FoldKind::norm2 || fold == FoldKind::product ||
+      (fold == FoldKind::indexed_extreme && traversal == TraversalKind::columns);
+  return traversal != TraversalKind::rows && element_bytes == 2 && large_state ? 3 : 4;
 }
 
 /// Turns the five folds into the nine modes.
@@ -53,7 +55,7 @@ struct FoldOptions {
 };
 
 /// Where results go. Outputs are numbered in x's memory order.
-struct Results {
+struct Epilogue {
   /// Either may be null.
   void* y = nullptr;
   void* indices = nullptr;
@@ -84,18 +86,18 @@ struct Partials {
   int splits = 1;
   /// A merging block has `rows` threads for each of its outputs. Both counts are powers of two.
   int rows = 1;
-  int lanes_log2 = 0;
+  int columns_log2 = 0;
 
-  constexpr int blocks() const { return ceil_div(outputs, 1 << lanes_log2); }
+  constexpr int blocks() const { return ceil_div(outputs, 1 << columns_log2); }
 };
 
 /// What every traversal is given.
-struct Job {
+struct Params {
   const void* x = nullptr;
   FoldOptions options;
   /// With more than one split, blocks write here instead of to `results`.
   Partials partials;
-  Results results;
+  Epilogue epilogue;
 };
 
 /// No lane folds a pack of a tile whole, so it has this size for every type.
@@ -106,7 +108,7 @@ constexpr int tile_width(int element_bytes) { return tile_pack_bytes / element_b
 /// cut into chunks: a kept one and a reduced one. "Places" are offsets in shared memory.
 struct Tiles {
   /// An axis cut into chunks. Its extent is 1 where the box needs no such axis.
-  struct Cut {
+  struct ChunkedAxis {
     int64_t extent = 1;
     int64_t stride = 0;
     int chunk = 1;
@@ -114,8 +116,8 @@ struct Tiles {
   };
 
   Partition partition;
-  Cut kept;
-  Cut depth;
+  ChunkedAxis kept;
+  ChunkedAxis reduced;
   int steps = 1;
   /// Elements from x's first to its last, and from the last 16-byte boundary to its first.
   int64_t span = 0;
@@ -137,20 +139,20 @@ struct Tiles {
 
   /// A block is `line_parts` x `along_parts` x `lanes` threads, and a lane owns an output. Its
   /// elements form lines along the longest reduced axis of the box, which may be `depth`.
-  SmallDivider lanes;
-  SmallDivider along_parts;
-  int line_parts = 1;
-  bool along_depth = false;
+  SmallDivider output_threads;
+  SmallDivider column_threads;
+  int row_threads = 1;
+  bool rows_along_chunks = false;
   /// Not counting `depth`, which multiplies one or the other.
-  int line_length = 1;
-  int lines = 1;
-  int along_stride = 0;
-  int64_t along_index_stride = 0;
-  int64_t depth_index_stride = 0;
+  int row_length = 1;
+  int rows = 1;
+  int column_stride = 0;
+  int64_t column_index_stride = 0;
+  int64_t reduced_index_stride = 0;
 
-  SmallIndexer output_place;
-  SmallIndexer line_place;
-  TileIndexer line_index;
+  SmallIndexer output_smem_offset;
+  SmallIndexer row_smem_offset;
+  TileIndexer row_index;
   /// The kept and the reduced axes outside the box.
   TileIndexer tile_offset;
   TileIndexer step_offset;
@@ -158,14 +160,14 @@ struct Tiles {
 
   constexpr int outputs() const { return kept.chunk * inner_outputs; }
   /// The threads that share an output.
-  constexpr int parts() const { return along_parts.divisor() * line_parts; }
+  constexpr int threads_per_output() const { return column_threads.divisor() * row_threads; }
 };
 
 /// Shared memory's banks come round again after this.
 inline constexpr int bank_row_bytes = 128;
 
 /// A box with the whole depth, in which no two lanes share an output.
-struct ShallowTiles : Tiles {
+struct SmallTiles : Tiles {
   static constexpr int max_elements = 64;
 
   /// Of an output, and the bytes from its first to each, in the order of their indices.
@@ -178,16 +180,16 @@ struct ShallowTiles : Tiles {
 
 /// Boxes of at most a pack for each thread. A step is a stack: every `stacks`-th chunk of `depth`,
 /// which puts its boxes a whole number of packs apart.
-struct Stacks : Tiles {
-  SmallDivider stacks;
+struct PeriodicTiles : Tiles {
+  SmallDivider period;
 };
 
-void launch(const Variant& variant, const Rows& shape, const Job& job, void* stream);
-void launch(const Variant& variant, const Columns& shape, const Job& job, void* stream);
-void launch(const Variant& variant, const Tiles& shape, const Job& job, void* stream);
-void launch(const Variant& variant, const ShallowTiles& shape, const Job& job, void* stream);
-void launch(const Variant& variant, const Stacks& shape, const Job& job, void* stream);
+void launch(const Variant& variant, const Rows& shape, const Params& params, void* stream);
+void launch(const Variant& variant, const Columns& shape, const Params& params, void* stream);
+void launch(const Variant& variant, const Tiles& shape, const Params& params, void* stream);
+void launch(const Variant& variant, const SmallTiles& shape, const Params& params, void* stream);
+void launch(const Variant& variant, const PeriodicTiles& shape, const Params& params, void* stream);
 /// Follows any of those when it had more than one split.
-void launch_merge(const Variant& variant, const Job& job, void* stream);
+void launch_merge(const Variant& variant, const Params& params, void* stream);
 
 }  // namespace kernels::detail::reduce

@@ -8,21 +8,21 @@
 namespace kernels::detail::reduce {
 
 /// Starts to copy the packs from 0 to `count`.
-template <class T, class Detour>
+template <class T, class GapAt>
 KERNELS_DEVICE void copy_packs(const T* from, T* to, int count, bool streaming,
-                               const Detour& detour_at) {
+                               const GapAt& gap_at) {
   constexpr int width = tile_width(sizeof(T));
   KERNELS_NO_UNROLL
   for (int first = thread_index(); first < count; first += loads_per_thread * block_threads) {
     const T* run = from + first * width;
-    T* places = to + first * width;
+    T* smem = to + first * width;
     platform::Copy copies[loads_per_thread];
     KERNELS_UNROLL
     for (int p = 0; p < loads_per_thread; ++p) {
       const int ahead = p * block_threads;
-      const Route detour = detour_at(first + ahead);
-      copies[p] = {.to = places + detour.place + ahead * width,
-                   .from = run + detour.offset + ahead * width,
+      const PackOffsets gap = gap_at(first + ahead);
+      copies[p] = {.to = smem + gap.smem_offset + ahead * width,
+                   .from = run + gap.offset + ahead * width,
                    .wanted = ahead < count - first};
     }
     platform::copy_async(copies, streaming);
@@ -38,33 +38,34 @@ KERNELS_DEVICE const T* stage(const Tiles& shape, const T* x, const Box& box) {
   const int64_t start = box.offset - shift;
 
   const int per_segment = shape.packs_per_segment.divisor();
-  const int segments = shape.segmented ? box.depth : 1;
-  const auto run = static_cast<unsigned>(shift + shape.inner_span + (box.depth - 1) * shape.pitch);
+  const int segments = shape.segmented ? box.extent : 1;
+  const auto run = static_cast<unsigned>(shift + shape.inner_span + (box.extent - 1) * shape.pitch);
   const int count =
       shape.segmented ? segments * per_segment : static_cast<int>((run + width - 1) / width);
 
   // Only the first and the last boxes have packs that reach outside x.
-  if (start < 0 || box.offset + (segments - 1) * shape.depth.stride + int64_t{per_segment} * width >
-                       shape.span) [[unlikely]] {
+  if (start < 0 ||
+      box.offset + (segments - 1) * shape.reduced.stride + int64_t{per_segment} * width >
+          shape.span) [[unlikely]] {
     KERNELS_NO_UNROLL
     for (int n = thread_index(); n < count; n += block_threads) {
-      const Route route = route_of<width>(shape, box, n);
+      const PackOffsets offsets = pack_offsets<width>(shape, box, n);
       const auto has = [&](int i) {
-        return route.offset + i >= 0 && route.offset + i < shape.span;
+        return offsets.offset + i >= 0 && offsets.offset + i < shape.span;
       };
       if (has(0) && has(width - 1)) {
-        platform::copy_async({{tile + route.place, x + route.offset, true}}, true);
+        platform::copy_async({{tile + offsets.smem_offset, x + offsets.offset, true}}, true);
       } else {
         Pack<T, width>::of([&](int i) {
-          return has(i) ? x[route.offset + i] : T{};
-        }).template store<CacheHint::keep>(tile + route.place);
+          return has(i) ? x[offsets.offset + i] : T{};
+        }).template store<CacheHint::keep>(tile + offsets.smem_offset);
       }
     }
   } else if (segments > 1) {
     copy_packs(x + start, tile, count, shape.streaming,
-               [&](int n) { return detour_of<width>(shape, shift, n); });
+               [&](int n) { return segment_gap<width>(shape, shift, n); });
   } else {
-    copy_packs(x + start, tile, count, shape.streaming, [](int /*n*/) { return Route{}; });
+    copy_packs(x + start, tile, count, shape.streaming, [](int /*n*/) { return PackOffsets{}; });
   }
   platform::commit_async_copies();
   platform::wait_async_copies(0);

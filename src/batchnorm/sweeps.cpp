@@ -134,12 +134,13 @@ Sweep applying_sweep(const Task& task) {
 Sweep posting_sweep(const Task& task, std::size_t room) {
   const Slices slices = best_slices(task.data, folding_overheads(task, room));
   const Room block(task, slices);
-  const Spread spread{block.blocks(), has_several_channels(slices) ? tuning::posting_several_batches
-                                                                   : tuning::posting_batches};
+  const SplitHints hints{block.blocks(), has_several_channels(slices)
+                                             ? tuning::posting_several_batches
+                                             : tuning::posting_batches};
   const std::size_t member_bytes = board_row_bytes(task.pass, slices) * slices.laps;
   const int members =
       splits_for(slices.count.divisor(), ceil_div(steps_of(slices), loads_per_thread), member_bytes,
-                 member_bytes * affordable_members(task, slices, room), spread, task.device);
+                 member_bytes * affordable_members(task, slices, room), hints, task.device);
   return folding_sweep(task, slices, block, members, members * slices.laps == 1 && task.applies);
 }
 

@@ -22,29 +22,29 @@ int64_t loads_per_segment(const Rows& rows, int element_bytes) {
   return rows.stride == 1 && rows.length >= width ? rows.length / width : rows.length;
 }
 
-int row_lanes(const Rows& rows, int element_bytes, const DeviceFacts& device) {
+int threads_per_row(const Rows& rows, int element_bytes, const DeviceFacts& device) {
   const int64_t per_segment = loads_per_segment(rows, element_bytes);
   const int64_t loads = rows.segments * per_segment;
-  const int one_batch_each =
+  const int one_fragment_each =
       std::max(threads_for(ceil_div(loads, loads_per_thread)), loads >= 2 ? 2 : 1);
 
   // Several batches per lane pay for the merge, and a wave reading short segments does better to
   // take those of neighbouring outputs than its own far-apart ones.
-  int lanes = std::max(threads_within(loads / loads_per_thread / tuning::lane_batches),
-                       tuning::min_row_lanes);
+  int threads = std::max(threads_within(loads / loads_per_thread / tuning::lane_batches),
+                         tuning::min_row_lanes);
   const int64_t segment_bytes = rows.length * element_bytes;
   if (segment_bytes < tuning::long_segment_bytes && rows.segments > 1) {
-    lanes = std::min(lanes, threads_for(per_segment));
-    lanes = std::max(lanes, block_threads / threads_for(rows.outputs));
+    threads = std::min(threads, threads_for(per_segment));
+    threads = std::max(threads, block_threads / threads_for(rows.outputs));
   } else {
-    const int64_t threads = int64_t{device.compute_units} * tuning::busy_row_blocks * block_threads;
-    lanes = std::max(lanes, threads_for(threads / std::max<int64_t>(rows.outputs, 1)));
+    const int64_t busy = int64_t{device.compute_units} * tuning::busy_row_blocks * block_threads;
+    threads = std::max(threads, threads_for(busy / std::max<int64_t>(rows.outputs, 1)));
     // Two packs or more share the cost of finding a segment.
     if (rows.segments > 1)
-      lanes = std::min(lanes, std::max(threads_within(per_segment / 2),
-                                       block_threads / threads_for(rows.outputs)));
+      threads = std::min(threads, std::max(threads_within(per_segment / 2),
+                                           block_threads / threads_for(rows.outputs)));
   }
-  return std::min(lanes, one_batch_each);
+  return std::min(threads, one_fragment_each);
 }
 
 }  // namespace
@@ -75,77 +75,79 @@ Rows rows_over(const Axes& axes, int element_bytes, const DeviceFacts& device) {
   rows.output_offset = indexer_of(kept);
   rows.segment_offset = indexer_of(outer);
   rows.segment_index = indexer_of(outer, &Axis::weight);
-  rows.lanes_log2 = log2_of(row_lanes(rows, element_bytes, device));
-  rows.splits_lines = 1 << rows.lanes_log2 < tuning::min_row_lanes;
+  rows.threads_per_row_log2 = log2_of(threads_per_row(rows, element_bytes, device));
+  rows.splits_cache_lines = 1 << rows.threads_per_row_log2 < tuning::min_row_lanes;
   rows.partition.tiles =
-      SmallDivider(launchable(ceil_div(rows.outputs, block_threads >> rows.lanes_log2)));
+      SmallDivider(launchable(ceil_div(rows.outputs, block_threads >> rows.threads_per_row_log2)));
   launchable(steps_of(rows, element_bytes));
   return rows;
 }
 
 Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& device,
-                     int max_lanes) {
+                     int max_block_width) {
   Axes outer = kept_of(axes);
   const Axis across = take_first(outer);
   // In the order of the index, a position in the depth is its own index.
-  Axes depth = reduced_of(axes);
-  std::sort(depth.begin(), depth.end(), [](const Axis& a, const Axis& b) {
+  Axes reduced = reduced_of(axes);
+  std::sort(reduced.begin(), reduced.end(), [](const Axis& a, const Axis& b) {
     return std::tie(a.weight, a.stride, a.extent) < std::tie(b.weight, b.stride, b.extent);
   });
 
   Columns columns;
-  columns.lines = count_of(outer);
+  columns.outer_size = count_of(outer);
   columns.width = across.extent;
   columns.stride = across.stride;
-  columns.depth = count_of(depth);
+  columns.reduce_size = count_of(reduced);
   columns.whole_packs = has_whole_packs(axes, element_bytes) && !axes[0].reduced;
-  columns.line_offset = indexer_of(outer);
-  columns.depth_offset = indexer_of(depth);
-  const int64_t per_line = ceil_div(columns.width, pack_width(element_bytes));
-  columns.packs_per_line = Divider(per_line);
+  columns.outer_offset = indexer_of(outer);
+  columns.reduced_offset = indexer_of(reduced);
+  const int64_t packs_in_width = ceil_div(columns.width, pack_width(element_bytes));
+  columns.packs_in_width = Divider(packs_in_width);
 
   // A deep problem takes a wave's worth of lanes, or a whole narrow line, and many rows. A shallow
   // one takes few rows, unless its tiles would then leave the device idle.
-  const int64_t packs = columns.lines * per_line;
+  const int64_t packs = columns.outer_size * packs_in_width;
   const int64_t busy = int64_t{device.compute_units} * tuning::busy_column_blocks * block_threads;
-  const auto narrowest = static_cast<int>(
-      ceil_div(per_line, ceil_div(per_line, std::min(max_lanes, tuning::column_lanes))));
-  const int wanted_rows =
-      std::min(std::max(threads_within(columns.depth / loads_per_thread / tuning::lane_batches),
-                        threads_for(busy / packs)),
-               threads_for(ceil_div(columns.depth, loads_per_thread)));
-  const auto lanes = static_cast<int>(std::min<int64_t>(
-      std::min(std::max(narrowest, block_threads / wanted_rows), max_lanes), packs));
-  columns.lanes = SmallDivider(lanes);
-  columns.gathering_lanes = Divider(lanes);
-  columns.rows = static_cast<int>(std::clamp<int64_t>(columns.depth, 1, block_threads / lanes));
-  columns.partition.tiles = SmallDivider(launchable(ceil_div(packs, lanes)));
+  const auto narrowest = static_cast<int>(ceil_div(
+      packs_in_width, ceil_div(packs_in_width, std::min(max_block_width, tuning::column_lanes))));
+  const int wanted_rows = std::min(
+      std::max(threads_within(columns.reduce_size / loads_per_thread / tuning::lane_batches),
+               threads_for(busy / packs)),
+      threads_for(ceil_div(columns.reduce_size, loads_per_thread)));
+  const auto block_width = static_cast<int>(std::min<int64_t>(
+      std::min(std::max(narrowest, block_threads / wanted_rows), max_block_width), packs));
+  columns.block_width = SmallDivider(block_width);
+  columns.gather_width = Divider(block_width);
+  columns.block_height =
+      static_cast<int>(std::clamp<int64_t>(columns.reduce_size, 1, block_threads / block_width));
+  columns.partition.tiles = SmallDivider(launchable(ceil_div(packs, block_width)));
   launchable(steps_of(columns));
   return columns;
 }
 
 int64_t steps_of(const Rows& rows, int element_bytes) {
   return ceil_div(rows.segments * loads_per_segment(rows, element_bytes),
-                  int64_t{loads_per_thread} << rows.lanes_log2);
+                  int64_t{loads_per_thread} << rows.threads_per_row_log2);
 }
 
 int64_t steps_of(const Columns& columns) {
-  return ceil_div(columns.depth, int64_t{loads_per_thread} * columns.rows);
+  return ceil_div(columns.reduce_size, int64_t{loads_per_thread} * columns.block_height);
 }
 
-int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::size_t room,
-               const Spread& spread, const DeviceFacts& device) {
+int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split,
+               std::size_t workspace_limit, const SplitHints& hints, const DeviceFacts& device) {
   const bool filled = tiles >= device.compute_units;
   if (steps <= (filled ? tuning::filled_single_launch_steps : tuning::single_launch_steps))
     return 1;
   const auto affordable = static_cast<int64_t>(
-      std::min<std::size_t>(room, tuning::max_partial_bytes) / bytes_per_split);
-  const int64_t wave =
+      std::min<std::size_t>(workspace_limit, tuning::max_partial_bytes) / bytes_per_split);
+  const int64_t resident =
       int64_t{device.compute_units} *
-      (device.streaming_blocks > 0 ? device.streaming_blocks : spread.resident_blocks);
-  const int64_t waves =
-      std::clamp<int64_t>(tiles * steps / (wave * spread.steps_per_block), 1, tuning::max_waves);
-  const int64_t most = std::clamp<int64_t>(std::min(wave * waves / tiles, affordable), 1, steps);
+      (device.streaming_blocks > 0 ? device.streaming_blocks : hints.resident_blocks);
+  const int64_t rounds =
+      std::clamp<int64_t>(tiles * steps / (resident * hints.steps_per_block), 1, tuning::max_waves);
+  const int64_t most =
+      std::clamp<int64_t>(std::min(resident * rounds / tiles, affordable), 1, steps);
   // The fewest splits that finish in as few steps.
   return static_cast<int>(ceil_div(steps, ceil_div(steps, most)));
 }
@@ -161,15 +163,15 @@ Rows fitted(Rows rows, int element_bytes, const void* pointer) {
   rows.misalignment = misalignment_of(pointer, element_bytes);
 
   const int64_t packs = rows.stride == 1 ? rows.length / width : 0;
-  int64_t loose = rows.length;
+  int64_t peeled = rows.length;
   if (packs > 0) {
     // A head can turn one whole pack into loose elements.
-    loose = rows.whole_packs && rows.misalignment == 0 ? 0 : rows.length % width + width;
+    peeled = rows.whole_packs && rows.misalignment == 0 ? 0 : rows.length % width + width;
   }
   rows.packs = Divider(packs);
-  rows.loose = Divider(loose);
+  rows.peeled = Divider(peeled);
   rows.steps = static_cast<int>(
-      ceil_div(rows.segments * packs, int64_t{loads_per_thread} << rows.lanes_log2));
+      ceil_div(rows.segments * packs, int64_t{loads_per_thread} << rows.threads_per_row_log2));
 
   return rows;
 }
@@ -184,12 +186,12 @@ std::string describe(const Partition& partition) {
 }
 
 std::string describe(const Rows& rows) {
-  return text("rows (lanes per output: ", 1 << rows.lanes_log2, "; ", describe(rows.partition),
-              ")");
+  return text("rows (threads per output: ", 1 << rows.threads_per_row_log2, "; ",
+              describe(rows.partition), ")");
 }
 
 std::string describe(const Columns& columns) {
-  return text("columns (block ", columns.rows, " x ", columns.lanes.divisor(), "; ",
+  return text("columns (block ", columns.block_height, " x ", columns.block_width.divisor(), "; ",
               describe(columns.partition), ")");
 }
 

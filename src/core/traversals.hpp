@@ -18,13 +18,14 @@ bool has_whole_packs(const Axes& axes, int element_bytes);
 
 // These two give one split. Outputs are numbered in the order of the kept axes.
 Rows rows_over(const Axes& axes, int element_bytes, const DeviceFacts& device);
-Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& device, int max_lanes);
+Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& device,
+                     int max_block_width);
 
 /// The batches that a lane takes when the depth is not split.
 int64_t steps_of(const Rows& rows, int element_bytes);
 int64_t steps_of(const Columns& columns);
 
-struct Spread {
+struct SplitHints {
   /// The kernel's blocks that a compute unit holds at once.
   int resident_blocks;
   /// See tuning.hpp.
@@ -32,8 +33,8 @@ struct Spread {
 };
 
 /// The splits that keep the device busy, as far as their partials fit in `room` bytes.
-int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split, std::size_t room,
-               const Spread& spread, const DeviceFacts& device);
+int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split,
+               std::size_t workspace_limit, const SplitHints& hints, const DeviceFacts& device);
 
 /// The power of two at or above n, from 1 to a block's threads.
 int threads_for(int64_t n);

@@ -11,7 +11,7 @@ namespace {
 
 /// Cuts an axis into equal chunks of at most `most`. Where that leaves room, a chunk spans whole
 /// packs of `width`.
-Tiles::Cut cut(const Axis& axis, int64_t most, int width = 1) {
+Tiles::ChunkedAxis chunked(const Axis& axis, int64_t most, int width = 1) {
   const int period = period_of(axis.stride, width);
   const int64_t unit = period <= most ? period : 1;
   const int64_t units = ceil_div(axis.extent, unit);
@@ -59,15 +59,17 @@ BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t 
   return box;
 }
 
-std::optional<Tiles> cut_box(const BoxAxes& box, int width, int max_packs, Traversal traversal) {
-  const int depth_width = traversal == Traversal::stacks ? width : 1;
-  Axes outer_depth = reduced_of(box.outer);
+std::optional<Tiles> chunk_box(const BoxAxes& box, int width, int max_packs,
+                               TraversalKind traversal) {
+  const int reduced_width = traversal == TraversalKind::periodic ? width : 1;
+  Axes outer_reduced = reduced_of(box.outer);
   Tiles tiles;
   tiles.inner_span = static_cast<int>(box.span);
   tiles.inner_outputs = static_cast<int>(count_of(kept_of(box.inner)));
   tiles.segmented = !box.next.reduced;
-  const Axis depth = tiles.segmented ? take_longest(outer_depth) : box.next;
-  const Tiles::Cut along_run = cut(box.next, box.most_of_next, tiles.segmented ? 1 : depth_width);
+  const Axis reduced = tiles.segmented ? take_longest(outer_reduced) : box.next;
+  const Tiles::ChunkedAxis along_run =
+      chunked(box.next, box.most_of_next, tiles.segmented ? 1 : reduced_width);
   const auto run = static_cast<int>(box.span + (along_run.chunk - 1) * along_run.stride);
   const int packs = ceil_div(run + width - 1, width);
   tiles.packs_per_segment = SmallDivider(packs);
@@ -75,55 +77,55 @@ std::optional<Tiles> cut_box(const BoxAxes& box, int width, int max_packs, Trave
   if (tiles.segmented) {
     // Segments must not share a pack, and each keeps the alignment that it has in x.
     const int apart = packs * width;
-    tiles.pitch = apart + static_cast<int>((depth.stride - apart) & (width - 1));
+    tiles.pitch = apart + static_cast<int>((reduced.stride - apart) & (width - 1));
     tiles.kept = along_run;
-    tiles.depth =
-        cut(depth, std::min(max_packs / packs, max_packs * width / tiles.pitch), depth_width);
+    tiles.reduced = chunked(reduced, std::min(max_packs / packs, max_packs * width / tiles.pitch),
+                            reduced_width);
   } else {
-    tiles.depth = along_run;
-    tiles.pitch = along_run.chunk == 1 ? 0 : static_cast<int>(depth.stride);
+    tiles.reduced = along_run;
+    tiles.pitch = along_run.chunk == 1 ? 0 : static_cast<int>(reduced.stride);
   }
-  tiles.packs_per_box = packs * (tiles.segmented ? tiles.depth.chunk : 1);
-  tiles.depth_index_stride = depth.weight;
+  tiles.packs_per_box = packs * (tiles.segmented ? tiles.reduced.chunk : 1);
+  tiles.reduced_index_stride = reduced.weight;
 
   const Axes outer_kept = kept_of(box.outer);
-  const int64_t steps = tiles.depth.chunks.divisor() * count_of(outer_depth);
+  const int64_t steps = tiles.reduced.chunks.divisor() * count_of(outer_reduced);
   const int64_t tile_count = tiles.kept.chunks.divisor() * count_of(outer_kept);
   if (std::max(steps, tile_count) >= launch_limit) return std::nullopt;
   tiles.steps = static_cast<int>(steps);
-  tiles.step_offset = indexer_of<TileIndexer>(outer_depth);
-  tiles.step_index = indexer_of<TileIndexer>(outer_depth, &Axis::weight);
+  tiles.step_offset = indexer_of<TileIndexer>(outer_reduced);
+  tiles.step_index = indexer_of<TileIndexer>(outer_reduced, &Axis::weight);
   tiles.tile_offset = indexer_of<TileIndexer>(outer_kept);
   tiles.partition.tiles = SmallDivider(static_cast<int>(tile_count));
   return tiles;
 }
 
-void assign_lanes(Tiles& tiles, const BoxAxes& box) {
+void assign_threads(Tiles& tiles, const BoxAxes& box) {
   Axes outputs = kept_of(box.inner);
   if (tiles.kept.chunk > 1) outputs.push_back({tiles.kept.chunk, tiles.kept.stride});
-  tiles.output_place = indexer_of<SmallIndexer>(outputs);
+  tiles.output_smem_offset = indexer_of<SmallIndexer>(outputs);
 
-  const Axis depth{tiles.depth.chunk, tiles.pitch, tiles.depth_index_stride, true};
-  Axes lines = reduced_of(box.inner);
-  tiles.along_depth = std::all_of(lines.begin(), lines.end(),
-                                  [&](const Axis& axis) { return axis.extent <= depth.extent; });
-  const Axis along = tiles.along_depth ? depth : take_longest(lines);
-  tiles.line_length = static_cast<int>(along.extent);
-  tiles.along_stride = static_cast<int>(along.stride);
-  tiles.along_index_stride = along.weight;
-  tiles.lines = static_cast<int>(count_of(lines));
-  if (!tiles.along_depth && depth.extent > 1) lines.push_back(depth);
-  tiles.line_place = indexer_of<SmallIndexer>(lines);
-  tiles.line_index = indexer_of<TileIndexer>(lines, &Axis::weight);
+  const Axis reduced{tiles.reduced.chunk, tiles.pitch, tiles.reduced_index_stride, true};
+  Axes rows = reduced_of(box.inner);
+  tiles.rows_along_chunks = std::all_of(
+      rows.begin(), rows.end(), [&](const Axis& axis) { return axis.extent <= reduced.extent; });
+  const Axis along = tiles.rows_along_chunks ? reduced : take_longest(rows);
+  tiles.row_length = static_cast<int>(along.extent);
+  tiles.column_stride = static_cast<int>(along.stride);
+  tiles.column_index_stride = along.weight;
+  tiles.rows = static_cast<int>(count_of(rows));
+  if (!tiles.rows_along_chunks && reduced.extent > 1) rows.push_back(reduced);
+  tiles.row_smem_offset = indexer_of<SmallIndexer>(rows);
+  tiles.row_index = indexer_of<TileIndexer>(rows, &Axis::weight);
 
   // Whole lines are shared out first, which keeps the inner loop long.
-  const int lanes = std::min(static_cast<int>(count_of(outputs)), block_threads);
-  const int parts = block_threads / lanes;
-  const auto line_count = static_cast<int>(count_of(lines));
-  tiles.lanes = SmallDivider(lanes);
-  tiles.line_parts = ceil_div(line_count, ceil_div(line_count, parts));
-  tiles.along_parts =
-      SmallDivider(std::min(parts / tiles.line_parts, ceil_div(tiles.line_length, 4)));
+  const int output_threads = std::min(static_cast<int>(count_of(outputs)), block_threads);
+  const int parts = block_threads / output_threads;
+  const auto row_count = static_cast<int>(count_of(rows));
+  tiles.output_threads = SmallDivider(output_threads);
+  tiles.row_threads = ceil_div(row_count, ceil_div(row_count, parts));
+  tiles.column_threads =
+      SmallDivider(std::min(parts / tiles.row_threads, ceil_div(tiles.row_length, 4)));
 }
 
 }  // namespace kernels::detail::reduce

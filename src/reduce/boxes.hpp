@@ -28,9 +28,10 @@ BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t 
 
 /// Fills in the cuts and all that lies outside the box. Gives nothing when the boxes are too many
 /// to launch.
-std::optional<Tiles> cut_box(const BoxAxes& box, int width, int max_packs, Traversal traversal);
+std::optional<Tiles> chunk_box(const BoxAxes& box, int width, int max_packs,
+                               TraversalKind traversal);
 
 /// Shares the elements in the box among the threads.
-void assign_lanes(Tiles& tiles, const BoxAxes& box);
+void assign_threads(Tiles& tiles, const BoxAxes& box);
 
 }  // namespace kernels::detail::reduce

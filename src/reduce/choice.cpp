@@ -1,6 +1,6 @@
 #include "src/reduce/choice.hpp"
 
-#include "src/reduce/stacks.hpp"
+#include "src/reduce/periodic.hpp"
 #include "src/reduce/tiles.hpp"
 
 #include <algorithm>
@@ -13,18 +13,18 @@ bool has_several_packs(const Axes& axes, int bytes) {
 }
 
 /// Whether rows or columns read whole packs and little else.
-bool beats_stacks(const Axes& axes, int bytes) {
+bool beats_periodic_tiles(const Axes& axes, int bytes) {
   const Axis& fastest = axes.front();
   if (!fastest.reduced) return has_several_packs(axes, bytes);
   return fastest.stride == 1 && fastest.extent * bytes >= tuning::long_segment_bytes;
 }
 
-bool beats_shallow_tiles(const Axes& axes, int bytes, int64_t depth) {
+bool beats_small_tiles(const Axes& axes, int bytes, int64_t reduce_size) {
   if (!has_several_packs(axes, bytes)) return false;
   const Axis& fastest = axes.front();
-  if (!fastest.reduced) return depth <= tuning::lone_column_depth;
+  if (!fastest.reduced) return reduce_size <= tuning::lone_column_depth;
   // Lanes can avoid each other's banks of shared memory only where an output is one row.
-  return fastest.extent < depth && fastest.extent * bytes > tuning::tiny_segment_bytes;
+  return fastest.extent < reduce_size && fastest.extent * bytes > tuning::tiny_segment_bytes;
 }
 
 /// Whether rows would spend more on finding their segments than on folding them. Indices keep
@@ -48,14 +48,14 @@ bool beats_tiles(const Axes& axes, int bytes) {
 }  // namespace
 
 Shape choose_traversal(const Axes& axes, int element_bytes, const DeviceFacts& device) {
-  const int64_t depth = count_of(reduced_of(axes));
-  if (depth > 0 && !beats_stacks(axes, element_bytes)) {
-    if (const auto stacks = stacks_over(axes, element_bytes)) return *stacks;
+  const int64_t reduce_size = count_of(reduced_of(axes));
+  if (reduce_size > 0 && !beats_periodic_tiles(axes, element_bytes)) {
+    if (const auto periodic = periodic_tiles_over(axes, element_bytes)) return *periodic;
   }
-  if (depth > 0 && !beats_shallow_tiles(axes, element_bytes, depth)) {
-    if (const auto shallow = shallow_tiles_over(axes, element_bytes, device)) return *shallow;
+  if (reduce_size > 0 && !beats_small_tiles(axes, element_bytes, reduce_size)) {
+    if (const auto small = small_tiles_over(axes, element_bytes, device)) return *small;
   }
-  if (depth > 0 && !beats_tiles(axes, element_bytes)) {
+  if (reduce_size > 0 && !beats_tiles(axes, element_bytes)) {
     if (const auto tiles = tiles_over(axes, element_bytes, device)) return *tiles;
   }
   if (axes.front().reduced) return rows_over(axes, element_bytes, device);

@@ -9,7 +9,7 @@
 
 namespace kernels::detail::reduce {
 
-using Shape = std::variant<Rows, Columns, Tiles, ShallowTiles, Stacks>;
+using Shape = std::variant<Rows, Columns, Tiles, SmallTiles, PeriodicTiles>;
 
 /// `axes` are merged, and there is at least one. The shape has one split.
 Shape choose_traversal(const Axes& axes, int element_bytes, const DeviceFacts& device);

@@ -2,8 +2,8 @@
 #include "src/core/plan.hpp"
 
 #include "src/reduce/fields.hpp"
+#include "src/reduce/periodic.hpp"
 #include "src/reduce/schedule.hpp"
-#include "src/reduce/stacks.hpp"
 
 #include <concepts>
 #include <cstdint>
@@ -13,26 +13,27 @@
 namespace kernels::detail {
 namespace {
 
+using reduce::PeriodicTiles;
 using reduce::Schedule;
-using reduce::ShallowTiles;
-using reduce::Stacks;
+using reduce::SmallTiles;
 using reduce::Tiles;
 
 // These complete a shape for one call.
 
-Rows for_call(const Rows& rows, int bytes, const reduce::Job& job) {
-  return fitted(rows, bytes, job.x);
+Rows for_call(const Rows& rows, int bytes, const reduce::Params& params) {
+  return fitted(rows, bytes, params.x);
 }
 
-Columns for_call(Columns columns, int bytes, const reduce::Job& job) {
-  columns.sequences.table = job.results.sequences.table;
-  return fitted(columns, bytes, job.x);
+Columns for_call(Columns columns, int bytes, const reduce::Params& params) {
+  columns.sequences.table = params.epilogue.sequences.table;
+  return fitted(columns, bytes, params.x);
 }
 
 template <std::derived_from<Tiles> Boxes>
-Boxes for_call(Boxes boxes, int bytes, const reduce::Job& job) {
+Boxes for_call(Boxes boxes, int bytes, const reduce::Params& params) {
   boxes.misalignment =
-      static_cast<int>(reinterpret_cast<std::uintptr_t>(job.x) % reduce::tile_pack_bytes) / bytes;
+      static_cast<int>(reinterpret_cast<std::uintptr_t>(params.x) % reduce::tile_pack_bytes) /
+      bytes;
   return boxes;
 }
 
@@ -44,44 +45,45 @@ std::string words_for(const Tiles& tiles) {
               describe(tiles.partition), ")");
 }
 
-std::string words_for(const ShallowTiles& tiles) {
-  return text("shallow tiles (outputs per box: ", tiles.outputs(), "; ", describe(tiles.partition),
+std::string words_for(const SmallTiles& tiles) {
+  return text("small tiles (outputs per box: ", tiles.outputs(), "; ", describe(tiles.partition),
               ")");
 }
 
-std::string words_for(const Stacks& stacks) {
-  return text("stacks (outputs per box: ", stacks.outputs(), "; height: ", height_of(stacks),
-              "; steps: ", stacks.steps, "; ", describe(stacks.partition), ")");
+std::string words_for(const PeriodicTiles& periodic) {
+  return text("periodic tiles (outputs per box: ", periodic.outputs(),
+              "; series length: ", series_length(periodic), "; steps: ", periodic.steps, "; ",
+              describe(periodic.partition), ")");
 }
 
 template <class Arguments>
 void enqueue_reduction(const Schedule& schedule, const Arguments& arguments,
                        const std::int32_t* table, void* workspace, Stream stream) {
   if (!schedule.shape) return;
-  reduce::Job job = schedule.job;
-  job.x = arguments.x;
-  job.results.y = arguments.y;
-  job.results.indices = arguments.indices;
-  job.results.alpha = arguments.alpha;
-  job.results.beta = arguments.beta;
-  job.results.plain &= arguments.beta == 0;
-  job.results.sequences.table = table;
-  if (job.partials.splits > 1) job.partials.data = schedule.partials.in(workspace);
+  reduce::Params params = schedule.params;
+  params.x = arguments.x;
+  params.epilogue.y = arguments.y;
+  params.epilogue.indices = arguments.indices;
+  params.epilogue.alpha = arguments.alpha;
+  params.epilogue.beta = arguments.beta;
+  params.epilogue.plain &= arguments.beta == 0;
+  params.epilogue.sequences.table = table;
+  if (params.partials.splits > 1) params.partials.data = schedule.partials.in(workspace);
 
   const int bytes = element_bytes(schedule.variant.input);
   std::visit(
       [&](const auto& shape) {
-        launch(schedule.variant, for_call(shape, bytes, job), job, stream);
+        launch(schedule.variant, for_call(shape, bytes, params), params, stream);
       },
       *schedule.shape);
-  if (job.partials.splits > 1) launch_merge(schedule.variant, job, stream);
+  if (params.partials.splits > 1) launch_merge(schedule.variant, params, stream);
 }
 
 std::string describe_reduction(const Schedule& schedule) {
   if (!schedule.shape) return "no launch";
   const std::string words =
       std::visit([](const auto& shape) { return words_for(shape); }, *schedule.shape);
-  const reduce::Partials& partials = schedule.job.partials;
+  const reduce::Partials& partials = schedule.params.partials;
   return partials.splits > 1 ? text(words, ", merge (grid ", partials.blocks(), ")") : words;
 }
 

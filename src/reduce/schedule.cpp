@@ -2,7 +2,7 @@
 #include "src/reduce/schedule.hpp"
 
 #include "src/reduce/fields.hpp"
-#include "src/reduce/stacks.hpp"
+#include "src/reduce/periodic.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -14,7 +14,7 @@ namespace {
 
 FoldKind fold_of(const ReductionDescriptor& d) {
   switch (d.mode) {
-    case ReduceMode::norm2: return FoldKind::squares;
+    case ReduceMode::norm2: return FoldKind::norm2;
     case ReduceMode::mul:
     case ReduceMode::mul_no_zeros: return FoldKind::product;
     case ReduceMode::min:
@@ -53,71 +53,75 @@ Indexer output_indexer(const TensorDescriptor& output, const Order& order) {
 }
 
 /// All but the shape.
-Schedule outline(const ReductionDescriptor& d, const Order& order, int64_t depth) {
-  const bool wide = d.compute_type == DataType::f64 ||
-                    (d.indices && depth > std::numeric_limits<std::uint32_t>::max());
+Schedule outline(const ReductionDescriptor& d, const Order& order, int64_t reduce_size) {
+  const bool accumulate_f64 =
+      d.compute_type == DataType::f64 ||
+      (d.indices && reduce_size > std::numeric_limits<std::uint32_t>::max());
   Schedule schedule;
-  schedule.variant = {.input = d.x.data_type(), .wide = wide, .fold = fold_of(d)};
-  schedule.job.options = {.magnitude = d.mode == ReduceMode::amax || d.mode == ReduceMode::norm1,
-                          .negate = d.mode == ReduceMode::min,
-                          .skip_zeros = d.mode == ReduceMode::mul_no_zeros,
-                          .ignore_nan = d.nan == NanPolicy::ignore};
-  Results& results = schedule.job.results;
-  results.y_type = d.y.data_type();
-  results.y_offset = output_indexer(d.y, order);
-  results.average = d.mode == ReduceMode::avg;
-  results.count = static_cast<double>(depth);
+  schedule.variant = {
+      .input = d.x.data_type(), .accumulate_f64 = accumulate_f64, .fold = fold_of(d)};
+  schedule.params.options = {.magnitude = d.mode == ReduceMode::amax || d.mode == ReduceMode::norm1,
+                             .negate = d.mode == ReduceMode::min,
+                             .skip_zeros = d.mode == ReduceMode::mul_no_zeros,
+                             .ignore_nan = d.nan == NanPolicy::ignore};
+  Epilogue& epilogue = schedule.params.epilogue;
+  epilogue.y_type = d.y.data_type();
+  epilogue.y_offset = output_indexer(d.y, order);
+  epilogue.average = d.mode == ReduceMode::avg;
+  epilogue.count = static_cast<double>(reduce_size);
   if (d.indices) {
-    results.indices_are_i64 = d.indices->data_type() == DataType::i64;
-    results.indices_offset = output_indexer(*d.indices, order);
+    epilogue.indices_are_i64 = d.indices->data_type() == DataType::i64;
+    epilogue.indices_offset = output_indexer(*d.indices, order);
   }
   const auto in_order = [](const Indexer& offset) {
     return offset.inner_rank == 0 && offset.slowest_stride <= 1;
   };
-  results.plain = !d.indices_only && d.y.data_type() == d.x.data_type() &&
-                  in_order(results.y_offset) && in_order(results.indices_offset);
+  epilogue.plain = !d.indices_only && d.y.data_type() == d.x.data_type() &&
+                   in_order(epilogue.y_offset) && in_order(epilogue.indices_offset);
   return schedule;
 }
 
 Partials partials_of(int outputs, int splits) {
   const int rows = threads_for(ceil_div(splits, merge_loads));
-  const int lanes = std::min(block_threads / rows, threads_for(outputs / tuning::min_merge_blocks));
-  return {.outputs = outputs, .splits = splits, .rows = rows, .lanes_log2 = log2_of(lanes)};
+  const int columns =
+      std::min(block_threads / rows, threads_for(outputs / tuning::min_merge_blocks));
+  return {.outputs = outputs, .splits = splits, .rows = rows, .columns_log2 = log2_of(columns)};
 }
 
 /// Shares a shape's depth among as many blocks as pays.
 struct Splitter {
   const Variant& variant;
   std::size_t bytes_per_split;
-  std::size_t room;
+  std::size_t workspace_limit;
   const DeviceFacts& device;
 
   int bytes() const { return element_bytes(variant.input); }
 
-  int count(const Partition& partition, int64_t steps, Traversal traversal,
+  int count(const Partition& partition, int64_t steps, TraversalKind traversal,
             int steps_per_block) const {
-    const Spread spread{resident_blocks(traversal, bytes(), variant.wide, variant.fold),
-                        steps_per_block};
-    return splits_for(partition.tiles.divisor(), steps, bytes_per_split, room, spread, device);
+    const SplitHints hints{
+        resident_blocks(traversal, bytes(), variant.accumulate_f64, variant.fold), steps_per_block};
+    return splits_for(partition.tiles.divisor(), steps, bytes_per_split, workspace_limit, hints,
+                      device);
   }
 
   void operator()(Rows& rows) const {
-    rows.partition.splits =
-        count(rows.partition, steps_of(rows, bytes()), Traversal::rows, tuning::reduce_row_steps);
+    rows.partition.splits = count(rows.partition, steps_of(rows, bytes()), TraversalKind::rows,
+                                  tuning::reduce_row_steps);
   }
   void operator()(Columns& columns) const {
-    columns.partition.splits = count(columns.partition, steps_of(columns), Traversal::columns,
+    columns.partition.splits = count(columns.partition, steps_of(columns), TraversalKind::columns,
                                      tuning::reduce_column_steps);
   }
   void operator()(Tiles& tiles) const {
     tiles.partition.splits =
-        count(tiles.partition, tiles.steps, Traversal::tiles, tuning::reduce_tile_steps);
+        count(tiles.partition, tiles.steps, TraversalKind::tiles, tuning::reduce_tile_steps);
   }
-  void operator()(Stacks& stacks) const {
-    stacks = split(
-        stacks,
-        count(stacks.partition, steps_of(stacks), Traversal::stacks, tuning::reduce_stack_steps),
-        bytes());
+  void operator()(PeriodicTiles& periodic) const {
+    periodic = split(periodic,
+                     count(periodic.partition, steps_of(periodic), TraversalKind::periodic,
+                           tuning::reduce_stack_steps),
+                     bytes());
   }
 };
 
@@ -131,7 +135,7 @@ void adopt(Schedule& schedule, Shape shape, int64_t outputs, const DeviceFacts& 
   schedule.shape = shape;
   const int splits = std::visit([](const auto& any) { return any.partition.splits; }, shape);
   if (splits == 1) return;
-  schedule.job.partials = partials_of(static_cast<int>(outputs), splits);
+  schedule.params.partials = partials_of(static_cast<int>(outputs), splits);
   schedule.partials =
       schedule.workspace.reserve(static_cast<std::size_t>(splits) * bytes_per_split);
 }
@@ -143,11 +147,11 @@ Schedule schedule(const ReductionDescriptor& d, const DeviceFacts& device,
   const int64_t outputs = d.y.element_count();
   if (outputs == 0) return {};
   const Order order = fastest_first(d.x.dims(), d.x.strides());
-  const int64_t depth = d.x.element_count() / outputs;
-  Schedule schedule = outline(d, order, depth);
+  const int64_t reduce_size = d.x.element_count() / outputs;
+  Schedule schedule = outline(d, order, reduce_size);
 
   Axes axes = merged(axes_of(d, order));
-  if (depth == 0 || axes.empty()) axes = {{depth, 0, 0, true}, {outputs, 0, 0, false}};
+  if (reduce_size == 0 || axes.empty()) axes = {{reduce_size, 0, 0, true}, {outputs, 0, 0, false}};
   adopt(schedule, choose_traversal(axes, element_bytes(d.x.data_type()), device), outputs, device,
         options);
   return schedule;
@@ -178,16 +182,16 @@ Schedule schedule(const SeqReductionDescriptor& d, const DeviceFacts& device,
   order.push_back(0);
 
   Schedule schedule = outline(full, order, sequences.max_length);
-  schedule.job.results.plain &= d.mode != ReduceMode::avg;
-  schedule.job.results.sequences = sequences;
-  schedule.job.results.outputs_per_sample = Divider(sequences.vector);
+  schedule.params.epilogue.plain &= d.mode != ReduceMode::avg;
+  schedule.params.epilogue.sequences = sequences;
+  schedule.params.epilogue.outputs_per_sample = Divider(sequences.vector);
   const int bytes = element_bytes(d.x.data_type());
-  const bool deep =
+  const bool is_long =
       sequences.max_length * tuning::sequence_lanes >= int64_t{loads_per_thread} * block_threads;
   Columns columns =
-      columns_over(axes, bytes, device, deep ? tuning::sequence_lanes : block_threads);
+      columns_over(axes, bytes, device, is_long ? tuning::sequence_lanes : block_threads);
   columns.sequences = sequences;
-  columns.lines_per_sample = Divider(columns.lines / sequences.batch);
+  columns.outer_per_sample = Divider(columns.outer_size / sequences.batch);
   adopt(schedule, columns, outputs, device, options);
   return schedule;
 }

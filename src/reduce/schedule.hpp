@@ -18,7 +18,7 @@ struct Schedule {
   /// Nothing, when there are no outputs.
   std::optional<Shape> shape;
   /// All but what a call brings.
-  Job job;
+  Params params;
   WorkspaceLayout workspace;
   WorkspaceLayout::Region partials;
 };

@@ -16,9 +16,9 @@ struct Tiling {
 /// The most packs in a box.
 int box_packs(const DeviceFacts& device) {
   const int blocks = device.streaming_blocks > 0 ? device.streaming_blocks : tile_blocks;
-  const int share = device.shared_bytes / blocks - platform::max_static_shared_bytes -
-                    device.reserved_shared_bytes;
-  return share / tile_pack_bytes;
+  const int per_block = device.shared_bytes / blocks - platform::max_static_shared_bytes -
+                        device.reserved_shared_bytes;
+  return per_block / tile_pack_bytes;
 }
 
 /// A run may start anywhere in a pack.
@@ -28,18 +28,18 @@ std::optional<Tiling> tiling_of(const Axes& axes, int element_bytes, int max_pac
                                 int64_t max_outputs, const DeviceFacts& device) {
   const int width = tile_width(element_bytes);
   BoxAxes box = grow_box(axes, element_bytes, box_elements(max_packs, width), max_outputs);
-  std::optional<Tiles> tiles = cut_box(box, width, max_packs, Traversal::tiles);
+  std::optional<Tiles> tiles = chunk_box(box, width, max_packs, TraversalKind::tiles);
   if (!tiles) return std::nullopt;
 
-  const int64_t elements = count_of(box.inner) * tiles->kept.chunk * tiles->depth.chunk;
+  const int64_t elements = count_of(box.inner) * tiles->kept.chunk * tiles->reduced.chunk;
   const int64_t useful = std::min(elements * 2, int64_t{tiles->packs_per_box} * width);
   if (elements != count_of(axes) && useful * element_bytes < tuning::min_tile_bytes)
     return std::nullopt;
 
-  assign_lanes(*tiles, box);
+  assign_threads(*tiles, box);
   tiles->span = span_of(axes);
   const int last_segment =
-      tiles->segmented ? ceil_div((tiles->depth.chunk - 1) * tiles->pitch, width) : 0;
+      tiles->segmented ? ceil_div((tiles->reduced.chunk - 1) * tiles->pitch, width) : 0;
   tiles->box_bytes = (last_segment + tiles->packs_per_segment.divisor()) * tile_pack_bytes;
   tiles->streaming =
       count_of(kept_of(axes)) <= device.cache_bytes / tuning::cache_per_output_byte / element_bytes;
@@ -54,33 +54,34 @@ int64_t in_whole_rounds(int64_t outputs) {
 
 }  // namespace
 
-std::optional<ShallowTiles> shallow_tiles_over(const Axes& axes, int element_bytes,
-                                               const DeviceFacts& device) {
-  const int64_t depth = count_of(reduced_of(axes));
-  if (depth > ShallowTiles::max_elements) return std::nullopt;
+std::optional<SmallTiles> small_tiles_over(const Axes& axes, int element_bytes,
+                                           const DeviceFacts& device) {
+  const int64_t reduce_size = count_of(reduced_of(axes));
+  if (reduce_size > SmallTiles::max_elements) return std::nullopt;
 
   // Segments take padding.
   const int width = tile_width(element_bytes);
   const int packs = box_packs(device);
-  const int64_t fitting = box_elements(packs, width) / depth - 3 * width;
-  const int64_t wanted = std::max<int64_t>(tuning::shallow_box_bytes / (depth * element_bytes),
-                                           tuning::shallow_box_outputs);
+  const int64_t fitting = box_elements(packs, width) / reduce_size - 3 * width;
+  const int64_t wanted = std::max<int64_t>(
+      tuning::shallow_box_bytes / (reduce_size * element_bytes), tuning::shallow_box_outputs);
   const auto tiling =
       tiling_of(axes, element_bytes, packs,
                 std::max<int64_t>(in_whole_rounds(std::min(fitting, wanted)), 1), device);
-  if (!tiling || tiling->tiles.steps > 1 || tiling->tiles.parts() > 1) return std::nullopt;
+  if (!tiling || tiling->tiles.steps > 1 || tiling->tiles.threads_per_output() > 1)
+    return std::nullopt;
 
   const Tiles& tiles = tiling->tiles;
   Axes reduced = reduced_of(tiling->box.inner);
-  reduced.push_back({tiles.depth.extent, tiles.pitch, tiles.depth_index_stride, true});
+  reduced.push_back({tiles.reduced.extent, tiles.pitch, tiles.reduced_index_stride, true});
   std::ranges::sort(reduced, {}, &Axis::weight);
-  const auto place = indexer_of<SmallIndexer>(reduced);
-  ShallowTiles shallow{tiles, static_cast<int>(depth)};
-  for (int i = 0; i < shallow.elements; ++i) shallow.offsets[i] = place(i) * element_bytes;
+  const auto smem_offset = indexer_of<SmallIndexer>(reduced);
+  SmallTiles small{tiles, static_cast<int>(reduce_size)};
+  for (int i = 0; i < small.elements; ++i) small.offsets[i] = smem_offset(i) * element_bytes;
 
-  if (axes.front().reduced && axes.front().stride == 1 && axes.front().extent == depth)
-    shallow.alignment = std::gcd(shallow.elements * element_bytes, bank_row_bytes);
-  return shallow;
+  if (axes.front().reduced && axes.front().stride == 1 && axes.front().extent == reduce_size)
+    small.alignment = std::gcd(small.elements * element_bytes, bank_row_bytes);
+  return small;
 }
 
 std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes, const DeviceFacts& device) {

@@ -11,8 +11,8 @@ namespace kernels::detail::reduce {
 // when gaps or broadcasts would leave the box nearly empty.
 
 /// Also gives nothing unless a box can hold the whole depth of an output for most lanes.
-std::optional<ShallowTiles> shallow_tiles_over(const Axes& axes, int element_bytes,
-                                               const DeviceFacts& device);
+std::optional<SmallTiles> small_tiles_over(const Axes& axes, int element_bytes,
+                                           const DeviceFacts& device);
 std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes, const DeviceFacts& device);
 
 }  // namespace kernels::detail::reduce

@@ -58,12 +58,12 @@ void check_indices(const ReductionDescriptor& d, const TensorDescriptor& indices
   require_dims("indices", indices, dims, "for the reduced axes");
   if (indices.data_type() != i32) return;
 
-  int64_t depth = 1;
+  int64_t reduce_size = 1;
   for (std::size_t axis = 0; axis < dims.size(); ++axis) {
-    if (dims[axis] == 1) depth *= d.x.dims()[axis];
+    if (dims[axis] == 1) reduce_size *= d.x.dims()[axis];
   }
-  require(depth - 1 <= std::numeric_limits<std::int32_t>::max(),
-          "indices has the type i32, which cannot count ", depth, " reduced elements");
+  require(reduce_size - 1 <= std::numeric_limits<std::int32_t>::max(),
+          "indices has the type i32, which cannot count ", reduce_size, " reduced elements");
 }
 
 /// Empty while x's lens are.
@@ -116,8 +116,8 @@ void complete(ReductionDescriptor& descriptor) {
 
   // Any other compute type stays, for planning to refuse.
   if (d.compute_type != unset && !is_float(d.compute_type)) return;
-  const bool narrow = is_float(d.x.data_type()) && (d.indices_only || is_float(d.y.data_type()));
-  d.compute_type = narrow ? f32 : f64;
+  const bool fits_f32 = is_float(d.x.data_type()) && (d.indices_only || is_float(d.y.data_type()));
+  d.compute_type = fits_f32 ? f32 : f64;
 }
 
 template <>

@@ -78,8 +78,8 @@ TEST(ReductionProperty, AnyShapeTypeAndOption) {
 }
 
 // Few shapes above are narrow and deep enough for stacks.
-TEST(ReductionProperty, NarrowAndDeep) {
-  int stacked = 0;
+TEST(ReductionProperty, FewOutputsOfManyElements) {
+  int periodic = 0;
   for_seeds(150, [&](Random& random) {
     Dims dims =
         random_dims(random, static_cast<int>(random.between(1, 3)), random.pick({8, 60, 900}));
@@ -103,29 +103,30 @@ TEST(ReductionProperty, NarrowAndDeep) {
       dims[axis] = 1;
     }
     draw_settings(random, d, dims);
-    stacked += Problem(d).schedule().starts_with("stacks") ? 1 : 0;
+    periodic += Problem(d).schedule().starts_with("periodic") ? 1 : 0;
     try_problem(random, d);
   });
-  EXPECT_GT(stacked, 30);
+  EXPECT_GT(periodic, 30);
 }
 
 // Every depth that has a loop of its own, and those around the longest that is listed.
-TEST(ReductionProperty, ShallowAndWide) {
-  int shallow = 0;
+TEST(ReductionProperty, ManyOutputsOfFewElements) {
+  int small = 0;
   for_seeds(200, [&](Random& random) {
-    const int64_t depth = random.between(1, random.pick({17, 17, 66}));
-    const int64_t parts = depth % 3 == 0 && random.one_in(2) ? 3 : 1;
-    Dims dims = {parts, random.between(130, 700), depth / parts, random.pick({1, 1, 1, 3, 8})};
+    const int64_t reduce_size = random.between(1, random.pick({17, 17, 66}));
+    const int64_t parts = reduce_size % 3 == 0 && random.one_in(2) ? 3 : 1;
+    Dims dims = {parts, random.between(130, 700), reduce_size / parts,
+                 random.pick({1, 1, 1, 3, 8})};
     const std::vector<int> order =
         random.one_in(2) ? std::vector{0, 1, 2, 3} : random.permutation(4);
     ReductionDescriptor d{.x = {random_type(random), dims, tools::strides_in(dims, order)},
                           .axes = {0, 2}};
     dims[0] = dims[2] = 1;
     draw_settings(random, d, dims);
-    shallow += Problem(d).schedule().starts_with("shallow") ? 1 : 0;
+    small += Problem(d).schedule().starts_with("small") ? 1 : 0;
     try_problem(random, d);
   });
-  EXPECT_GT(shallow, 100);
+  EXPECT_GT(small, 100);
 }
 
 TEST(ReductionProperty, AnySequences) {

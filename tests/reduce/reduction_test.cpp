@@ -98,14 +98,14 @@ TEST(Reduction, ProductDoesNotOverflowOnTheWay) {
   expect({.mode = Mode::mul}, row({0x1p1000, 0x1p1000, 0x1p-1070, 0x3p-930}, f64), {{3}});
 }
 
-TEST(Reduction, SpecialValuesSurviveTheMergesOfStacks) {
+TEST(Reduction, SpecialValuesSurviveTheMergesOfPeriodicTiles) {
   // Three columns of `rest`, but for some values in rows that are 7001 apart.
   const auto columns = [](double rest, const Values& values) {
     Tensor x = filled({f32, {30'001, 3}}, rest);
     for (int64_t i = 0; i < std::ssize(values); ++i)
       x.set((30'000 - i / 3 * 7001) * 3 + i % 3, values[i]);
     const ReductionDescriptor d{.mode = Mode::add, .x = x.descriptor, .axes = {0}};
-    EXPECT_TRUE(Problem(d).schedule().starts_with("stacks"));
+    EXPECT_TRUE(Problem(d).schedule().starts_with("periodic"));
     return x;
   };
   const std::vector<int> axes = {0};
@@ -163,7 +163,7 @@ TEST(Reduction, TiesInRowsOfAPowerOfTwo) {
       firsts.push_back(static_cast<double>(first));
     }
     const ReductionDescriptor d{.mode = Mode::max, .x = x.descriptor, .axes = {1}};
-    EXPECT_TRUE(Problem(d).schedule().starts_with("shallow"));
+    EXPECT_TRUE(Problem(d).schedule().starts_with("small"));
     expect(d, x, {Values(rows, 2), firsts});
   }
 }

@@ -38,7 +38,7 @@ def compute_unit(target: str) -> ComputeUnit:
 class Kernel:
     target: str
     name: str
-    """Without namespaces and parameters, as in `reduce<RowWalk<float>, Sum<float>>`."""
+    """Without namespaces and parameters, as in `reduce<RowTraversal<float>, Sum<float>>`."""
     vgprs: int
     sgprs: int
     spills: int

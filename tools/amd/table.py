@@ -38,9 +38,9 @@ FOLDING = Moves(WIDE_LOAD + r"(?!.* (nt|slc|th:))", 4, WIDE_STORE, 0)
 ROWS = "Share<float, 1, plain>"
 LAST = "Share<Half, 8, plain>"
 SAMPLES = (
-    Sample("Sum of rows, f32", "reduce<RowWalk<float>, Sum<float>>", wide(4), 16),
-    Sample("Sum of columns, bf16", "reduce<ColumnWalk<BFloat16>, Sum<float>>", wide(4), 32),
-    Sample("Sum in stacks, f32", "reduce_stacks<float, Sum<float>>", wide(8), 32),
+    Sample("Sum of rows, f32", "reduce<RowTraversal<float>, Sum<float>>", wide(4), 16),
+    Sample("Sum of columns, bf16", "reduce<ColumnTraversal<BFloat16>, Sum<float>>", wide(4), 32),
+    Sample("Periodic tiles, f32", "reduce_periodic<float, Sum<float>>", wide(8), 32),
     Sample("Staging a tile, f32", "reduce_tiles<float, Sum<float>>", wide(4), 16),
     Sample("Normalize, NCHW f32", f"normalize<{ROWS}, nothing>", wide(4, 4), 16, False),
     Sample("Normalize, NHWC f16", f"normalize<{LAST}, nothing>", wide(4, 4), 32, False),

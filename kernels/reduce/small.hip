@@ -1,7 +1,7 @@
 // Tiles whose box holds the whole of a short depth. Lanes take its outputs in turn. An output has
 // few elements to pay for its instructions, so the host has listed their places.
 #include "kernels/reduce/dispatch.hpp"
-#include "kernels/reduce/results.hpp"
+#include "kernels/reduce/epilogue.hpp"
 #include "kernels/reduce/stage.hpp"
 
 namespace kernels::detail::reduce {
@@ -24,7 +24,7 @@ KERNELS_DEVICE void with_count(int count, const Visit& visit) {
 /// the lanes that would meet there take a row's elements in different orders: each flips these bits
 /// of their positions.
 template <class T>
-KERNELS_DEVICE int skew_of(const ShallowTiles& shape) {
+KERNELS_DEVICE int swizzle_of(const SmallTiles& shape) {
   constexpr int unit = std::max<int>(sizeof(T), 4);
   const int bytes =
       (thread_index() * shape.alignment / (bank_row_bytes / unit)) & (shape.alignment - 1) & -unit;
@@ -33,30 +33,30 @@ KERNELS_DEVICE int skew_of(const ShallowTiles& shape) {
 
 /// Adds an output's elements from position `from` on. `first` is its first.
 template <int Count, class T, class Fold>
-KERNELS_DEVICE void add_listed(const ShallowTiles& shape, const T* first, int from, int skew,
+KERNELS_DEVICE void add_listed(const SmallTiles& shape, const T* first, int from, int swizzle,
                                const Fold& fold, typename Fold::State& state) {
   const auto element = [&](int i) {
-    const int offset = shape.offsets[from + i] ^ skew * int{sizeof(T)};
+    const int offset = shape.offsets[from + i] ^ swizzle * int{sizeof(T)};
     return *reinterpret_cast<const T*>(reinterpret_cast<const std::byte*>(first) + offset);
   };
-  add_staged<Count>(fold, state, element, [&](int i) { return (from + i) ^ skew; });
+  add_staged<Count>(fold, state, element, [&](int i) { return (from + i) ^ swizzle; });
 }
 
 template <class T, class Fold>
-__global__ void __launch_bounds__(block_threads, (resident<Traversal::tiles, T, Fold>))
-    reduce_shallow_tiles(KERNELS_PARAMETER Args<ShallowTiles> passed, platform::Grid grid) {
+__global__ void __launch_bounds__(block_threads, (resident<TraversalKind::tiles, T, Fold>))
+    reduce_small_tiles(KERNELS_PARAMETER Args<SmallTiles> passed, platform::Grid grid) {
   const auto& args = platform::parameters(passed);
-  const ShallowTiles& shape = args.shape;
-  const Fold fold(args.job.options);
+  const SmallTiles& shape = args.shape;
+  const Fold fold(args.params.options);
   const Tile tile = tile_of(shape, grid.block());
-  const Box box{.offset = tile.offset, .first_index = 0, .depth = shape.depth.chunk};
+  const Box box{.offset = tile.offset, .first_index = 0, .extent = shape.reduced.chunk};
   platform::grid_dependency_wait();
-  const T* staged = stage(shape, static_cast<const T*>(args.job.x), box);
+  const T* staged = stage(shape, static_cast<const T*>(args.params.x), box);
 
   const auto for_each_output = [&](const auto& visit) KERNELS_INLINE_LAMBDA {
     KERNELS_NO_UNROLL
     for (int output = thread_index(); output < tile.outputs; output += block_threads)
-      visit(tile.first_output + output, staged + shape.output_place(output),
+      visit(tile.first_output + output, staged + shape.output_smem_offset(output),
             typename Fold::State{});
   };
 
@@ -64,32 +64,32 @@ __global__ void __launch_bounds__(block_threads, (resident<Traversal::tiles, T, 
   // Arithmetic wider than x is too rare to be worth the code.
   if constexpr (sizeof(typename Fold::Real) == 4 || sizeof(T) == 8) {
     constexpr int most = sizeof(T) == 2 ? 15 : 32 / sizeof(T);
-    if (args.job.results.plain && shape.elements <= most) {
+    if (args.params.epilogue.plain && shape.elements <= most) {
       return with_count<1, most>(shape.elements, [&]<int Count>() KERNELS_INLINE_LAMBDA {
         for_each_output([&](int64_t output, const T* first, auto state) KERNELS_INLINE_LAMBDA {
           add_listed<Count>(shape, first, 0, 0, fold, state);
-          write_plain<T, Fold>(args.job.results, output, fold.finish(Fold::close(state)));
+          write_plain<T, Fold>(args.params.epilogue, output, fold.finish(Fold::partial_of(state)));
         });
       });
     }
   }
-  const int skew = skew_of<T>(shape);
+  const int swizzle = swizzle_of<T>(shape);
   for_each_output([&](int64_t output, const T* first, auto state) KERNELS_INLINE_LAMBDA {
     in_groups(shape.elements, [&]<int Count>(int from) KERNELS_INLINE_LAMBDA {
-      add_listed<Count>(shape, first, from, skew, fold, state);
+      add_listed<Count>(shape, first, from, swizzle, fold, state);
     });
-    deliver<T>(args.job, fold, 0, output, Fold::close(state));
+    store_result<T>(args.params, fold, 0, output, Fold::partial_of(state));
   });
 }
 
 }  // namespace
 
-void launch(const Variant& variant, const ShallowTiles& shape, const Job& job, void* stream) {
+void launch(const Variant& variant, const SmallTiles& shape, const Params& params, void* stream) {
   with_kernel_types(variant, [&](auto element, auto fold) {
     platform::launch(
-        reduce_shallow_tiles<decltype(element), typename decltype(fold)::type>,
+        reduce_small_tiles<decltype(element), typename decltype(fold)::type>,
         {.blocks = shape.partition.blocks(), .stream = stream, .shared_bytes = shape.box_bytes},
-        Args<ShallowTiles>{shape, job});
+        Args<SmallTiles>{shape, params});
   });
 }
 

@@ -10,15 +10,15 @@ namespace kernels::detail::reduce {
 /// Lays the stacks traversal over merged axes that are not empty, with the fewest stacks and one
 /// split. Gives nothing when they would be too low, or their boxes too empty, to pay for their
 /// merges.
-std::optional<Stacks> stacks_over(const Axes& axes, int element_bytes);
+std::optional<PeriodicTiles> periodic_tiles_over(const Axes& axes, int element_bytes);
 
 /// The boxes in the highest stack.
-int height_of(const Stacks& stacks);
+int series_length(const PeriodicTiles& periodic);
 
 /// The batches that a thread takes when the depth is not split.
-int64_t steps_of(const Stacks& stacks);
+int64_t steps_of(const PeriodicTiles& periodic);
 
 /// Shares the stacks among at most `splits` blocks, and cuts them lower where they are too few.
-Stacks split(Stacks stacks, int splits, int element_bytes);
+PeriodicTiles split(PeriodicTiles periodic, int splits, int element_bytes);
 
 }  // namespace kernels::detail::reduce
