@@ -49,11 +49,11 @@ kernels_unity_sources(kernels core
   src/core/traversals.cpp)
 kernels_unity_sources(kernels batchnorm
   src/batchnorm/arrangement.cpp
-  src/batchnorm/curve.cpp
+  src/batchnorm/activation.cpp
   src/batchnorm/plan.cpp
   src/batchnorm/schedule.cpp
-  src/batchnorm/slices.cpp
-  src/batchnorm/sweeps.cpp
+  src/batchnorm/tiling.cpp
+  src/batchnorm/launch_config.cpp
   src/batchnorm/validate.cpp)
 kernels_unity_sources(kernels quantize
   src/quantize/blocks.cpp
@@ -88,12 +88,12 @@ kernels_unity_sources(kernels json
   src/document/read.cpp
   src/document/write.cpp)
 kernels_device_sources(kernels
-  kernels/batchnorm/merge.hip
-  kernels/batchnorm/packed.hip
-  kernels/batchnorm/plain.hip
-  kernels/batchnorm/ragged.hip
-  kernels/batchnorm/strided.hip
-  kernels/batchnorm/swish.hip
+  kernels/batchnorm/second_pass.hip
+  kernels/batchnorm/generic.hip
+  kernels/batchnorm/relu_aligned.hip
+  kernels/batchnorm/relu_unaligned.hip
+  kernels/batchnorm/generic_strided.hip
+  kernels/batchnorm/swish_aligned.hip
   kernels/quantize/general.hip
   kernels/quantize/rows.hip
   kernels/quantize/tensor_scale.hip

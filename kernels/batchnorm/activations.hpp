@@ -139,14 +139,14 @@ struct HardSwish {
 };
 
 template <class Visit>
-KERNELS_DEVICE void with_any_activation(const Curve& curve, const Visit& visit) {
-  if (curve.rectifier) return visit(Rectifier{curve.lower});
-  switch (curve.mode) {
+KERNELS_DEVICE void with_any_activation(const ActivationParams& params, const Visit& visit) {
+  if (params.rectifier) return visit(Rectifier{params.lower});
+  switch (params.mode) {
     case ActivationMode::identity: return visit(Identity{});
-    case ActivationMode::relu: return visit(Relu{curve.lower, curve.upper, curve.slope});
-    case ActivationMode::elu: return visit(Elu{curve.factor});
-    case ActivationMode::softplus: return visit(Softplus{curve.factor});
-    case ActivationMode::swish: return visit(Swish{curve.factor});
+    case ActivationMode::relu: return visit(Relu{params.lower, params.upper, params.slope});
+    case ActivationMode::elu: return visit(Elu{params.factor});
+    case ActivationMode::softplus: return visit(Softplus{params.factor});
+    case ActivationMode::swish: return visit(Swish{params.factor});
     case ActivationMode::sigmoid: return visit(Sigmoid{});
     case ActivationMode::tanh: return visit(Tanh{});
     case ActivationMode::abs: return visit(Abs{});
@@ -156,30 +156,32 @@ KERNELS_DEVICE void with_any_activation(const Curve& curve, const Visit& visit) 
   }
 }
 
-template <Grade grade, class Visit>
-KERNELS_DEVICE void with_activation(const Curve& curve, const Visit& visit) {
-  if constexpr (grade == Grade::swish) {
-    visit(Swish{curve.factor});
-  } else if constexpr (is_lean(grade)) {
-    visit(Rectifier{curve.lower});
+template <Specialization specialization, class Visit>
+KERNELS_DEVICE void with_activation(const ActivationParams& params, const Visit& visit) {
+  if constexpr (specialization == Specialization::swish_aligned) {
+    visit(Swish{params.factor});
+  } else if constexpr (is_fast_path(specialization)) {
+    visit(Rectifier{params.lower});
   } else {
-    with_any_activation(curve, visit);
+    with_any_activation(params, visit);
   }
 }
 
 /// Calls `visit(step, with)` for a batch's steps, where `with(use)` calls `use(activation)`. The
 /// choice is made once for the batch, except where moving the elements costs far more, and on AMD,
 /// where a branch takes no vector instruction.
-template <Grade grade, class Batch, class Visit>
-KERNELS_DEVICE void for_each_activated(const Curve& curve, const Batch& batch, const Visit& visit) {
-  if constexpr (grade == Grade::strided || !platform::may_have_async_copy) {
-    batch.for_each_step([&](int step) KERNELS_INLINE_LAMBDA {
-      visit(step,
-            [&](const auto& use) KERNELS_INLINE_LAMBDA { with_activation<grade>(curve, use); });
+template <Specialization specialization, class Fragment, class Visit>
+KERNELS_DEVICE void for_each_activated(const ActivationParams& params, const Fragment& fragment,
+                                       const Visit& visit) {
+  if constexpr (specialization == Specialization::generic_strided ||
+                !platform::may_have_async_copy) {
+    fragment.for_each_step([&](int step) KERNELS_INLINE_LAMBDA {
+      visit(step, [&](const auto& use)
+                      KERNELS_INLINE_LAMBDA { with_activation<specialization>(params, use); });
     });
   } else {
-    with_activation<grade>(curve, [&](const auto& activation) KERNELS_INLINE_LAMBDA {
-      batch.for_each_step([&](int step) KERNELS_INLINE_LAMBDA {
+    with_activation<specialization>(params, [&](const auto& activation) KERNELS_INLINE_LAMBDA {
+      fragment.for_each_step([&](int step) KERNELS_INLINE_LAMBDA {
         visit(step, [&](const auto& use) KERNELS_INLINE_LAMBDA { use(activation); });
       });
     });

@@ -4,231 +4,245 @@
 
 #include "kernels/batchnorm/activations.hpp"
 #include "kernels/batchnorm/channel.hpp"
-#include "kernels/batchnorm/moments.hpp"
-#include "kernels/batchnorm/team.hpp"
+#include "kernels/batchnorm/grid_reduce.hpp"
+#include "kernels/batchnorm/statistics.hpp"
 
 namespace kernels::detail::batchnorm {
 
 /// The lean kernels take only saved statistics, which are f32.
-template <class Share>
-using BackwardChannel = Channel<Share::grade, is_lean(Share::grade)>;
+template <class Iterator>
+using BackwardChannel = Channel<Iterator::specialization, is_fast_path(Iterator::specialization)>;
 
-template <class Share>
+template <class Iterator>
 struct Terms {
-  Values<Share::width> g;
+  FloatPack<Iterator::width> g;
   /// x - mean.
-  Values<Share::width> deviation;
+  FloatPack<Iterator::width> deviation;
 };
 
-template <class Share, class Batch, class With>
-KERNELS_DEVICE Terms<Share> terms_at(const Job& job, const Batch& batch, int step, const With& with,
-                                     const Affine (&affine)[Share::channels]) {
-  Terms<Share> terms{batch.read(1, step), batch.read(0, step)};
-  Values<Share::width> z;
+template <class Iterator, class Fragment, class With>
+KERNELS_DEVICE Terms<Iterator> terms_at(const Params& params, const Fragment& fragment, int step,
+                                        const With& with,
+                                        const Affine (&affine)[Iterator::channels]) {
+  Terms<Iterator> terms{fragment.read(1, step), fragment.read(0, step)};
+  FloatPack<Iterator::width> z;
   KERNELS_UNROLL
-  for (int j = 0; j < Share::width; ++j) {
-    const Affine& mine = affine[j % Share::channels];
+  for (int j = 0; j < Iterator::width; ++j) {
+    const Affine& mine = affine[j % Iterator::channels];
     terms.deviation[j] -= mine.mean;
     z[j] = mine.of_deviation(terms.deviation[j]);
   }
-  if constexpr (!is_lean(Share::grade)) {
-    if (job.reads_y) {
-      z = batch.read(2, step);
-    } else if (job.input_count > 2) {
-      z += batch.read(2, step);
+  if constexpr (!is_fast_path(Iterator::specialization)) {
+    if (params.reads_y) {
+      z = fragment.read(2, step);
+    } else if (params.input_count > 2) {
+      z += fragment.read(2, step);
     }
   }
   with([&](const auto& activation) KERNELS_INLINE_LAMBDA {
     KERNELS_UNROLL
-    for (int j = 0; j < Share::width; ++j) terms.g[j] = activation.gradient(terms.g[j], z[j]);
+    for (int j = 0; j < Iterator::width; ++j) terms.g[j] = activation.gradient(terms.g[j], z[j]);
   });
   return terms;
 }
 
 /// `prepare()` fills in `affine`. The seats' leaders get the result.
-template <class Share, class Source, class Prepare>
-KERNELS_DEVICE GradientSums fold_gradients(const Args& args, const Share& share, const Seat& seat,
-                                           const Source& source, const Prepare& prepare,
-                                           const Affine (&affine)[Share::channels]) {
-  constexpr int channels = Share::channels;
-  LongSum g[channels];
-  LongSum g_deviation[channels];
-  source.fold(prepare, [&](const auto& batch) KERNELS_INLINE_LAMBDA {
-    for_each_activated<Share::grade>(
-        args.job.curve, batch, [&](int step, const auto& with) KERNELS_INLINE_LAMBDA {
-          Terms<Share> terms = terms_at<Share>(args.job, batch, step, with, affine);
-          if (share.needs_mask(step)) [[unlikely]] {
-            const Mask mask = share.mask(platform::opaque(step));
+template <class Iterator, class Loader, class Prepare>
+KERNELS_DEVICE GradientSums fold_gradients(const Args& args, const Iterator& iter,
+                                           const ChannelGroup& group, const Loader& loader,
+                                           const Prepare& prepare,
+                                           const Affine (&affine)[Iterator::channels]) {
+  constexpr int channels = Iterator::channels;
+  CompensatedSum g[channels];
+  CompensatedSum g_deviation[channels];
+  loader.fold(prepare, [&](const auto& fragment) KERNELS_INLINE_LAMBDA {
+    for_each_activated<Iterator::specialization>(
+        args.params.activation, fragment, [&](int step, const auto& with) KERNELS_INLINE_LAMBDA {
+          Terms<Iterator> terms = terms_at<Iterator>(args.params, fragment, step, with, affine);
+          if (iter.needs_mask(step)) [[unlikely]] {
+            const Mask mask = iter.mask(platform::opaque(step));
             KERNELS_UNROLL
-            for (int j = 0; j < Share::width; ++j) {
+            for (int j = 0; j < Iterator::width; ++j) {
               if (!mask.has(j)) terms.g[j] = terms.deviation[j] = 0;
             }
           }
           KERNELS_UNROLL
           for (int c = 0; c < channels; ++c) {
-            g[c].recent += tree_sum<Share::depth>([&](int i) { return terms.g[c + i]; });
-            g_deviation[c].recent += tree_sum<Share::depth>(
+            g[c].pending +=
+                tree_sum<Iterator::elements_per_channel>([&](int i) { return terms.g[c + i]; });
+            g_deviation[c].pending += tree_sum<Iterator::elements_per_channel>(
                 [&](int i) { return terms.g[c + i] * terms.deviation[c + i]; });
           }
         });
-    if (!settles_after(batch.first)) return;
+    if (!flushes_after(fragment.first)) return;
     KERNELS_UNROLL
     for (int c = 0; c < channels; ++c) {
-      g[c].settle();
-      g_deviation[c].settle();
+      g[c].flush();
+      g_deviation[c].flush();
     }
   });
 
   GradientSums sums[channels];
   KERNELS_UNROLL
   for (int c = 0; c < channels; ++c) sums[c] = {g[c].times(1), g_deviation[c].times(1)};
-  return merge_lanes<Source::hold>(args.sweep.ring, share, seat, sums);
+  return block_reduce_channels<Loader::cache>(args.config.pipeline, iter, group, sums);
 }
 
 /// `prepare()` fills in `affine` where that is still to do. A seat's leader calls
 /// `correction_of_seat()`.
-template <class Share, class Source, class Prepare, class CorrectionOfSeat>
-KERNELS_DEVICE void write_dx(const Job& job, const Share& share, const Seat& seat,
-                             const Source& source, const Prepare& prepare,
-                             const Affine (&affine)[Share::channels],
-                             const CorrectionOfSeat& correction_of_seat) {
-  constexpr bool lean = is_lean(Share::grade);
-  const Mover<Share> dx(job, job.out, share);
-  Correction correction[Share::channels] = {};
+template <class Iterator, class Loader, class Prepare, class CoefficientsOfGroup>
+KERNELS_DEVICE void write_dx(const Params& params, const Iterator& iter, const ChannelGroup& group,
+                             const Loader& loader, const Prepare& prepare,
+                             const Affine (&affine)[Iterator::channels],
+                             const CoefficientsOfGroup& coefficients_of_group) {
+  constexpr bool fast_path = is_fast_path(Iterator::specialization);
+  const PredicatedAccessor<Iterator> dx(params, params.out, iter);
+  DxCoefficients coefficients[Iterator::channels] = {};
   const auto prepare_both = [&]() KERNELS_INLINE_LAMBDA {
     prepare();
-    if (!job.frozen) spread(share, seat, correction_of_seat, correction);
+    if (!params.frozen) broadcast(iter, group, coefficients_of_group, coefficients);
   };
-  source.apply(prepare_both, [&](const auto& batch) KERNELS_INLINE_LAMBDA {
-    for_each_activated<Share::grade>(
-        job.curve, batch, [&](int step, const auto& with) KERNELS_INLINE_LAMBDA {
-          Terms<Share> terms = terms_at<Share>(job, batch, step, with, affine);
-          if (!lean && job.dresidual.base != nullptr)
-            Mover<Share>(job, job.dresidual, share).write(step, terms.g);
-          if (lean || !job.frozen) {
+  loader.apply(prepare_both, [&](const auto& fragment) KERNELS_INLINE_LAMBDA {
+    for_each_activated<Iterator::specialization>(
+        params.activation, fragment, [&](int step, const auto& with) KERNELS_INLINE_LAMBDA {
+          Terms<Iterator> terms = terms_at<Iterator>(params, fragment, step, with, affine);
+          if (!fast_path && params.dresidual.base != nullptr)
+            PredicatedAccessor<Iterator>(params, params.dresidual, iter).write(step, terms.g);
+          if (fast_path || !params.frozen) {
             KERNELS_UNROLL
-            for (int j = 0; j < Share::width; ++j) {
-              const Correction& mine = correction[j % Share::channels];
-              terms.g[j] = std::fma(-mine.tilt, terms.deviation[j], terms.g[j] - mine.shift);
+            for (int j = 0; j < Iterator::width; ++j) {
+              const DxCoefficients& mine = coefficients[j % Iterator::channels];
+              terms.g[j] = std::fma(-mine.projection, terms.deviation[j], terms.g[j] - mine.mean_g);
             }
           }
           KERNELS_UNROLL
-          for (int j = 0; j < Share::width; ++j) terms.g[j] *= affine[j % Share::channels].gain;
+          for (int j = 0; j < Iterator::width; ++j)
+            terms.g[j] *= affine[j % Iterator::channels].gain;
           dx.write(step, terms.g);
         });
   });
 }
 
-template <class Share>
-KERNELS_DEVICE void spread_affine(const Job& job, const Share& share, const Seat& seat,
-                                  const Given& given, Affine (&affine)[Share::channels]) {
-  const BackwardChannel<Share> channel(job, seat.index);
-  spread(
-      share, seat, [&] { return channel.affine_of(channel.statistics_of(given), given); }, affine);
+template <class Iterator>
+KERNELS_DEVICE void broadcast_affine(const Params& params, const Iterator& iter,
+                                     const ChannelGroup& group, const ChannelParams& channel_params,
+                                     Affine (&affine)[Iterator::channels]) {
+  const BackwardChannel<Iterator> channel(params, group.index);
+  broadcast(
+      iter, group,
+      [&] { return channel.affine_of(channel.statistics_of(channel_params), channel_params); },
+      affine);
 }
 
-template <class Share, Hold hold>
-__global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::input_gradient, hold))
+template <class Iterator, InputCache cache>
+__global__ void __launch_bounds__(block_threads,
+                                  min_blocks_of<Iterator>(Pass::input_gradient, cache))
     input_gradient(KERNELS_PARAMETER Args passed, platform::Grid grid) {
   // A lean kernel is short, and gains from loading its parameters early.
-  const Args& args = is_lean(Share::grade) ? passed : platform::parameters(passed);
-  const Member member = member_of(args.sweep, grid.block());
-  const Share share(args.sweep, member);
-  const Seat seat = seat_in(args.sweep.slices, member.slice);
-  const BackwardChannel<Share> channel(args.job, seat.index);
+  const Args& args = is_fast_path(Iterator::specialization) ? passed : platform::parameters(passed);
+  const BlockIndex block = block_index_of(args.config, grid.block());
+  const Iterator iter(args.config, block);
+  const ChannelGroup group = channel_group_in(args.config.tiling, block.tile);
+  const BackwardChannel<Iterator> channel(args.params, group.index);
   platform::grid_dependency_wait();
 
-  const Given given = seat.leads() ? channel.fetch() : Given{};
-  const Totals totals = seat.leads() && !args.job.frozen ? channel.totals() : Totals{};
-  Affine affine[Share::channels] = {};
+  const ChannelParams channel_params = group.is_owner() ? channel.fetch() : ChannelParams{};
+  const Totals totals = group.is_owner() && !args.params.frozen ? channel.totals() : Totals{};
+  Affine affine[Iterator::channels] = {};
   const auto prepare = [&]() KERNELS_INLINE_LAMBDA {
-    spread_affine(args.job, share, seat, given, affine);
+    broadcast_affine(args.params, iter, group, channel_params, affine);
   };
-  using Source = std::conditional_t<is_lean(Share::grade), Glance<Share, 2>,
-                                    SourceOf<hold, Share, max_inputs>>;
-  write_dx(args.job, share, seat, Source(args, share), prepare, affine, [&] {
+  using Loader =
+      std::conditional_t<is_fast_path(Iterator::specialization), SingleFragmentLoader<Iterator, 2>,
+                         LoaderFor<cache, Iterator, max_inputs>>;
+  write_dx(args.params, iter, group, Loader(args, iter), prepare, affine, [&] {
     const Totals loaded = platform::opaque(totals);
-    return correction_of(static_cast<float>(loaded.count), static_cast<float>(loaded.first),
-                         static_cast<float>(loaded.second), channel.statistics_of(given).inv_std);
+    return dx_coefficients_of(static_cast<float>(loaded.count), static_cast<float>(loaded.first),
+                              static_cast<float>(loaded.second),
+                              channel.statistics_of(channel_params).inv_std);
   });
 }
 
-template <class Share, Hold hold>
-__global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::fold_gradients, hold))
+template <class Iterator, InputCache cache>
+__global__ void __launch_bounds__(block_threads,
+                                  min_blocks_of<Iterator>(Pass::fold_gradients, cache))
     backward(KERNELS_PARAMETER Args passed, platform::Grid grid) {
   const auto& args = platform::parameters(passed);
-  using Source = SourceOf<hold, Share, max_inputs>;
-  const Job& job = args.job;
-  const Member member = member_of(args.sweep, grid.block());
-  const Seat seat = seat_in(args.sweep.slices, member.slice);
-  const BackwardChannel<Share> channel(job, seat.index);
-  if (!args.sweep.board.waits) platform::grid_dependency_wait();
+  using Loader = LoaderFor<cache, Iterator, max_inputs>;
+  const Params& params = args.params;
+  const BlockIndex block = block_index_of(args.config, grid.block());
+  const ChannelGroup group = channel_group_in(args.config.tiling, block.tile);
+  const BackwardChannel<Iterator> channel(params, group.index);
+  if (!args.config.partials.single_pass) platform::grid_dependency_wait();
   if (args.followed) platform::launch_dependents();
 
-  Given given = seat.leads() ? channel.fetch() : Given{};
+  ChannelParams channel_params = group.is_owner() ? channel.fetch() : ChannelParams{};
   // Larger teams are given their statistics by an earlier pass.
-  if constexpr (!is_lean(Share::grade)) {
-    if (job.mean.base == nullptr) {
-      const Statistics own =
-          channel.statistics_of(stream_moments<hold>(args, Share(args.sweep, member), seat));
-      given.mean = bits_in(own.mean);
-      given.spread = bits_in(own.inv_std);
+  if constexpr (!is_fast_path(Iterator::specialization)) {
+    if (params.mean.base == nullptr) {
+      const Statistics own = channel.statistics_of(
+          load_and_fold_statistics<cache>(args, Iterator(args.config, block), group));
+      channel_params.mean = bits_in(own.mean);
+      channel_params.inv_std_or_variance = bits_in(own.inv_std);
     }
   }
-  Affine affine[Share::channels] = {};
-  const Folded<GradientSums> folded = fold_slice<GradientSums, can_wait(Share::grade, hold)>(
-      args.sweep, member, [&](const Member& owner, const Seat& its_seat) KERNELS_INLINE_LAMBDA {
-        const Args& afresh = platform::parameters(passed);
-        const Share share(afresh.sweep, owner);
-        const auto prepare = [&]() KERNELS_INLINE_LAMBDA {
-          Given its = given;
-          if (owner.slice != member.slice && its_seat.leads())
-            its = BackwardChannel<Share>(afresh.job, its_seat.index).fetch();
-          spread_affine(afresh.job, share, its_seat, its, affine);
-        };
-        return fold_gradients(afresh, share, its_seat, Source(afresh, share), prepare, affine);
-      });
+  Affine affine[Iterator::channels] = {};
+  const TileTotal<GradientSums> folded =
+      fold_tile<GradientSums, can_wait(Iterator::specialization, cache)>(
+          args.config, block,
+          [&](const BlockIndex& folded_block, const ChannelGroup& its_group) KERNELS_INLINE_LAMBDA {
+            const Args& afresh = platform::parameters(passed);
+            const Iterator iter(afresh.config, folded_block);
+            const auto prepare = [&]() KERNELS_INLINE_LAMBDA {
+              ChannelParams its = channel_params;
+              if (folded_block.tile != block.tile && its_group.is_owner())
+                its = BackwardChannel<Iterator>(afresh.params, its_group.index).fetch();
+              broadcast_affine(afresh.params, iter, its_group, its, affine);
+            };
+            return fold_gradients(afresh, iter, its_group, Loader(afresh, iter), prepare, affine);
+          });
   if (!folded.known) return;
-  const float inv_std = channel.statistics_of(given).inv_std;
-  if (records(member, seat)) channel.record(folded.total, inv_std);
-  if (job.out.base == nullptr) return;
+  const float inv_std = channel.statistics_of(channel_params).inv_std;
+  if (writes_channel_outputs(block, group)) channel.record(folded.total, inv_std);
+  if (params.out.base == nullptr) return;
 
-  const Share share(args.sweep, member);
+  const Iterator iter(args.config, block);
   const auto prepare = [&]() KERNELS_INLINE_LAMBDA {
     // Without a ring, the registers are too few to keep them through the merge.
-    if (hold != Hold::ring || !folded.held) spread_affine(job, share, seat, given, affine);
+    if (cache != InputCache::shared || !folded.cached)
+      broadcast_affine(params, iter, group, channel_params, affine);
   };
-  write_dx(job, share, seat, Source(args, share, folded.held), prepare, affine, [&] {
-    return correction_of(static_cast<float>(job.count), folded.total.g,
-                         folded.total.g_deviation * inv_std, inv_std);
+  write_dx(params, iter, group, Loader(args, iter, folded.cached), prepare, affine, [&] {
+    return dx_coefficients_of(static_cast<float>(params.count), folded.total.g,
+                              folded.total.g_deviation * inv_std, inv_std);
   });
 }
 
 /// Reads x and dy once, and waits for no other block.
-template <class Share>
+template <class Iterator>
 __global__ void __launch_bounds__(block_threads, 1)
     backward_in_registers(KERNELS_PARAMETER Args passed, platform::Grid grid) {
   if constexpr (platform::accumulation_packs > 0) {
     const auto& args = platform::parameters(passed);
-    const Job& job = args.job;
-    const Member member = member_of(args.sweep, grid.block());
-    const Share share(args.sweep, member);
-    const Seat seat = seat_in(args.sweep.slices, member.slice);
-    const BackwardChannel<Share> channel(job, seat.index);
+    const Params& params = args.params;
+    const BlockIndex block = block_index_of(args.config, grid.block());
+    const Iterator iter(args.config, block);
+    const ChannelGroup group = channel_group_in(args.config.tiling, block.tile);
+    const BackwardChannel<Iterator> channel(params, group.index);
     platform::grid_dependency_wait();
 
-    const Given given = seat.leads() ? channel.fetch() : Given{};
-    const Hoard<Share, 2> inputs(job, share);
-    Affine affine[Share::channels] = {};
-    spread_affine(job, share, seat, given, affine);
-    const GradientSums sums = fold_gradients(args, share, seat, inputs, [] {}, affine);
-    const float inv_std = channel.statistics_of(given).inv_std;
-    if (seat.leads()) channel.record(sums, inv_std);
+    const ChannelParams channel_params = group.is_owner() ? channel.fetch() : ChannelParams{};
+    const RegisterCachedLoader<Iterator, 2> inputs(params, iter);
+    Affine affine[Iterator::channels] = {};
+    broadcast_affine(params, iter, group, channel_params, affine);
+    const GradientSums sums = fold_gradients(args, iter, group, inputs, [] {}, affine);
+    const float inv_std = channel.statistics_of(channel_params).inv_std;
+    if (group.is_owner()) channel.record(sums, inv_std);
     write_dx(
-        job, share, seat, inputs, [] {}, affine,
+        params, iter, group, inputs, [] {}, affine,
         [&] {
-          return correction_of(static_cast<float>(job.count), sums.g, sums.g_deviation * inv_std,
-                               inv_std);
+          return dx_coefficients_of(static_cast<float>(params.count), sums.g,
+                                    sums.g_deviation * inv_std, inv_std);
         });
   }
 }

@@ -15,12 +15,12 @@ struct Statistics {
 
 /// The bits of a channel's inputs, in any float type. Nothing waits for a load until its value is
 /// used.
-struct Given {
+struct ChannelParams {
   uint32_t scale;
   uint32_t bias;
   uint32_t mean;
   /// inv_std or the variance.
-  uint32_t spread;
+  uint32_t inv_std_or_variance;
 };
 
 /// x to z. The forward and backward passes share it, so they agree on which side of a kink z is.
@@ -37,13 +37,13 @@ struct Affine {
 
 /// What dx loses to the statistics' own dependence on x:
 /// dx = gain * (g - shift - tilt * (x - mean)).
-struct Correction {
-  float shift;
-  float tilt;
+struct DxCoefficients {
+  float mean_g;
+  float projection;
 };
 
 /// From the sums of g and of g * h.
-KERNELS_DEVICE Correction correction_of(float count, float g, float gh, float inv_std) {
+KERNELS_DEVICE DxCoefficients dx_coefficients_of(float count, float g, float gh, float inv_std) {
   const float inverse = platform::quick_reciprocal(count);
   return {g * inverse, gh * inverse * inv_std};
 }
@@ -56,137 +56,144 @@ struct Totals {
 };
 
 /// With `f32_statistics`, the job is known to have no statistic of 16 bits.
-template <Grade grade, bool f32_statistics = false>
+template <Specialization specialization, bool f32_statistics = false>
 class Channel {
  public:
-  KERNELS_DEVICE Channel(const Job& job, int64_t index) : job_(job), index_(index) {}
+  KERNELS_DEVICE Channel(const Params& params, int64_t index) : params_(params), index_(index) {}
 
-  KERNELS_DEVICE Given fetch() const {
-    const Given parameters{load(job_.scale), load(job_.bias), 0, 0};
-    if (job_.mean.base == nullptr) return parameters;
-    if (are_f32(job_.mean, job_.spread))
-      return {parameters.scale, parameters.bias, *at<uint32_t>(job_.mean),
-              *at<uint32_t>(job_.spread)};
-    return {parameters.scale, parameters.bias, load(job_.mean), load(job_.spread)};
+  KERNELS_DEVICE ChannelParams fetch() const {
+    const ChannelParams parameters{load(params_.scale), load(params_.bias), 0, 0};
+    if (params_.mean.base == nullptr) return parameters;
+    if (are_f32(params_.mean, params_.inv_std_or_variance))
+      return {parameters.scale, parameters.bias, *at<uint32_t>(params_.mean),
+              *at<uint32_t>(params_.inv_std_or_variance)};
+    return {parameters.scale, parameters.bias, load(params_.mean),
+            load(params_.inv_std_or_variance)};
   }
 
-  KERNELS_DEVICE Affine affine_of(const Statistics& statistics, const Given& given) const {
-    const float scale = value_of(job_.scale, given.scale);
+  KERNELS_DEVICE Affine affine_of(const Statistics& statistics,
+                                  const ChannelParams& channel_params) const {
+    const float scale = value_of(params_.scale, channel_params.scale);
     // A bias that was left out loads as 0.
-    return {statistics.mean, (job_.scale.base == nullptr ? 1 : scale) * statistics.inv_std,
-            value_of(job_.bias, given.bias)};
+    return {statistics.mean, (params_.scale.base == nullptr ? 1 : scale) * statistics.inv_std,
+            value_of(params_.bias, channel_params.bias)};
   }
 
-  KERNELS_DEVICE Statistics statistics_of(const Given& given) const {
-    float mean = std::bit_cast<float>(given.mean);
-    float spread = std::bit_cast<float>(given.spread);
-    if (!are_f32(job_.mean, job_.spread)) {
-      mean = value_of(job_.mean, given.mean);
-      spread = value_of(job_.spread, given.spread);
+  KERNELS_DEVICE Statistics statistics_of(const ChannelParams& channel_params) const {
+    float mean = std::bit_cast<float>(channel_params.mean);
+    float inv_std_or_variance = std::bit_cast<float>(channel_params.inv_std_or_variance);
+    if (!are_f32(params_.mean, params_.inv_std_or_variance)) {
+      mean = value_of(params_.mean, channel_params.mean);
+      inv_std_or_variance =
+          value_of(params_.inv_std_or_variance, channel_params.inv_std_or_variance);
     }
-    return job_.spread_is_variance ? statistics_of(mean, spread) : Statistics{mean, spread};
+    return params_.given_variance ? statistics_of(mean, inv_std_or_variance)
+                                  : Statistics{mean, inv_std_or_variance};
   }
 
   KERNELS_DEVICE Statistics statistics_of(float mean, float variance) const {
-    return {mean, 1 / std::sqrt(variance + job_.epsilon)};
+    return {mean, 1 / std::sqrt(variance + params_.epsilon)};
   }
 
-  KERNELS_DEVICE Statistics statistics_of(const Moments& moments) const {
-    return statistics_of(moments.mean + moments.mean_rest, moments.variance);
+  KERNELS_DEVICE Statistics statistics_of(const WelfordState& welford) const {
+    return statistics_of(welford.mean + welford.mean_rest, welford.variance);
   }
 
   /// `ahead` leads to a later part's.
   KERNELS_DEVICE Totals totals(int64_t ahead = 0) const {
-    const double* column = at<double>(job_.totals) + ahead;
-    return {column[0], column[job_.totals.row_stride], column[2 * job_.totals.row_stride]};
+    const double* column = at<double>(params_.totals) + ahead;
+    return {column[0], column[params_.totals.row_stride], column[2 * params_.totals.row_stride]};
   }
 
   // The next three write whatever the job asks for.
 
-  KERNELS_DEVICE void record(const Moments& moments) const {
-    record(static_cast<float>(job_.count), statistics_of(moments), moments.variance);
-    keep({job_.count, double{moments.mean} + moments.mean_rest, moments.variance * job_.count});
+  KERNELS_DEVICE void record(const WelfordState& welford) const {
+    record(static_cast<float>(params_.count), statistics_of(welford), welford.variance);
+    keep({params_.count, double{welford.mean} + welford.mean_rest,
+          welford.variance * params_.count});
   }
 
   KERNELS_DEVICE void record(float count, const Statistics& statistics, float variance) const {
-    if (job_.saved_mean.base != nullptr) {
-      *at<float>(job_.saved_mean) = statistics.mean;
-      *at<float>(job_.saved_inv_std) = statistics.inv_std;
+    if (params_.saved_mean.base != nullptr) {
+      *at<float>(params_.saved_mean) = statistics.mean;
+      *at<float>(params_.saved_inv_std) = statistics.inv_std;
     }
-    if (job_.running_mean.base == nullptr) return;
-    const auto next = [&](float previous, float batch) {
-      return count < 2 ? previous : (1 - job_.momentum) * previous + job_.momentum * batch;
+    if (params_.running_mean.base == nullptr) return;
+    const auto next = [&](float previous, float of_batch) {
+      return count < 2 ? previous : (1 - params_.momentum) * previous + params_.momentum * of_batch;
     };
     const float unbiased = variance * (count / (count - 1));
-    if (are_f32(job_.running_mean, job_.running_variance, job_.next_mean, job_.next_variance)) {
-      const float previous_mean = *at<float>(job_.running_mean);
-      const float previous_variance = *at<float>(job_.running_variance);
-      *at<float>(job_.next_mean) = next(previous_mean, statistics.mean);
-      *at<float>(job_.next_variance) = next(previous_variance, unbiased);
+    if (are_f32(params_.running_mean, params_.running_variance, params_.next_mean,
+                params_.next_variance)) {
+      const float previous_mean = *at<float>(params_.running_mean);
+      const float previous_variance = *at<float>(params_.running_variance);
+      *at<float>(params_.next_mean) = next(previous_mean, statistics.mean);
+      *at<float>(params_.next_variance) = next(previous_variance, unbiased);
       return;
     }
-    const uint32_t mean_bits = load(job_.running_mean);
-    const uint32_t variance_bits = load(job_.running_variance);
-    store(job_.next_mean, next(value_of(job_.running_mean, mean_bits), statistics.mean));
-    store(job_.next_variance, next(value_of(job_.running_variance, variance_bits), unbiased));
+    const uint32_t mean_bits = load(params_.running_mean);
+    const uint32_t variance_bits = load(params_.running_variance);
+    store(params_.next_mean, next(value_of(params_.running_mean, mean_bits), statistics.mean));
+    store(params_.next_variance, next(value_of(params_.running_variance, variance_bits), unbiased));
   }
 
   KERNELS_DEVICE void record(const GradientSums& sums, float inv_std) const {
-    const float gh = job_.count == 0 ? 0 : sums.g_deviation * inv_std;
-    store(job_.dbias, sums.g);
-    store(job_.dscale, gh);
-    keep({job_.count, sums.g, gh});
+    const float gh = params_.count == 0 ? 0 : sums.g_deviation * inv_std;
+    store(params_.dbias, sums.g);
+    store(params_.dscale, gh);
+    keep({params_.count, sums.g, gh});
   }
 
  private:
   /// The usual case gets one branch. A branch for each vector's type, one after the other, costs a
   /// small tensor several percent of its time.
-  template <class... Vectors>
-  static KERNELS_DEVICE bool are_f32(const Vectors&... vectors) {
-    return f32_statistics || ((vectors.type == DataType::f32) && ...);
+  template <class... Refs>
+  static KERNELS_DEVICE bool are_f32(const Refs&... refs) {
+    return f32_statistics || ((refs.type == DataType::f32) && ...);
   }
 
-  KERNELS_DEVICE int64_t offset_in(const Vector& vector) const {
-    return is_lean(grade) ? index_ : job_.channel_extents.offset(index_, vector.strides);
+  KERNELS_DEVICE int64_t offset_in(const ChannelTensorRef& ref) const {
+    return is_fast_path(specialization) ? index_
+                                        : params_.channel_extents.offset(index_, ref.strides);
   }
 
   template <class T>
-  KERNELS_DEVICE T* at(const Vector& vector) const {
-    return static_cast<T*>(vector.base) + offset_in(vector);
+  KERNELS_DEVICE T* at(const ChannelTensorRef& ref) const {
+    return static_cast<T*>(ref.base) + offset_in(ref);
   }
 
-  KERNELS_DEVICE uint32_t load(const Vector& vector) const {
-    if (vector.base == nullptr) return 0;
-    const int64_t offset = offset_in(vector);
-    return vector.type == DataType::f32 ? static_cast<const uint32_t*>(vector.base)[offset]
-                                        : static_cast<const std::uint16_t*>(vector.base)[offset];
+  KERNELS_DEVICE uint32_t load(const ChannelTensorRef& ref) const {
+    if (ref.base == nullptr) return 0;
+    const int64_t offset = offset_in(ref);
+    return ref.type == DataType::f32 ? static_cast<const uint32_t*>(ref.base)[offset]
+                                     : static_cast<const std::uint16_t*>(ref.base)[offset];
   }
 
-  static KERNELS_DEVICE float value_of(const Vector& vector, uint32_t bits) {
+  static KERNELS_DEVICE float value_of(const ChannelTensorRef& ref, uint32_t bits) {
     float value = 0;
-    with_float_type(vector.type, [&]<class T>(T /*type*/) {
+    with_float_type(ref.type, [&]<class T>(T /*type*/) {
       value = widen<float>(std::bit_cast<T>(static_cast<BitsOf<T>>(bits)));
     });
     return value;
   }
 
-  KERNELS_DEVICE void store(const Vector& vector, float value) const {
-    if (vector.base == nullptr) return;
-    const int64_t offset = offset_in(vector);
-    with_float_type(vector.type, [&]<class T>(T /*type*/) {
-      static_cast<T*>(vector.base)[offset] = narrow<T>(value);
+  KERNELS_DEVICE void store(const ChannelTensorRef& ref, float value) const {
+    if (ref.base == nullptr) return;
+    const int64_t offset = offset_in(ref);
+    with_float_type(ref.type, [&]<class T>(T /*type*/) {
+      static_cast<T*>(ref.base)[offset] = narrow<T>(value);
     });
   }
 
   KERNELS_DEVICE void keep(const Totals& totals) const {
-    if (job_.totals.base == nullptr) return;
-    double* column = at<double>(job_.totals);
+    if (params_.totals.base == nullptr) return;
+    double* column = at<double>(params_.totals);
     column[0] = totals.count;
-    column[job_.totals.row_stride] = totals.first;
-    column[2 * job_.totals.row_stride] = totals.second;
+    column[params_.totals.row_stride] = totals.first;
+    column[2 * params_.totals.row_stride] = totals.second;
   }
 
-  const Job& job_;
+  const Params& params_;
   int64_t index_;
 };
 

@@ -11,45 +11,48 @@ namespace kernels::detail::batchnorm {
 
 using Kernel = void (*)(Args, platform::Grid);
 
-template <class Share, Hold hold>
+template <class Iterator, InputCache cache>
 Kernel kernel_of(Pass pass) {
   // A lean kernel that only applies is the same for any hold.
-  constexpr Hold applying = is_lean(Share::grade) ? Hold::nothing : hold;
+  constexpr InputCache elementwise_cache =
+      is_fast_path(Iterator::specialization) ? InputCache::none : cache;
   // In the order of Pass.
-  const std::array kernels = {train<Share, hold>, normalize<Share, applying>, backward<Share, hold>,
-                              input_gradient<Share, applying>};
+  const std::array kernels = {train<Iterator, cache>, normalize<Iterator, elementwise_cache>,
+                              backward<Iterator, cache>,
+                              input_gradient<Iterator, elementwise_cache>};
   return kernels[static_cast<std::size_t>(pass)];
 }
 
 /// Only what the platform's schedules can ask for is compiled.
-template <class Share>
-Kernel kernel_of(Pass pass, Hold hold) {
-  constexpr bool lean = is_lean(Share::grade);
+template <class Iterator>
+Kernel kernel_of(Pass pass, InputCache cache) {
+  constexpr bool fast_path = is_fast_path(Iterator::specialization);
   if constexpr (!platform::may_lack_async_copy) {
-    return kernel_of<Share, Hold::ring>(pass);
+    return kernel_of<Iterator, InputCache::shared>(pass);
   } else {
-    if constexpr (lean) {
-      if (hold == Hold::registers)
-        return is_forward(pass) ? train_in_registers<Share> : backward_in_registers<Share>;
+    if constexpr (fast_path) {
+      if (cache == InputCache::registers)
+        return is_forward(pass) ? train_in_registers<Iterator> : backward_in_registers<Iterator>;
     }
-    if constexpr (lean || platform::may_have_async_copy) {
-      if (hold == Hold::ring) return kernel_of<Share, Hold::ring>(pass);
+    if constexpr (fast_path || platform::may_have_async_copy) {
+      if (cache == InputCache::shared) return kernel_of<Iterator, InputCache::shared>(pass);
     }
-    return kernel_of<Share, Hold::nothing>(pass);
+    return kernel_of<Iterator, InputCache::none>(pass);
   }
 }
 
-template <Grade grade>
-void launch(Pass pass, Hold hold, DataType type, const Args& args, void* stream) {
-  const bool glances = !folds(pass) && is_lean(grade);
+template <Specialization specialization>
+void launch(Pass pass, InputCache cache, DataType type, const Args& args, void* stream) {
+  const bool skips_shared_memory = !folds(pass) && is_fast_path(specialization);
   with_float_type(type, [&]<class T>(T /*element*/) {
-    platform::launch(args.sweep.slices.slice_channels.divisor() == 1
-                         ? kernel_of<Share<T, 1, grade>>(pass, hold)
-                         : kernel_of<Share<T, pack_width(sizeof(T)), grade>>(pass, hold),
-                     {.blocks = args.sweep.blocks(),
-                      .stream = stream,
-                      .shared_bytes = glances ? 0 : args.sweep.ring.bytes},
-                     args);
+    platform::launch(
+        args.config.tiling.tile_channels.divisor() == 1
+            ? kernel_of<TileIterator<T, 1, specialization>>(pass, cache)
+            : kernel_of<TileIterator<T, pack_width(sizeof(T)), specialization>>(pass, cache),
+        {.blocks = args.config.blocks(),
+         .stream = stream,
+         .shared_bytes = skips_shared_memory ? 0 : args.config.pipeline.bytes},
+        args);
   });
 }
 

@@ -5,98 +5,105 @@
 
 #include "kernels/batchnorm/activations.hpp"
 #include "kernels/batchnorm/channel.hpp"
-#include "kernels/batchnorm/moments.hpp"
-#include "kernels/batchnorm/team.hpp"
+#include "kernels/batchnorm/grid_reduce.hpp"
+#include "kernels/batchnorm/statistics.hpp"
 
 namespace kernels::detail::batchnorm {
 
 /// A seat's leader calls `affine_of_seat()`.
-template <class Share, class AnySeat, class Source, class AffineOfSeat>
-KERNELS_DEVICE void write_y(const Job& job, const Share& share, const AnySeat& seat,
-                            const Source& source, const AffineOfSeat& affine_of_seat) {
-  const Mover<Share> y(job, job.out, share);
-  Affine affine[Share::channels] = {};
-  const auto prepare = [&]() KERNELS_INLINE_LAMBDA { spread(share, seat, affine_of_seat, affine); };
-  source.apply(prepare, [&](const auto& batch) KERNELS_INLINE_LAMBDA {
-    for_each_activated<Share::grade>(job.curve, batch,
-                                     [&](int step, const auto& with) KERNELS_INLINE_LAMBDA {
-                                       auto z = batch.read(0, step);
-                                       KERNELS_UNROLL
-                                       for (int j = 0; j < Share::width; ++j) {
-                                         const Affine& mine = affine[j % Share::channels];
-                                         z[j] = mine.of_deviation(z[j] - mine.mean);
-                                       }
-                                       if constexpr (!is_lean(Share::grade)) {
-                                         if (job.input_count > 1) z += batch.read(1, step);
-                                       }
-                                       with([&](const auto& activation) KERNELS_INLINE_LAMBDA {
-                                         KERNELS_UNROLL
-                                         for (float& value : z.at) value = activation.value(value);
-                                       });
-                                       y.write(step, z);
-                                     });
+template <class Iterator, class Group, class Loader, class AffineOfGroup>
+KERNELS_DEVICE void write_y(const Params& params, const Iterator& iter, const Group& group,
+                            const Loader& loader, const AffineOfGroup& affine_of_group) {
+  const PredicatedAccessor<Iterator> y(params, params.out, iter);
+  Affine affine[Iterator::channels] = {};
+  const auto prepare = [&]() KERNELS_INLINE_LAMBDA {
+    broadcast(iter, group, affine_of_group, affine);
+  };
+  loader.apply(prepare, [&](const auto& fragment) KERNELS_INLINE_LAMBDA {
+    for_each_activated<Iterator::specialization>(
+        params.activation, fragment, [&](int step, const auto& with) KERNELS_INLINE_LAMBDA {
+          auto z = fragment.read(0, step);
+          KERNELS_UNROLL
+          for (int j = 0; j < Iterator::width; ++j) {
+            const Affine& mine = affine[j % Iterator::channels];
+            z[j] = mine.of_deviation(z[j] - mine.mean);
+          }
+          if constexpr (!is_fast_path(Iterator::specialization)) {
+            if (params.input_count > 1) z += fragment.read(1, step);
+          }
+          with([&](const auto& activation) KERNELS_INLINE_LAMBDA {
+            KERNELS_UNROLL
+            for (float& value : z.at) value = activation.value(value);
+          });
+          y.write(step, z);
+        });
   });
 }
 
-template <class Share, Hold hold>
-__global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::normalize, hold))
+template <class Iterator, InputCache cache>
+__global__ void __launch_bounds__(block_threads, min_blocks_of<Iterator>(Pass::normalize, cache))
     normalize(KERNELS_PARAMETER Args passed, platform::Grid grid) {
   // A lean kernel is short, and gains from loading its parameters early.
-  const Args& args = is_lean(Share::grade) ? passed : platform::parameters(passed);
-  const Member member = member_of(args.sweep, grid.block());
-  const Share share(args.sweep, member);
-  const auto seat = applying_seat_in<Share>(args.sweep.slices, member.slice);
-  const Channel<Share::grade> channel(args.job, seat.index);
+  const Args& args = is_fast_path(Iterator::specialization) ? passed : platform::parameters(passed);
+  const BlockIndex block = block_index_of(args.config, grid.block());
+  const Iterator iter(args.config, block);
+  const auto group = elementwise_group_in<Iterator>(args.config.tiling, block.tile);
+  const Channel<Iterator::specialization> channel(args.params, group.index);
   platform::grid_dependency_wait();
-  const Given given = seat.leads() ? channel.fetch() : Given{};
-  using Source =
-      std::conditional_t<is_lean(Share::grade), Glance<Share, 1>, SourceOf<hold, Share, 2, 1>>;
-  write_y(args.job, share, seat, Source(args, share),
-          [&] { return channel.affine_of(channel.statistics_of(given), given); });
+  const ChannelParams channel_params = group.is_owner() ? channel.fetch() : ChannelParams{};
+  using Loader =
+      std::conditional_t<is_fast_path(Iterator::specialization), SingleFragmentLoader<Iterator, 1>,
+                         LoaderFor<cache, Iterator, 2, 1>>;
+  write_y(args.params, iter, group, Loader(args, iter),
+          [&] { return channel.affine_of(channel.statistics_of(channel_params), channel_params); });
 }
 
-template <class Share, Hold hold>
-__global__ void __launch_bounds__(block_threads, bound_of<Share>(Pass::fold_moments, hold))
+template <class Iterator, InputCache cache>
+__global__ void __launch_bounds__(block_threads,
+                                  min_blocks_of<Iterator>(Pass::fold_statistics, cache))
     train(KERNELS_PARAMETER Args passed, platform::Grid grid) {
   const auto& args = platform::parameters(passed);
-  const Member member = member_of(args.sweep, grid.block());
-  const Seat seat = seat_in(args.sweep.slices, member.slice);
-  const Channel<Share::grade> channel(args.job, seat.index);
-  if (!args.sweep.board.waits) platform::grid_dependency_wait();
+  const BlockIndex block = block_index_of(args.config, grid.block());
+  const ChannelGroup group = channel_group_in(args.config.tiling, block.tile);
+  const Channel<Iterator::specialization> channel(args.params, group.index);
+  if (!args.config.partials.single_pass) platform::grid_dependency_wait();
   if (args.followed) platform::launch_dependents();
 
-  const Given given = seat.leads() ? channel.fetch() : Given{};
-  const Folded<Moments> folded = fold_slice<Moments, can_wait(Share::grade, hold)>(
-      args.sweep, member, [&](const Member& owner, const Seat& its_seat) KERNELS_INLINE_LAMBDA {
-        return stream_moments<hold>(args, Share(args.sweep, owner), its_seat);
-      });
+  const ChannelParams channel_params = group.is_owner() ? channel.fetch() : ChannelParams{};
+  const TileTotal<WelfordState> folded =
+      fold_tile<WelfordState, can_wait(Iterator::specialization, cache)>(
+          args.config, block,
+          [&](const BlockIndex& folded_block, const ChannelGroup& its_group) KERNELS_INLINE_LAMBDA {
+            return load_and_fold_statistics<cache>(args, Iterator(args.config, folded_block),
+                                                   its_group);
+          });
   if (!folded.known) return;
-  if (args.job.out.base != nullptr) {
-    const Share share(args.sweep, member);
-    write_y(args.job, share, seat, SourceOf<hold, Share, 2, 1>(args, share, folded.held),
-            [&] { return channel.affine_of(channel.statistics_of(folded.total), given); });
+  if (args.params.out.base != nullptr) {
+    const Iterator iter(args.config, block);
+    write_y(args.params, iter, group, LoaderFor<cache, Iterator, 2, 1>(args, iter, folded.cached),
+            [&] { return channel.affine_of(channel.statistics_of(folded.total), channel_params); });
   }
-  if (records(member, seat)) channel.record(folded.total);
+  if (writes_channel_outputs(block, group)) channel.record(folded.total);
 }
 
 /// Reads x once, and waits for no other block.
-template <class Share>
+template <class Iterator>
 __global__ void __launch_bounds__(block_threads, 1)
     train_in_registers(KERNELS_PARAMETER Args passed, platform::Grid grid) {
   if constexpr (platform::accumulation_packs > 0) {
     const auto& args = platform::parameters(passed);
-    const Member member = member_of(args.sweep, grid.block());
-    const Share share(args.sweep, member);
-    const Seat seat = seat_in(args.sweep.slices, member.slice);
-    const Channel<Share::grade> channel(args.job, seat.index);
+    const BlockIndex block = block_index_of(args.config, grid.block());
+    const Iterator iter(args.config, block);
+    const ChannelGroup group = channel_group_in(args.config.tiling, block.tile);
+    const Channel<Iterator::specialization> channel(args.params, group.index);
     platform::grid_dependency_wait();
 
-    const Given given = seat.leads() ? channel.fetch() : Given{};
-    const Hoard<Share, 1> x(args.job, share);
-    const Moments moments = fold_moments(args, share, seat, x);
-    write_y(args.job, share, seat, x,
-            [&] { return channel.affine_of(channel.statistics_of(moments), given); });
-    if (seat.leads()) channel.record(moments);
+    const ChannelParams channel_params = group.is_owner() ? channel.fetch() : ChannelParams{};
+    const RegisterCachedLoader<Iterator, 1> x(args.params, iter);
+    const WelfordState welford = fold_statistics(args, iter, group, x);
+    write_y(args.params, iter, group, x,
+            [&] { return channel.affine_of(channel.statistics_of(welford), channel_params); });
+    if (group.is_owner()) channel.record(welford);
   }
 }
 

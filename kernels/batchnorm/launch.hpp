@@ -3,7 +3,7 @@
 
 #include <kernels/batchnorm.hpp>
 
-#include "kernels/batchnorm/slices.hpp"
+#include "kernels/batchnorm/tiling.hpp"
 
 #include <cstdint>
 
@@ -11,52 +11,58 @@ namespace kernels::detail::batchnorm {
 
 /// A folding pass goes on to apply its result, if it learns that and the job has an output.
 enum class Pass : std::uint8_t {
-  fold_moments,    ///< x to statistics, and on to y.
-  normalize,       ///< x to y.
-  fold_gradients,  ///< x and dy to their sums, and on to dx.
-  input_gradient,  ///< x and dy to dx.
+  fold_statistics,  ///< x to statistics, and on to y.
+  normalize,        ///< x to y.
+  fold_gradients,   ///< x and dy to their sums, and on to dx.
+  input_gradient,   ///< x and dy to dx.
 };
 
 constexpr bool folds(Pass pass) {
-  return pass == Pass::fold_moments || pass == Pass::fold_gradients;
+  return pass == Pass::fold_statistics || pass == Pass::fold_gradients;
 }
 
 constexpr bool is_forward(Pass pass) {
-  return pass == Pass::fold_moments || pass == Pass::normalize;
+  return pass == Pass::fold_statistics || pass == Pass::normalize;
 }
 
 /// Kernels come in grades. Each leaves out code that would crowd its loops and registers.
-enum class Grade : std::uint8_t {
-  plain,    ///< A rectifier alone, on whole packs, with dense vectors.
-  ragged,   ///< Likewise on any packs.
-  swish,    ///< As plain, for the other activation that networks pair with batchnorm.
-  packed,   ///< Any job on tensors that are reached by packs.
-  strided,  ///< Any job. It moves every element by itself.
+enum class Specialization : std::uint8_t {
+  relu_aligned,     ///< A rectifier alone, on whole packs, with dense vectors.
+  relu_unaligned,   ///< Likewise on any packs.
+  swish_aligned,    ///< As plain, for the other activation that networks pair with batchnorm.
+  generic,          ///< Any job on tensors that are reached by packs.
+  generic_strided,  ///< Any job. It moves every element by itself.
 };
 
-constexpr bool is_lean(Grade grade) { return grade != Grade::packed && grade != Grade::strided; }
-constexpr bool has_whole_packs(Grade grade) {
-  return grade == Grade::plain || grade == Grade::swish;
+constexpr bool is_fast_path(Specialization specialization) {
+  return specialization != Specialization::generic &&
+         specialization != Specialization::generic_strided;
+}
+constexpr bool has_whole_packs(Specialization specialization) {
+  return specialization == Specialization::relu_aligned ||
+         specialization == Specialization::swish_aligned;
 }
 
 /// Where a block keeps its share between a fold and the pass that applies the result.
-enum class Hold : std::uint8_t {
-  ring,       ///< In shared memory, as far as it fits. Inputs pass through there in any case.
-  nothing,    ///< It reads them again.
+enum class InputCache : std::uint8_t {
+  shared,     ///< In shared memory, as far as it fits. Inputs pass through there in any case.
+  none,       ///< It reads them again.
   registers,  ///< All of it. For lean kernels whose blocks have their slices to themselves.
 };
 
 /// Lean kernels that hold nothing are the ones to be quick, and so have no code for waiting.
-constexpr bool can_wait(Grade grade, Hold hold) { return hold == Hold::ring || !is_lean(grade); }
-
-/// The most blocks in an NVIDIA compute unit that leave a lane enough registers.
-constexpr int resident_blocks(Pass pass, int lane_channels, bool lean) {
-  if (folds(pass)) return lane_channels == 1 && lean ? 3 : 2;
-  if (pass == Pass::input_gradient && lane_channels > 1) return 2;
-  return lane_channels > 4 && !lean ? 3 : 4;
+constexpr bool can_wait(Specialization specialization, InputCache cache) {
+  return cache == InputCache::shared || !is_fast_path(specialization);
 }
 
-struct alignas(16) Moments {
+/// The most blocks in an NVIDIA compute unit that leave a lane enough registers.
+constexpr int resident_blocks(Pass pass, int thread_channels, bool fast_path) {
+  if (folds(pass)) return thread_channels == 1 && fast_path ? 3 : 2;
+  if (pass == Pass::input_gradient && thread_channels > 1) return 2;
+  return thread_channels > 4 && !fast_path ? 3 : 4;
+}
+
+struct alignas(16) WelfordState {
   /// The mean is the sum of these two, so that differences of means stay exact however large they
   /// are.
   float mean;
@@ -73,11 +79,11 @@ struct alignas(8) GradientSums {
 };
 
 constexpr int partial_bytes(Pass pass) {
-  return pass == Pass::fold_moments ? sizeof(Moments) : sizeof(GradientSums);
+  return pass == Pass::fold_statistics ? sizeof(WelfordState) : sizeof(GradientSums);
 }
 
 /// An activation with its defaults filled in.
-struct Curve {
+struct ActivationParams {
   ActivationMode mode = ActivationMode::identity;
   /// A ReLU with no slope and no upper clip.
   bool rectifier = false;
@@ -108,36 +114,36 @@ struct Extents {
 };
 
 /// A data tensor. It is reached by packs if its rows are a pitch apart, and its packs aligned.
-struct Data {
+struct TensorRef {
   void* base = nullptr;
   bool pitched = false;
   int64_t pitch = 0;
   /// The bytes from one of a lane's packs to the next. In slices of one channel, those from a row's
   /// last pack to the next row's first.
-  int64_t leap = 0;
+  int64_t byte_stride = 0;
   int64_t strides[max_data_rank] = {};
 };
 
 /// One value for each channel, or `row_stride` apart, several. Null stands for one that was left
 /// out.
-struct Vector {
+struct ChannelTensorRef {
   void* base = nullptr;
   DataType type = DataType::f32;
   int64_t row_stride = 0;
   int64_t strides[max_data_rank - 1] = {};
 };
 
-struct Job {
+struct Params {
   /// x; then dy, going backward; then the residual or y.
-  Data inputs[max_inputs];
+  TensorRef inputs[max_inputs];
   int input_count = 0;
   /// y or dx.
-  Data out;
-  Data dresidual;
+  TensorRef out;
+  TensorRef dresidual;
   Extents element_extents;
   Extents channel_extents;
 
-  Curve curve;
+  ActivationParams activation;
 
   /// Whether the last input is y.
   bool reads_y = false;
@@ -147,38 +153,38 @@ struct Job {
   float momentum = 0;
   /// Elements per channel.
   double count = 0;
-  Vector scale;
-  Vector bias;
+  ChannelTensorRef scale;
+  ChannelTensorRef bias;
 
   /// The statistics to use: the mean, and inv_std or the variance.
-  Vector mean;
-  Vector spread;
-  bool spread_is_variance = false;
+  ChannelTensorRef mean;
+  ChannelTensorRef inv_std_or_variance;
+  bool given_variance = false;
 
   /// Where computed statistics go.
-  Vector saved_mean;
-  Vector saved_inv_std;
-  Vector running_mean;
-  Vector running_variance;
-  Vector next_mean;
-  Vector next_variance;
-  Vector dscale;
-  Vector dbias;
+  ChannelTensorRef saved_mean;
+  ChannelTensorRef saved_inv_std;
+  ChannelTensorRef running_mean;
+  ChannelTensorRef running_variance;
+  ChannelTensorRef next_mean;
+  ChannelTensorRef next_variance;
+  ChannelTensorRef dscale;
+  ChannelTensorRef dbias;
 
   /// Three rows of f64 that pass between kernels: the count, and the mean and M2 or the two sums.
-  Vector totals;
+  ChannelTensorRef totals;
 };
 
 struct Args {
-  Sweep sweep;
-  Job job;
+  LaunchConfig config;
+  Params params;
   /// Whether another kernel of the same call comes next, and so may start early.
   bool followed = false;
 };
 
 /// Each grade has a file of its own, so that they compile beside each other.
-template <Grade grade>
-void launch(Pass pass, Hold hold, DataType type, const Args& args, void* stream);
+template <Specialization specialization>
+void launch(Pass pass, InputCache cache, DataType type, const Args& args, void* stream);
 
 /// Goes before a folding pass that waits.
 void launch_clear(std::uint64_t* words, int64_t count, void* stream);
@@ -191,6 +197,6 @@ struct Parts {
   int64_t count = 0;
   int64_t stride = 0;
 };
-void launch_merge(const Parts& parts, const Job& job, void* stream);
+void launch_merge(const Parts& parts, const Params& params, void* stream);
 
 }  // namespace kernels::detail::batchnorm

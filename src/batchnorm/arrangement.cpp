@@ -42,8 +42,8 @@ Extents Arrangement::extents_of(const std::vector<int>& dims) const {
   return extents;
 }
 
-Data Arrangement::data(const TensorDescriptor& tensor) const {
-  Data data{.pitched = true, .pitch = channels_ * plane_};
+TensorRef Arrangement::tensor_ref(const TensorDescriptor& tensor) const {
+  TensorRef data{.pitched = true, .pitch = channels_ * plane_};
   int64_t expected = 1;
   for (int axis = 0; axis < std::ssize(order_); ++axis) {
     const int64_t stride = data.strides[axis] = tensor.strides()[order_[axis]];
@@ -54,53 +54,54 @@ Data Arrangement::data(const TensorDescriptor& tensor) const {
   return data;
 }
 
-Vector Arrangement::vector(const TensorDescriptor& tensor) const {
-  Vector vector{.type = tensor.data_type()};
+ChannelTensorRef Arrangement::channel_tensor_ref(const TensorDescriptor& tensor) const {
+  ChannelTensorRef ref{.type = tensor.data_type()};
   for (std::size_t axis = 0; axis < channel_dims_.size(); ++axis) {
-    vector.strides[axis] = tensor.strides()[tensor.rank() == 1 ? 0 : channel_dims_[axis]];
+    ref.strides[axis] = tensor.strides()[tensor.rank() == 1 ? 0 : channel_dims_[axis]];
   }
-  return vector;
+  return ref;
 }
 
-Vector Arrangement::rows(const TensorDescriptor& tensor) const {
-  Vector vector{.type = tensor.data_type(), .row_stride = tensor.strides()[tensor.rank() - 2]};
+ChannelTensorRef Arrangement::rows(const TensorDescriptor& tensor) const {
+  ChannelTensorRef ref{.type = tensor.data_type(),
+                       .row_stride = tensor.strides()[tensor.rank() - 2]};
   for (std::size_t axis = 0; axis < channel_dims_.size(); ++axis) {
-    vector.strides[axis] = tensor.strides().back();
+    ref.strides[axis] = tensor.strides().back();
     for (const int dim : channel_dims_) {
-      if (dim > channel_dims_[axis]) vector.strides[axis] *= dims_[dim];
+      if (dim > channel_dims_[axis]) ref.strides[axis] *= dims_[dim];
     }
   }
-  return vector;
+  return ref;
 }
 
-Vector Arrangement::scratch() const {
-  Vector vector{.row_stride = 1};
+ChannelTensorRef Arrangement::scratch() const {
+  ChannelTensorRef ref{.row_stride = 1};
   for (std::size_t axis = 0; axis < channel_dims_.size(); ++axis) {
-    vector.strides[axis] = vector.row_stride;
-    vector.row_stride *= dims_[channel_dims_[axis]];
+    ref.strides[axis] = ref.row_stride;
+    ref.row_stride *= dims_[channel_dims_[axis]];
   }
-  return vector;
+  return ref;
 }
 
-Data in_rows(Data data, const Sweep& sweep, int element_bytes) {
-  const Slices& slices = sweep.slices;
-  if (slices.repeats * slices.laps > 1) {
-    data.pitched &= data.pitch == slices.channels * slices.plane;
-    data.pitch = slices.row_length;
+TensorRef in_rows(TensorRef data, const LaunchConfig& config, int element_bytes) {
+  const Tiling& tiling = config.tiling;
+  if (tiling.samples_per_tile_row * tiling.coalesced_samples > 1) {
+    data.pitched &= data.pitch == tiling.channels * tiling.plane;
+    data.pitch = tiling.row_length;
   }
   // Past the last row there is no pack to find, however far a leap would go.
-  const int64_t rows =
-      int64_t{slices.step_rows} * (sweep.shares.in_turn ? sweep.shares.members.divisor() : 1);
-  data.leap = slices.slice_channels.divisor() == 1
-                  ? data.pitch * element_bytes - int64_t{slices.packs.divisor()} * 16
-                  : data.pitch * element_bytes * std::min(rows, slices.rows);
+  const int64_t rows = int64_t{tiling.rows_per_step} *
+                       (config.splits.interleaved ? config.splits.count.divisor() : 1);
+  data.byte_stride = tiling.tile_channels.divisor() == 1
+                         ? data.pitch * element_bytes - int64_t{tiling.packs_per_row.divisor()} * 16
+                         : data.pitch * element_bytes * std::min(rows, tiling.rows);
   return data;
 }
 
-bool is_reached_by_packs(const Data& data, const Slices& slices, int element_bytes) {
+bool is_reached_by_packs(const TensorRef& data, const Tiling& tiling, int element_bytes) {
   // Where a pack reaches past its row, there must be memory of the tensor there.
-  return data.pitched && (!slices.ragged || data.pitch >= slices.row_length) &&
-         (data.pitch - slices.row_length) % pack_width(element_bytes) == 0 &&
+  return data.pitched && (!tiling.unaligned || data.pitch >= tiling.row_length) &&
+         (data.pitch - tiling.row_length) % pack_width(element_bytes) == 0 &&
          misalignment_of(data.base, element_bytes) == 0;
 }
 

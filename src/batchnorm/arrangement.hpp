@@ -22,13 +22,13 @@ class Arrangement {
   Extents channel_extents() const { return extents_of(channel_dims_); }
 
   // These give all but the pointer.
-  Data data(const TensorDescriptor& tensor) const;
+  TensorRef tensor_ref(const TensorDescriptor& tensor) const;
   /// For dims {C}, or like x's with 1 where statistics are taken.
-  Vector vector(const TensorDescriptor& tensor) const;
+  ChannelTensorRef channel_tensor_ref(const TensorDescriptor& tensor) const;
   /// For [..., 3, C], whose channels are counted in row-major order.
-  Vector rows(const TensorDescriptor& tensor) const;
+  ChannelTensorRef rows(const TensorDescriptor& tensor) const;
   /// For a tensor of our own, in the workspace.
-  Vector scratch() const;
+  ChannelTensorRef scratch() const;
 
  private:
   Extents extents_of(const std::vector<int>& dims) const;
@@ -45,9 +45,9 @@ class Arrangement {
 };
 
 /// As a sweep moves through it. Its rows can be several samples.
-Data in_rows(Data data, const Sweep& sweep, int element_bytes);
+TensorRef in_rows(TensorRef data, const LaunchConfig& config, int element_bytes);
 
 /// For a tensor that is in rows, and has its pointer.
-bool is_reached_by_packs(const Data& data, const Slices& slices, int element_bytes);
+bool is_reached_by_packs(const TensorRef& data, const Tiling& tiling, int element_bytes);
 
 }  // namespace kernels::detail::batchnorm

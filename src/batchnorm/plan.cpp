@@ -1,9 +1,9 @@
 // Binds a call's arguments to a batchnorm's schedule, and launches it.
 #include "src/core/plan.hpp"
 
+#include "src/batchnorm/launch_config.hpp"
 #include "src/batchnorm/operands.hpp"
 #include "src/batchnorm/schedule.hpp"
-#include "src/batchnorm/sweeps.hpp"
 
 #include <array>
 
@@ -12,106 +12,116 @@ namespace batchnorm {
 namespace {
 
 template <class Descriptor>
-Job bound(Job job, const Descriptor& d, const typename Descriptor::Arguments& arguments) {
-  const auto bind = [&](auto& place, const auto& operand, const TensorDescriptor& /*tensor*/) {
-    place.base = const_cast<void*>(arguments.*operand.pointer);
+Params bound(Params params, const Descriptor& d, const typename Descriptor::Arguments& arguments) {
+  const auto bind = [&](auto& ref, const auto& operand, const TensorDescriptor& /*tensor*/) {
+    ref.base = const_cast<void*>(arguments.*operand.pointer);
   };
-  for_each_operand_in(job, d, bind, bind);
+  for_each_operand_in(params, d, bind, bind);
   if constexpr (requires { arguments.momentum; })
-    job.momentum = static_cast<float>(arguments.momentum);
-  if (job.next_mean.base == nullptr) {
-    job.next_mean = job.running_mean;
-    job.next_variance = job.running_variance;
+    params.momentum = static_cast<float>(arguments.momentum);
+  if (params.next_mean.base == nullptr) {
+    params.next_mean = params.running_mean;
+    params.next_variance = params.running_variance;
   }
-  return job;
+  return params;
 }
 
-bool merges_apart(const Stage& stage) {
-  return folds(stage.pass) && !stage.sweep.is_lone() && !stage.sweep.board.waits;
+bool merges_apart(const KernelLaunch& kernel) {
+  return folds(kernel.pass) && !kernel.config.is_unsplit() && !kernel.config.partials.single_pass;
 }
 
 /// For tensors that are reached by packs.
-Grade grade_of(const Schedule& schedule, const Slices& slices) {
-  if (!schedule.lean) return Grade::packed;
-  if (schedule.job.curve.mode == ActivationMode::swish)
-    return slices.ragged ? Grade::packed : Grade::swish;
-  return slices.ragged ? Grade::ragged : Grade::plain;
+Specialization specialization_of(const Schedule& schedule, const Tiling& tiling) {
+  if (!schedule.fast_path) return Specialization::generic;
+  if (schedule.params.activation.mode == ActivationMode::swish)
+    return tiling.unaligned ? Specialization::generic : Specialization::swish_aligned;
+  return tiling.unaligned ? Specialization::relu_unaligned : Specialization::relu_aligned;
 }
 
-void launch_stage(const Schedule& schedule, const Stage& stage, const Job& job, void* workspace,
-                  Stream stream) {
-  const bool last = &stage == &schedule.stages.back();
-  Args args{.sweep = stage.sweep, .job = job, .followed = !last || merges_apart(stage)};
-  Board& board = args.sweep.board;
-  bool packed = true;
-  for (Data* data : {&args.job.inputs[0], &args.job.inputs[1], &args.job.inputs[2], &args.job.out,
-                     &args.job.dresidual}) {
+void launch_kernel(const Schedule& schedule, const KernelLaunch& kernel, const Params& params,
+                   void* workspace, Stream stream) {
+  const bool last = &kernel == &schedule.launches.back();
+  Args args{.config = kernel.config, .params = params, .followed = !last || merges_apart(kernel)};
+  PartialsBuffer& partials = args.config.partials;
+  bool by_packs = true;
+  for (TensorRef* data : {&args.params.inputs[0], &args.params.inputs[1], &args.params.inputs[2],
+                          &args.params.out, &args.params.dresidual}) {
     if (data->base == nullptr) continue;
-    *data = in_rows(*data, stage.sweep, element_bytes(schedule.type));
-    packed &= is_reached_by_packs(*data, stage.sweep.slices, element_bytes(schedule.type));
+    *data = in_rows(*data, kernel.config, element_bytes(schedule.type));
+    by_packs &= is_reached_by_packs(*data, kernel.config.tiling, element_bytes(schedule.type));
   }
-  if (board.waits || merges_apart(stage)) board.words = schedule.board.in<std::uint64_t>(workspace);
-  if (board.waits) {
-    launch_clear(board.words,
-                 static_cast<int64_t>(board_bytes(stage.pass, stage.sweep) / sizeof(std::uint64_t)),
-                 stream);
+  if (partials.single_pass || merges_apart(kernel))
+    partials.words = schedule.partials.in<std::uint64_t>(workspace);
+  if (partials.single_pass) {
+    launch_clear(
+        partials.words,
+        static_cast<int64_t>(partials_bytes(kernel.pass, kernel.config) / sizeof(std::uint64_t)),
+        stream);
   }
   // In the order of Grade.
-  constexpr std::array launches = {launch<Grade::plain>, launch<Grade::ragged>,
-                                   launch<Grade::swish>, launch<Grade::packed>,
-                                   launch<Grade::strided>};
-  const Grade grade = packed ? grade_of(schedule, stage.sweep.slices) : Grade::strided;
-  launches.at(static_cast<std::size_t>(grade))(
-      stage.pass, is_lean(grade) ? stage.hold : schedule.general_hold, schedule.type, args, stream);
+  constexpr std::array launchers = {
+      launch<Specialization::relu_aligned>, launch<Specialization::relu_unaligned>,
+      launch<Specialization::swish_aligned>, launch<Specialization::generic>,
+      launch<Specialization::generic_strided>};
+  const Specialization specialization = by_packs ? specialization_of(schedule, kernel.config.tiling)
+                                                 : Specialization::generic_strided;
+  launchers.at(static_cast<std::size_t>(specialization))(
+      kernel.pass, is_fast_path(specialization) ? kernel.cache : schedule.generic_cache,
+      schedule.type, args, stream);
   args.followed = !last;
-  if (merges_apart(stage)) launch_merge(stage.pass, args, stream);
+  if (merges_apart(kernel)) launch_merge(kernel.pass, args, stream);
 }
 
 /// Gives a fold the means to pass its result on. Returns its own job, and leaves the next stage's.
-Job passing_on(Job& job, const Schedule& schedule, Pass fold, void* workspace) {
+Params passing_on(Params& params, const Schedule& schedule, Pass fold, void* workspace) {
   const auto scratch = [&](const WorkspaceLayout::Region& region) {
-    Vector vector = schedule.scratch;
-    vector.base = region.in(workspace);
-    return vector;
+    ChannelTensorRef ref = schedule.scratch;
+    ref.base = region.in(workspace);
+    return ref;
   };
-  if (fold == Pass::fold_gradients) job.totals = scratch(schedule.totals);
-  Job own = job;
+  if (fold == Pass::fold_gradients) params.totals = scratch(schedule.totals);
+  Params own = params;
   own.out.base = nullptr;
-  if (fold == Pass::fold_moments) {
+  if (fold == Pass::fold_statistics) {
     if (own.saved_mean.base == nullptr) {
       own.saved_mean = scratch(schedule.mean);
       own.saved_inv_std = scratch(schedule.inv_std);
     }
-    job.mean = own.saved_mean;
-    job.spread = own.saved_inv_std;
+    params.mean = own.saved_mean;
+    params.inv_std_or_variance = own.saved_inv_std;
   }
   return own;
 }
 
-void enqueue(const Schedule& schedule, Job job, void* workspace, Stream stream) {
-  if (schedule.parts) launch_merge(*schedule.parts, job, stream);
-  for (const Stage& stage : schedule.stages) {
-    const bool last = &stage == &schedule.stages.back();
-    launch_stage(schedule, stage, last ? job : passing_on(job, schedule, stage.pass, workspace),
-                 workspace, stream);
+void enqueue(const Schedule& schedule, Params params, void* workspace, Stream stream) {
+  if (schedule.parts) launch_merge(*schedule.parts, params, stream);
+  for (const KernelLaunch& kernel : schedule.launches) {
+    const bool last = &kernel == &schedule.launches.back();
+    launch_kernel(schedule, kernel,
+                  last ? params : passing_on(params, schedule, kernel.pass, workspace), workspace,
+                  stream);
   }
 }
 
-std::string describe_hold(const Stage& stage) {
-  if (!folds(stage.pass) || stage.hold == Hold::nothing) return "";
-  if (stage.hold == Hold::registers) return ", in registers";
-  return text(", in a ring of ", stage.sweep.ring.slots.divisor() * loads_per_thread);
+std::string describe_cache(const KernelLaunch& kernel) {
+  if (!folds(kernel.pass) || kernel.cache == InputCache::none) return "";
+  if (kernel.cache == InputCache::registers) return ", cached in registers";
+  return text(", cached in shared memory: ",
+              kernel.config.pipeline.stages.divisor() * loads_per_thread);
 }
 
-std::string describe(const Stage& stage) {
-  constexpr std::array names = {"moments", "normalize", "gradient sums", "input gradient"};
-  const auto& [slices, shares, ring, board] = stage.sweep;
-  return text(board.waits ? "clear, " : "", names.at(static_cast<std::size_t>(stage.pass)), " by ",
-              slices.ragged ? "ragged " : "", "slices (channels: ", slices.slice_channels.divisor(),
-              slices.laps > 1 ? text(" of ", slices.laps, " laps") : "", "; grid ",
-              slices.count.divisor(), " x ", shares.members.divisor(),
-              "; steps: ", shares.max_steps(), describe_hold(stage),
-              board.waits ? "; blocks wait)" : ")", merges_apart(stage) ? ", merge" : "");
+std::string describe(const KernelLaunch& kernel) {
+  constexpr std::array names = {"statistics", "normalize", "gradient sums", "input gradient"};
+  const auto& [tiling, splits, pipeline, partials] = kernel.config;
+  return text(
+      partials.single_pass ? "clear, " : "", names.at(static_cast<std::size_t>(kernel.pass)),
+      " by ", tiling.unaligned ? "unaligned " : "",
+      "tiles (channels: ", tiling.tile_channels.divisor(),
+      tiling.coalesced_samples > 1 ? text(" of ", tiling.coalesced_samples, " coalesced samples")
+                                   : "",
+      "; grid ", tiling.tiles.divisor(), " x ", splits.count.divisor(),
+      "; steps: ", splits.max_steps(), describe_cache(kernel),
+      partials.single_pass ? "; blocks wait)" : ")", merges_apart(kernel) ? ", merge" : "");
 }
 
 }  // namespace
@@ -128,13 +138,13 @@ struct BatchnormPlanner {
   static void enqueue(const Descriptor& descriptor, const Schedule& schedule,
                       const typename Descriptor::Arguments& arguments, void* workspace,
                       Stream stream) {
-    batchnorm::enqueue(schedule, bound(schedule.job, descriptor, arguments), workspace, stream);
+    batchnorm::enqueue(schedule, bound(schedule.params, descriptor, arguments), workspace, stream);
   }
 
   static std::string describe(const Schedule& schedule) {
     std::string words = schedule.parts ? "merge of parts" : "";
-    for (const Stage& stage : schedule.stages)
-      words += (words.empty() ? "" : ", ") + batchnorm::describe(stage);
+    for (const KernelLaunch& kernel : schedule.launches)
+      words += (words.empty() ? "" : ", ") + batchnorm::describe(kernel);
     return words.empty() ? "no launch" : words;
   }
 };

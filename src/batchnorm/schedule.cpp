@@ -5,10 +5,10 @@
 // A device that cannot copy ahead uses rings only for blocks that may wait.
 #include "src/batchnorm/schedule.hpp"
 
-#include "src/batchnorm/curve.hpp"
+#include "src/batchnorm/activation.hpp"
+#include "src/batchnorm/launch_config.hpp"
 #include "src/batchnorm/operands.hpp"
 #include "src/batchnorm/outputs.hpp"
-#include "src/batchnorm/sweeps.hpp"
 #include "src/core/axes.hpp"
 #include "src/core/tuning.hpp"
 
@@ -22,48 +22,50 @@ namespace {
 using platform::DeviceFacts;
 
 template <class Descriptor>
-Job job_of(const Descriptor& d, const Arrangement& data) {
-  Job job;
+Params params_of(const Descriptor& d, const Arrangement& data) {
+  Params params;
 
   for_each_operand_in(
-      job, d,
-      [&](Data& place, const auto& /*operand*/, const TensorDescriptor& tensor) {
-        place = data.data(tensor);
+      params, d,
+      [&](TensorRef& ref, const auto& /*operand*/, const TensorDescriptor& tensor) {
+        ref = data.tensor_ref(tensor);
       },
-      [&](Vector& place, const auto& operand, const TensorDescriptor& tensor) {
-        place = role_of(operand.name) == BatchnormRole::totals ? data.rows(tensor)
-                                                               : data.vector(tensor);
+      [&](ChannelTensorRef& ref, const auto& operand, const TensorDescriptor& tensor) {
+        ref = role_of(operand.name) == BatchnormRole::totals ? data.rows(tensor)
+                                                             : data.channel_tensor_ref(tensor);
 
-        job.spread_is_variance |= &place == &job.spread && operand.name.ends_with("variance");
+        params.given_variance |=
+            &ref == &params.inv_std_or_variance && operand.name.ends_with("variance");
       });
-  job.element_extents = data.element_extents();
-  job.channel_extents = data.channel_extents();
-  job.count = static_cast<double>(data.samples() * data.plane());
-  if constexpr (requires { d.epsilon; }) job.epsilon = static_cast<float>(d.epsilon);
-  if constexpr (requires { d.activation; }) job.curve = curve_of(d.activation);
+  params.element_extents = data.element_extents();
+  params.channel_extents = data.channel_extents();
+  params.count = static_cast<double>(data.samples() * data.plane());
+  if constexpr (requires { d.epsilon; }) params.epsilon = static_cast<float>(d.epsilon);
+  if constexpr (requires { d.activation; }) params.activation = activation_params_of(d.activation);
   if constexpr (requires { d.dy; }) {
-    job.reads_y = d.y.has_value();
-    job.curve = (d.y ? over_output : over_unrounded_input)(job.curve, d.x.data_type());
+    params.reads_y = d.y.has_value();
+    params.activation =
+        (d.y ? over_output : over_unrounded_input)(params.activation, d.x.data_type());
   }
-  if constexpr (requires { d.frozen_mean; }) job.frozen = d.frozen_mean.has_value();
+  if constexpr (requires { d.frozen_mean; }) params.frozen = d.frozen_mean.has_value();
 
-  return job;
+  return params;
 }
 
 template <class Descriptor>
-bool is_lean(const Descriptor& d, Job job, const Vector& dense) {
-  bool lean =
-      job.curve.rectifier || job.curve.mode == ActivationMode::swish || !requires { d.activation; };
+bool is_fast_path(const Descriptor& d, Params params, const ChannelTensorRef& dense) {
+  bool fast_path = params.activation.rectifier || params.activation.mode == ActivationMode::swish ||
+                   !requires { d.activation; };
   if constexpr (requires { d.dy; })
-    lean &= job.input_count == 2 && !job.frozen && if_present(d.saved_mean);
+    fast_path &= params.input_count == 2 && !params.frozen && if_present(d.saved_mean);
   else
-    lean &= job.input_count == 1;
+    fast_path &= params.input_count == 1;
   for_each_operand_in(
-      job, d, [](const auto&... /*data*/) {},
-      [&](const Vector& vector, const auto&... /*operand*/) {
-        lean &= std::ranges::equal(vector.strides, dense.strides);
+      params, d, [](const auto&... /*data*/) {},
+      [&](const ChannelTensorRef& ref, const auto&... /*operand*/) {
+        fast_path &= std::ranges::equal(ref.strides, dense.strides);
       });
-  return lean;
+  return fast_path;
 }
 
 template <class Descriptor>
@@ -75,9 +77,9 @@ void require_one_data_type(const Descriptor& d) {
   });
 }
 
-bool holds_enough(const Sweep& sweep) {
-  return sweep.shares.max_steps() <=
-         tuning::max_rings_per_share * sweep.ring.slots.divisor() * loads_per_thread;
+bool caches_enough(const LaunchConfig& config) {
+  return config.splits.max_steps() <=
+         tuning::max_rings_per_share * config.pipeline.stages.divisor() * loads_per_thread;
 }
 
 class Scheduler {
@@ -87,104 +89,108 @@ class Scheduler {
       : data_(d.x, d.mode), device_(device), options_(options), idle_(writes_nothing(d)) {
     require_one_data_type(d);
     schedule_.type = d.x.data_type();
-    schedule_.job = job_of(d, data_);
+    schedule_.params = params_of(d, data_);
     schedule_.scratch = data_.scratch();
-    schedule_.lean = is_lean(d, schedule_.job, schedule_.scratch);
-    schedule_.general_hold = device.has_async_copy ? Hold::ring : Hold::nothing;
+    schedule_.fast_path = is_fast_path(d, schedule_.params, schedule_.scratch);
+    schedule_.generic_cache = device.has_async_copy ? InputCache::shared : InputCache::none;
   }
 
-  Schedule applying(Pass pass) {
-    if (!idle_) schedule_.stages = {applying_stage(pass)};
+  Schedule elementwise(Pass pass) {
+    if (!idle_) schedule_.launches = {elementwise_launch(pass)};
     return schedule_;
   }
 
   Schedule folding(Pass pass) {
-    if (!idle_) schedule_.stages = {posting_stage(task(pass, false))};
-    return with_board();
+    if (!idle_) schedule_.launches = {two_pass_launch(problem(pass, false))};
+    return with_partials();
   }
 
   /// `statistics_first` is for a backward pass that is given none.
   Schedule folding_and_applying(Pass fold, Pass apply, bool statistics_first) {
     if (idle_) return schedule_;
-    if (const auto sweep = hoarding_sweep(task(fold, true, Hold::registers))) {
-      schedule_.stages = {{fold, Hold::registers, *sweep}};
+    if (const auto config =
+            single_pass_registers_config(problem(fold, true, InputCache::registers))) {
+      schedule_.launches = {{fold, InputCache::registers, *config}};
       return schedule_;
     }
 
-    const auto holding = [&] {
-      return Stage{fold, Hold::ring,
-                   holding_sweep(task(fold, true, Hold::ring), room(), options_.wait_limit)};
+    const auto single_pass = [&] {
+      return KernelLaunch{fold, InputCache::shared,
+                          single_pass_shared_config(problem(fold, true, InputCache::shared),
+                                                    workspace_limit(), options_.wait_limit)};
     };
     const bool may_wait = options_.blocks_may_wait.value_or(device_.waits_well);
-    Stage stage = may_wait ? holding() : Stage{};
-    const bool waits = may_wait && holds_enough(stage.sweep);
+    KernelLaunch kernel = may_wait ? single_pass() : KernelLaunch{};
+    const bool is_single_pass = may_wait && caches_enough(kernel.config);
     const auto channels = static_cast<std::size_t>(data_.channels());
-    if (statistics_first || (!waits && fold == Pass::fold_moments)) {
+    if (statistics_first || (!is_single_pass && fold == Pass::fold_statistics)) {
       schedule_.mean = workspace_.reserve(channels * sizeof(float));
       schedule_.inv_std = workspace_.reserve(channels * sizeof(float));
     }
-    if (!waits && fold == Pass::fold_gradients)
+    if (!is_single_pass && fold == Pass::fold_gradients)
       schedule_.totals = workspace_.reserve(3 * channels * sizeof(double));
 
-    if (!waits) {
-      stage = posting_stage(task(fold));
+    if (!is_single_pass) {
+      kernel = two_pass_launch(problem(fold));
     } else if (statistics_first) {
-      stage = holding();  // The statistics have taken some of its room.
+      kernel = single_pass();  // The statistics have taken some of its room.
     }
-    schedule_.stages = {stage};
-    if (stage.sweep.is_lone()) return schedule_;
+    schedule_.launches = {kernel};
+    if (kernel.config.is_unsplit()) return schedule_;
 
     if (statistics_first) {
-      Task moments = task(Pass::fold_moments, false);
-      moments.inputs = 1;
-      moments.lean = false;
-      schedule_.stages.insert(schedule_.stages.begin(), posting_stage(moments));
+      Problem statistics = problem(Pass::fold_statistics, false);
+      statistics.inputs = 1;
+      statistics.fast_path = false;
+      schedule_.launches.insert(schedule_.launches.begin(), two_pass_launch(statistics));
     }
-    if (!waits) schedule_.stages.emplace_back(applying_stage(apply)).sweep.shares.backwards = true;
-    return with_board();
+    if (!is_single_pass)
+      schedule_.launches.emplace_back(elementwise_launch(apply)).config.splits.backwards = true;
+    return with_partials();
   }
 
  private:
-  Task task(Pass pass, bool applies = true, std::optional<Hold> hold = {}) const {
+  Problem problem(Pass pass, bool applies = true, std::optional<InputCache> cache = {}) const {
     return {data_,
             device_,
             pass,
-            hold.value_or(schedule_.general_hold),
-            schedule_.job.input_count,
+            cache.value_or(schedule_.generic_cache),
+            schedule_.params.input_count,
             applies,
-            schedule_.lean,
+            schedule_.fast_path,
             is_gapless()};
   }
 
-  Stage applying_stage(Pass pass) const {
-    return {pass, schedule_.general_hold, applying_sweep(task(pass))};
+  KernelLaunch elementwise_launch(Pass pass) const {
+    return {pass, schedule_.generic_cache, elementwise_config(problem(pass))};
   }
 
-  Stage posting_stage(const Task& task) const {
-    return {task.pass, task.hold, posting_sweep(task, room())};
+  KernelLaunch two_pass_launch(const Problem& problem) const {
+    return {problem.pass, problem.cache, two_pass_config(problem, workspace_limit())};
   }
 
   bool is_gapless() const {
-    const Job& job = schedule_.job;
-    return std::ranges::none_of(
-        std::array{job.inputs[0], job.inputs[1], job.inputs[2], job.out, job.dresidual},
-        [&](const Data& data) {
-          return data.pitched && data.pitch != data_.channels() * data_.plane();
-        });
+    const Params& params = schedule_.params;
+    return std::ranges::none_of(std::array{params.inputs[0], params.inputs[1], params.inputs[2],
+                                           params.out, params.dresidual},
+                                [&](const TensorRef& data) {
+                                  return data.pitched &&
+                                         data.pitch != data_.channels() * data_.plane();
+                                });
   }
 
-  std::size_t room() const {
+  std::size_t workspace_limit() const {
     return workspace_.available_within(
         std::min<std::size_t>(options_.max_workspace_bytes, tuning::max_batchnorm_workspace_bytes));
   }
 
   /// The stages use one board in turn.
-  Schedule with_board() {
+  Schedule with_partials() {
     std::size_t bytes = 0;
-    for (const Stage& stage : schedule_.stages) {
-      if (folds(stage.pass)) bytes = std::max(bytes, board_bytes(stage.pass, stage.sweep));
+    for (const KernelLaunch& kernel : schedule_.launches) {
+      if (folds(kernel.pass)) bytes = std::max(bytes, partials_bytes(kernel.pass, kernel.config));
     }
-    schedule_.board = workspace_.reserve(bytes);
+    schedule_.partials = workspace_.reserve(bytes);
     schedule_.workspace = workspace_;
     return schedule_;
   }
@@ -202,14 +208,14 @@ class Scheduler {
 template <>
 Schedule schedule(const BatchnormInferenceDescriptor& d, const DeviceFacts& device,
                   const PlanOptions& options) {
-  return Scheduler(d, device, options).applying(Pass::normalize);
+  return Scheduler(d, device, options).elementwise(Pass::normalize);
 }
 
 template <>
 Schedule schedule(const BatchnormTrainingDescriptor& d, const DeviceFacts& device,
                   const PlanOptions& options) {
   return Scheduler(d, device, options)
-      .folding_and_applying(Pass::fold_moments, Pass::normalize, false);
+      .folding_and_applying(Pass::fold_statistics, Pass::normalize, false);
 }
 
 template <>
@@ -217,7 +223,7 @@ Schedule schedule(const BatchnormBackwardDescriptor& d, const DeviceFacts& devic
                   const PlanOptions& options) {
   Scheduler scheduler(d, device, options);
   const bool needs_no_sums = d.sums || (d.frozen_mean && !d.dscale && !d.dbias);
-  if (needs_no_sums) return scheduler.applying(Pass::input_gradient);
+  if (needs_no_sums) return scheduler.elementwise(Pass::input_gradient);
   return scheduler.folding_and_applying(Pass::fold_gradients, Pass::input_gradient,
                                         !d.saved_mean && !d.frozen_mean);
 }
@@ -225,7 +231,7 @@ Schedule schedule(const BatchnormBackwardDescriptor& d, const DeviceFacts& devic
 template <>
 Schedule schedule(const BatchnormStatisticsDescriptor& d, const DeviceFacts& device,
                   const PlanOptions& options) {
-  return Scheduler(d, device, options).folding(Pass::fold_moments);
+  return Scheduler(d, device, options).folding(Pass::fold_statistics);
 }
 
 template <>
@@ -241,7 +247,8 @@ Schedule schedule(const BatchnormMergeDescriptor& d, const DeviceFacts& /*device
   launchable(ceil_div(dims[2], block_threads));
   Schedule schedule;
   schedule.parts = {.channels = dims[2], .count = dims[0], .stride = d.parts.strides()[0]};
-  schedule.job = job_of(d, Arrangement({DataType::f32, {1, dims[2]}}, BatchnormMode::spatial));
+  schedule.params =
+      params_of(d, Arrangement({DataType::f32, {1, dims[2]}}, BatchnormMode::spatial));
   return schedule;
 }
 

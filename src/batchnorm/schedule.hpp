@@ -13,33 +13,33 @@
 
 namespace kernels::detail::batchnorm {
 
-struct Stage {
+struct KernelLaunch {
   Pass pass;
   /// In a lean kernel.
-  Hold hold;
-  Sweep sweep;
+  InputCache cache;
+  LaunchConfig config;
 };
 
 struct Schedule {
   DataType type = DataType::f32;
   /// In launch order. Only the last one writes data tensors.
-  std::vector<Stage> stages;
+  std::vector<KernelLaunch> launches;
   /// For a merge of parts, which has no stages.
   std::optional<Parts> parts;
   /// All but what a call brings.
-  Job job;
+  Params params;
   /// Whether the lean kernels will do, if the call's tensors are reached by packs.
-  bool lean = false;
+  bool fast_path = false;
   /// In any other kernel.
-  Hold general_hold = Hold::ring;
+  InputCache generic_cache = InputCache::shared;
 
   WorkspaceLayout workspace;
   /// What one stage passes to the next, where the caller has no tensor for it.
-  Vector scratch;
+  ChannelTensorRef scratch;
   WorkspaceLayout::Region mean;
   WorkspaceLayout::Region inv_std;
   WorkspaceLayout::Region totals;
-  WorkspaceLayout::Region board;
+  WorkspaceLayout::Region partials;
 };
 
 /// The descriptor is complete.

@@ -9,8 +9,8 @@ namespace {
 using Mode = ActivationMode;
 
 /// Holds y and dy/dx to given values, in a layer whose z is x.
-void expect_curve(const Activation& activation, const Values& z, const Values& y,
-                  const Values& slopes, double share = 1e-6) {
+void expect_activation(const Activation& activation, const Values& z, const Values& y,
+                       const Values& slopes, double share = 1e-6) {
   const Tensor x({f32, {std::ssize(z), 1}}, z);
   const Tensor zero = filled(one_channel, 0);
   const Tensor one = filled(one_channel, 1);
@@ -48,47 +48,52 @@ const std::vector<Activation> every_activation = {
 
 TEST(Activation, TheSettingsOfRelu) {
   const Values z = {-2, 0, 0.0625, 0.25, 0.5, 3};
-  expect_curve({.mode = Mode::relu}, z, {0, 0, 0.0625, 0.25, 0.5, 3}, {0, 0, 1, 1, 1, 1});
-  expect_curve({.mode = Mode::relu, .lower = 0}, z, {0, 0, 0.0625, 0.25, 0.5, 3},
-               {0, 0, 1, 1, 1, 1});
-  expect_curve({.mode = Mode::relu, .upper = 0.5}, z, {0, 0, 0.0625, 0.25, 0.5, 0.5},
-               {0, 0, 1, 1, 0, 0});
-  expect_curve({.mode = Mode::relu, .lower = 0.1F, .upper = 0.5}, z,
-               {0.1, 0.1, 0.1, 0.25, 0.5, 0.5}, {0, 0, 0, 1, 0, 0});
-  expect_curve({.mode = Mode::relu, .slope = 0.01F}, z, {-0.02, 0, 0.0625, 0.25, 0.5, 3},
-               {0.01, 0.01, 1, 1, 1, 1});
+  expect_activation({.mode = Mode::relu}, z, {0, 0, 0.0625, 0.25, 0.5, 3}, {0, 0, 1, 1, 1, 1});
+  expect_activation({.mode = Mode::relu, .lower = 0}, z, {0, 0, 0.0625, 0.25, 0.5, 3},
+                    {0, 0, 1, 1, 1, 1});
+  expect_activation({.mode = Mode::relu, .upper = 0.5}, z, {0, 0, 0.0625, 0.25, 0.5, 0.5},
+                    {0, 0, 1, 1, 0, 0});
+  expect_activation({.mode = Mode::relu, .lower = 0.1F, .upper = 0.5}, z,
+                    {0.1, 0.1, 0.1, 0.25, 0.5, 0.5}, {0, 0, 0, 1, 0, 0});
+  expect_activation({.mode = Mode::relu, .slope = 0.01F}, z, {-0.02, 0, 0.0625, 0.25, 0.5, 3},
+                    {0.01, 0.01, 1, 1, 1, 1});
 }
 
 TEST(Activation, KnownValuesOfTheOthers) {
   const Values z = {-1, 2};
   constexpr double digits = 5e-6;
-  expect_curve({.mode = Mode::elu}, z, {-0.6321206, 2}, {0.3678794, 1}, digits);
-  expect_curve({.mode = Mode::softplus}, z, {0.3132617, 2.126928}, {0.2689414, 0.8807971}, digits);
-  expect_curve({.mode = Mode::swish}, z, {-0.2689414, 1.761594}, {0.07232949, 1.090784}, digits);
-  expect_curve({.mode = Mode::sigmoid}, z, {0.2689414, 0.8807971}, {0.1966119, 0.1049936}, digits);
-  expect_curve({.mode = Mode::tanh}, z, {-0.7615942, 0.9640276}, {0.4199743, 0.07065082}, digits);
-  expect_curve({.mode = Mode::abs}, {-1, 0, 2}, {1, 0, 2}, {-1, 0, 1});
-  expect_curve({.mode = Mode::gelu}, z, {-0.1586553, 1.9545}, {-0.08331547, 1.085232}, digits);
-  expect_curve({.mode = Mode::gelu_tanh}, z, {-0.158808, 1.954598}, {-0.08296408, 1.086099},
-               digits);
-  expect_curve({.mode = Mode::hard_swish}, {-4, -1, 2, 4}, {0, -1.0 / 3, 5.0 / 3, 4},
-               {0, 1.0 / 6, 7.0 / 6, 1});
+  expect_activation({.mode = Mode::elu}, z, {-0.6321206, 2}, {0.3678794, 1}, digits);
+  expect_activation({.mode = Mode::softplus}, z, {0.3132617, 2.126928}, {0.2689414, 0.8807971},
+                    digits);
+  expect_activation({.mode = Mode::swish}, z, {-0.2689414, 1.761594}, {0.07232949, 1.090784},
+                    digits);
+  expect_activation({.mode = Mode::sigmoid}, z, {0.2689414, 0.8807971}, {0.1966119, 0.1049936},
+                    digits);
+  expect_activation({.mode = Mode::tanh}, z, {-0.7615942, 0.9640276}, {0.4199743, 0.07065082},
+                    digits);
+  expect_activation({.mode = Mode::abs}, {-1, 0, 2}, {1, 0, 2}, {-1, 0, 1});
+  expect_activation({.mode = Mode::gelu}, z, {-0.1586553, 1.9545}, {-0.08331547, 1.085232}, digits);
+  expect_activation({.mode = Mode::gelu_tanh}, z, {-0.158808, 1.954598}, {-0.08296408, 1.086099},
+                    digits);
+  expect_activation({.mode = Mode::hard_swish}, {-4, -1, 2, 4}, {0, -1.0 / 3, 5.0 / 3, 4},
+                    {0, 1.0 / 6, 7.0 / 6, 1});
 }
 
 TEST(Activation, NanPassesThroughEach) {
-  for (const Activation& activation : every_activation) expect_curve(activation, {nan}, {nan}, {});
+  for (const Activation& activation : every_activation)
+    expect_activation(activation, {nan}, {nan}, {});
 }
 
 TEST(Activation, NothingOverflowsFarFromZero) {
   const Values z = {-0x1p100, -1000, 1000, 0x1p100};
   for (const Mode mode :
        {Mode::softplus, Mode::swish, Mode::gelu, Mode::gelu_tanh, Mode::hard_swish}) {
-    expect_curve({.mode = mode}, z, {0, 0, 1000, 0x1p100}, {0, 0, 1, 1});
+    expect_activation({.mode = mode}, z, {0, 0, 1000, 0x1p100}, {0, 0, 1, 1});
   }
-  expect_curve({.mode = Mode::elu}, z, {-1, -1, 1000, 0x1p100}, {0, 0, 1, 1});
-  expect_curve({.mode = Mode::sigmoid}, z, {0, 0, 1, 1}, {0, 0, 0, 0});
-  expect_curve({.mode = Mode::tanh}, z, {-1, -1, 1, 1}, {0, 0, 0, 0});
-  expect_curve({.mode = Mode::hard_swish}, {-inf}, {0}, {});
+  expect_activation({.mode = Mode::elu}, z, {-1, -1, 1000, 0x1p100}, {0, 0, 1, 1});
+  expect_activation({.mode = Mode::sigmoid}, z, {0, 0, 1, 1}, {0, 0, 0, 0});
+  expect_activation({.mode = Mode::tanh}, z, {-1, -1, 1, 1}, {0, 0, 0, 0});
+  expect_activation({.mode = Mode::hard_swish}, {-inf}, {0}, {});
 }
 
 TEST(Activation, AnInfiniteGradientStopsAtAFlatPart) {

@@ -75,11 +75,11 @@ TEST(Batchnorm, VarianceDoesNotCancelBesideAnOutlier) {
   constexpr int64_t count = 1 << 20;
   for (const Dims& dims : {Dims{1, 1, count}, Dims{count / 4, 4}}) {
     const int64_t channels = dims[1];
-    const int64_t depth = count / channels;
+    const int64_t reduce_size = count / channels;
     for (const int64_t at : {0, 256, 768, 3072}) {
       Tensor x = filled({f32, dims}, 0.125);
       for (int64_t c = 0; c < channels; ++c) x.set(at * channels + c, 12345.75);
-      const double share = 1 / static_cast<double>(depth);
+      const double share = 1 / static_cast<double>(reduce_size);
       const Values inv_std(channels,
                            1 / std::sqrt(12345.625 * 12345.625 * share * (1 - share) + 1e-5));
       const Problem problem(training(x.descriptor), {}, {.max_workspace_bytes = 0});

@@ -74,10 +74,10 @@ Descriptor with_random_tensors(Random& random, Descriptor d, bool counts_one) {
     if (inferred == nullptr || operand.name == "x") return;
     TensorDescriptor tensor = *inferred;
     const BatchnormRole role = detail::role_of(operand.name);
-    const bool may_be_narrow =
+    const bool may_have_16_bits =
         role == BatchnormRole::parameter ||
         (role == BatchnormRole::statistic && !operand.name.starts_with("saved_"));
-    if (may_be_narrow) tensor.set_data_type(random.pick({f32, f32, type, f16, bf16}));
+    if (may_have_16_bits) tensor.set_data_type(random.pick({f32, f32, type, f16, bf16}));
     if (!alike && random.one_in(2)) {
       tensor = role == BatchnormRole::data
                    ? random_data(random, d.x, operand.access != detail::Access::read)

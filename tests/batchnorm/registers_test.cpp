@@ -18,7 +18,7 @@ class BatchnormInRegisters : public testing::Test {
   const int64_t units = device.compute_units;
 };
 
-TEST_F(BatchnormInRegisters, WhereSlicesFitAndFillTheDevice) {
+TEST_F(BatchnormInRegisters, WhereTilesFitAndFillTheDevice) {
   // A step of f32 has 1024 elements.
   const int64_t steps = device.accumulation_packs;
   EXPECT_TRUE(in_registers(training_of({f32, {steps, units, 1024}})));
@@ -35,10 +35,10 @@ TEST_F(BatchnormInRegisters, WhereSlicesFitAndFillTheDevice) {
   run_checked(problem, tools::random_inputs(problem));
 }
 
-TEST_F(BatchnormInRegisters, AnySliceOfAnyLength) {
+TEST_F(BatchnormInRegisters, AnyTileOfAnyLength) {
   if (tools::emulated && units > 4)
     GTEST_SKIP() << "This takes too long on a large emulated device.";
-  int held = 0;
+  int cached = 0;
   for_seeds(40, [&](Random& random) {
     const bool forward = random.one_in(2);
     const DataType type = random.pick({f16, bf16, f32});
@@ -53,13 +53,13 @@ TEST_F(BatchnormInRegisters, AnySliceOfAnyLength) {
 
     const Problem problem =
         forward ? Problem(training_of(x, activation)) : backward_of(x, activation);
-    held += in_registers(problem) ? 1 : 0;
+    cached += in_registers(problem) ? 1 : 0;
     Placement placement = random.one_in(5) ? random_placement(random, problem) : Placement{};
     if (placement.shifts.empty() && random.one_in(2))
       placement.in_place = {{forward ? "y" : "dx", forward ? "x" : "dy"}};
     run_checked(problem, tools::random_inputs(problem, random.bits()), placement);
   });
-  EXPECT_GE(held, 15);
+  EXPECT_GE(cached, 15);
 }
 
 }  // namespace

@@ -42,8 +42,8 @@ void for_each_case(const std::function<void(const Case&)>& visit) {
         return Problem(d, {}, options);
       };
       const Problem problem = plan({});
-      const bool lone = problem.schedule().find("blocks wait") == std::string::npos;
-      ASSERT_TRUE(tools::emulated || !lone) << problem.schedule();
+      const bool unsplit = problem.schedule().find("blocks wait") == std::string::npos;
+      ASSERT_TRUE(tools::emulated || !unsplit) << problem.schedule();
       const Tensors inputs = tools::random_inputs(problem);
       visit({plan, problem, inputs, run_checked(problem, inputs), in_place});
     };
@@ -63,7 +63,7 @@ TEST(BatchnormWaiting, WithNoPatienceAndInPlace) {
 }
 
 /// Past a thousand partials or so, a team merges them in groups, and then waits for the groups.
-TEST(BatchnormWaiting, InLargeTeams) {
+TEST(BatchnormWaiting, InLargeSplitGroups) {
   for (const Dims& dims : {Dims{4000, 77}, Dims{3001, 515}}) {
     const auto try_phase = [](const auto& d) {
       const Problem problem(d, {}, {.blocks_may_wait = true, .wait_limit = 0});

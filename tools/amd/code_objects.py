@@ -13,7 +13,16 @@ import yaml
 BLOCK_THREADS = 256
 SIMDS = 4
 # As in kernels/batchnorm/launch.hpp.
-ENUMS = {"Grade": ("plain", "ragged", "swish", "packed", "strided"), "Hold": ("ring", "nothing")}
+ENUMS = {
+    "Specialization": (
+        "relu_aligned",
+        "relu_unaligned",
+        "swish_aligned",
+        "generic",
+        "generic_strided",
+    ),
+    "InputCache": ("shared", "none"),
+}
 
 
 @dataclass(frozen=True)
@@ -91,7 +100,7 @@ def short_name(signature: str) -> str:
         lambda found: f"e{found[1]}m{found[2]}" + ("_fnuz" if found[3] == "3" else ""),
         name,
     )
-    name = re.sub(r"\((Grade|Hold)\)(\d)", lambda found: ENUMS[found[1]][int(found[2])], name)
+    name = re.sub(r"\((Specialization|InputCache)\)(\d)", lambda found: ENUMS[found[1]][int(found[2])], name)
     depth = 0
     for end, letter in enumerate(name):
         depth += (letter == "<") - (letter == ">")

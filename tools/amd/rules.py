@@ -16,7 +16,7 @@ NARROW_FAMILIES = {
     "clear",
     "dequantize_pieces",
     "find_scales",
-    "merge_board",
+    "merge_partials",
     "merge_parts",
     "merge_splits",
     "quantize_pieces",
@@ -38,12 +38,12 @@ def wide_access(kernel: Kernel) -> str | None:
 
 
 def least_waves(kernel: Kernel) -> int:
-    """Only kernels that hold their input, and the ones that `bound_of` excepts, may have fewer."""
+    """Only kernels that hold their input, and the ones that `min_blocks_of` excepts, may have fewer."""
     if kernel.family.endswith("_in_registers"):
         return 1
-    if kernel.name.endswith("ring>"):
+    if kernel.name.endswith("shared>"):
         return 2
-    if re.match(r"backward<Share<\w+, 8, (packed|strided)>", kernel.name):
+    if re.match(r"backward<TileIterator<\w+, 8, generic\w*>", kernel.name):
         return 3
     return STREAMING_WAVES
 

@@ -35,19 +35,19 @@ def decoding(pieces: int) -> Moves:
 # The other loop of such a kernel applies the result, and tells the cache of a last use.
 FOLDING = Moves(WIDE_LOAD + r"(?!.* (nt|slc|th:))", 4, WIDE_STORE, 0)
 
-ROWS = "Share<float, 1, plain>"
-LAST = "Share<Half, 8, plain>"
+ROWS = "TileIterator<float, 1, relu_aligned>"
+LAST = "TileIterator<Half, 8, relu_aligned>"
 SAMPLES = (
     Sample("Sum of rows, f32", "reduce<RowTraversal<float>, Sum<float>>", wide(4), 16),
     Sample("Sum of columns, bf16", "reduce<ColumnTraversal<BFloat16>, Sum<float>>", wide(4), 32),
     Sample("Periodic tiles, f32", "reduce_periodic<float, Sum<float>>", wide(8), 32),
     Sample("Staging a tile, f32", "reduce_tiles<float, Sum<float>>", wide(4), 16),
-    Sample("Normalize, NCHW f32", f"normalize<{ROWS}, nothing>", wide(4, 4), 16, False),
-    Sample("Normalize, NHWC f16", f"normalize<{LAST}, nothing>", wide(4, 4), 32, False),
-    Sample("Moments, NCHW f32", f"train<{ROWS}, nothing>", FOLDING, 16),
-    Sample("Moments, NHWC f16", f"train<{LAST}, nothing>", FOLDING, 32),
-    Sample("Gradient sums, NHWC f16", f"backward<{LAST}, nothing>", FOLDING, 16),
-    Sample("Input gradient, NHWC f16", f"input_gradient<{LAST}, nothing>", wide(8, 4), 32, False),
+    Sample("Normalize, NCHW f32", f"normalize<{ROWS}, none>", wide(4, 4), 16, False),
+    Sample("Normalize, NHWC f16", f"normalize<{LAST}, none>", wide(4, 4), 32, False),
+    Sample("Statistics, NCHW f32", f"train<{ROWS}, none>", FOLDING, 16),
+    Sample("Statistics, NHWC f16", f"train<{LAST}, none>", FOLDING, 32),
+    Sample("Gradient sums, NHWC f16", f"backward<{LAST}, none>", FOLDING, 16),
+    Sample("Input gradient, NHWC f16", f"input_gradient<{LAST}, none>", wide(8, 4), 32, False),
     Sample("MXFP8 rows, bf16", "quantize_rows<BFloat16, e4m3>", encoding(4, 4), 32, False),
     Sample("FNUZ rows, bf16", "quantize_rows<BFloat16, e4m3_fnuz>", encoding(4, 4), 32, False),
     Sample(

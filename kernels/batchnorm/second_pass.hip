@@ -1,6 +1,6 @@
 // The small kernels around the sweeps. They touch a few values for each channel.
 #include "kernels/batchnorm/channel.hpp"
-#include "kernels/batchnorm/team.hpp"
+#include "kernels/batchnorm/grid_reduce.hpp"
 
 #include <type_traits>
 
@@ -24,23 +24,23 @@ __global__ void __launch_bounds__(block_threads) clear(Words words, platform::Gr
   for (int i = 0; i < cleared_per_thread; ++i) {
     const int64_t at =
         (int64_t{grid.block()} * cleared_per_thread + i) * block_threads + thread_index();
-    if (at < words.count) words.first[at] = blank;
+    if (at < words.count) words.first[at] = not_ready;
   }
 }
 
 /// A block merges one group of a slice's channels, from a board that is full.
 template <class Partial>
 __global__ void __launch_bounds__(block_threads)
-    merge_board(KERNELS_PARAMETER Args args, platform::Grid grid) {
-  const auto [slice, group] = args.sweep.board.groups.divide(grid.block());
-  Team<Partial> team(args.sweep, {slice, 0});
-  const Seat seat = team.seat_in_group(group);
-  const Channel<Grade::strided> channel(args.job, seat.index);
+    merge_partials(KERNELS_PARAMETER Args args, platform::Grid grid) {
+  const auto [tile, chunk] = args.config.partials.chunks.divide(grid.block());
+  GridReduce<Partial> grid_reduce(args.config, {tile, 0});
+  const ChannelGroup group = grid_reduce.group_in_chunk(chunk);
+  const Channel<Specialization::generic_strided> channel(args.params, group.index);
   platform::grid_dependency_wait();
   if (args.followed) platform::launch_dependents();
-  const Partial total = team.merge_partials(seat).merged;
-  if (!seat.leads()) return;
-  if constexpr (std::is_same_v<Partial, Moments>) {
+  const Partial total = grid_reduce.merge_partials(group).merged;
+  if (!group.is_owner()) return;
+  if constexpr (std::is_same_v<Partial, WelfordState>) {
     channel.record(total);
   } else {
     channel.record(total, channel.statistics_of(channel.fetch()).inv_std);
@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(block_threads)
 
 struct PartsArgs {
   Parts parts;
-  Job job;
+  Params params;
 };
 
 /// A thread merges one channel. Parts can differ in size by any factor, so it works in f64.
@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(block_threads)
   const int64_t index = int64_t{grid.block()} * block_threads + thread_index();
   platform::grid_dependency_wait();
   if (index >= args.parts.channels) return;
-  const Channel<Grade::strided> channel(args.job, index);
+  const Channel<Specialization::generic_strided> channel(args.params, index);
   double count = 0;
   double mean = 0;
   double m2 = 0;
@@ -86,17 +86,18 @@ void launch_clear(std::uint64_t* words, int64_t count, void* stream) {
 }
 
 void launch_merge(Pass pass, const Args& args, void* stream) {
-  const Sweep& sweep = args.sweep;
+  const LaunchConfig& config = args.config;
   const int64_t blocks =
-      ceil_div(sweep.slices.channels, sweep.board.channels) * sweep.board.groups.divisor();
-  platform::launch(pass == Pass::fold_moments ? merge_board<Moments> : merge_board<GradientSums>,
-                   {.blocks = blocks, .stream = stream}, args);
+      ceil_div(config.tiling.channels, config.partials.channels) * config.partials.chunks.divisor();
+  platform::launch(
+      pass == Pass::fold_statistics ? merge_partials<WelfordState> : merge_partials<GradientSums>,
+      {.blocks = blocks, .stream = stream}, args);
 }
 
-void launch_merge(const Parts& parts, const Job& job, void* stream) {
+void launch_merge(const Parts& parts, const Params& params, void* stream) {
   platform::launch(merge_parts,
                    {.blocks = ceil_div(parts.channels, block_threads), .stream = stream},
-                   PartsArgs{parts, job});
+                   PartsArgs{parts, params});
 }
 
 }  // namespace kernels::detail::batchnorm

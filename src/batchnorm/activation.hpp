@@ -7,14 +7,14 @@
 
 namespace kernels::detail::batchnorm {
 
-Curve curve_of(const Activation& activation);
+ActivationParams activation_params_of(const Activation& activation);
 
 // Going backward, a ReLU is flat wherever y, rounded to `type`, equals a bound, since that is where
 // a loss such as sqrt(y) or acos(y) has an infinite gradient. These two give the bounds for that.
 
 /// For a kernel that reads y.
-Curve over_output(Curve curve, DataType type);
+ActivationParams over_output(ActivationParams params, DataType type);
 /// For a kernel that recomputes z in f32.
-Curve over_unrounded_input(Curve curve, DataType type);
+ActivationParams over_unrounded_input(ActivationParams params, DataType type);
 
 }  // namespace kernels::detail::batchnorm

@@ -1,4 +1,4 @@
-#include "src/batchnorm/curve.hpp"
+#include "src/batchnorm/activation.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -38,29 +38,30 @@ float greatest_stored_within(float limit, DataType type) {
 
 }  // namespace
 
-Curve curve_of(const Activation& activation) {
-  Curve curve{.mode = activation.mode,
-              .lower = activation.lower.value_or(0),
-              .upper = activation.upper.value_or(no_clip),
-              .slope = activation.slope.value_or(0),
-              .factor = activation.alpha.value_or(activation.beta.value_or(1))};
-  curve.rectifier =
-      curve.mode == ActivationMode::relu && curve.slope == 0 && curve.upper == no_clip;
-  return curve;
+ActivationParams activation_params_of(const Activation& activation) {
+  ActivationParams params{.mode = activation.mode,
+                          .lower = activation.lower.value_or(0),
+                          .upper = activation.upper.value_or(no_clip),
+                          .slope = activation.slope.value_or(0),
+                          .factor = activation.alpha.value_or(activation.beta.value_or(1))};
+  params.rectifier =
+      params.mode == ActivationMode::relu && params.slope == 0 && params.upper == no_clip;
+  return params;
 }
 
-Curve over_output(Curve curve, DataType type) {
-  if (curve.upper != no_clip) curve.upper = std::nextafter(as_stored(curve.upper, type), -no_clip);
-  curve.lower = std::min(as_stored(curve.lower, type), curve.upper);
-  return curve;
+ActivationParams over_output(ActivationParams params, DataType type) {
+  if (params.upper != no_clip)
+    params.upper = std::nextafter(as_stored(params.upper, type), -no_clip);
+  params.lower = std::min(as_stored(params.lower, type), params.upper);
+  return params;
 }
 
-Curve over_unrounded_input(Curve curve, DataType type) {
-  if (curve.mode != ActivationMode::relu) return curve;
-  const Curve stored = over_output(curve, type);
-  curve.upper = greatest_stored_within(stored.upper, type);
-  if (curve.slope == 0) curve.lower = greatest_stored_within(stored.lower, type);
-  return curve;
+ActivationParams over_unrounded_input(ActivationParams params, DataType type) {
+  if (params.mode != ActivationMode::relu) return params;
+  const ActivationParams stored = over_output(params, type);
+  params.upper = greatest_stored_within(stored.upper, type);
+  if (params.slope == 0) params.lower = greatest_stored_within(stored.lower, type);
+  return params;
 }
 
 }  // namespace kernels::detail::batchnorm

@@ -4,7 +4,7 @@
 namespace kernels::tests {
 namespace {
 
-TEST(BatchnormGrades, EveryLeanKernel) {
+TEST(BatchnormSpecializations, EveryFastPath) {
   const int64_t units = platform::facts_of(platform::current_device()).compute_units;
   if (tools::emulated && units > 4)
     GTEST_SKIP() << "This takes too long on a large emulated device.";

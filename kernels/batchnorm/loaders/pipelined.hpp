@@ -1,0 +1,221 @@
+// Brings a share's inputs to its lanes, a batch of steps at a time.
+//
+// A Stream passes them through a ring in shared memory. A lane uses only the packs that it fetched
+// itself, so the ring needs no barrier. When a fold has gone through the batches, the ring still
+// holds the last of them. The pass that applies the result starts there and goes back, and fetches
+// the rest again, newest first, from the cache if it can.
+//
+// Both kinds call `prepare()` once the first loads are under way, and then `visit(batch)` for each
+// batch. The whole block must call them.
+#pragma once
+
+#include "kernels/batchnorm/accessor.hpp"
+#include "kernels/batchnorm/loaders/direct.hpp"
+
+#include <type_traits>
+
+namespace kernels::detail::batchnorm {
+
+/// The thread's own 16 bytes of the step that begins `offset` bytes into shared memory.
+template <class Item>
+KERNELS_DEVICE Item* thread_pack(int offset) {
+  static_assert(sizeof(Item) * block_threads == step_bytes);
+  return reinterpret_cast<Item*>(static_cast<char*>(platform::dynamic_shared()) + offset) +
+         thread_index();
+}
+
+/// The kernel takes up to `Inputs` tensors. The ring's slots have room for the first `Folded`.
+template <class Iterator, int Inputs, int FoldedInputs = Inputs>
+class PipelinedLoader {
+ public:
+  static constexpr InputCache cache = InputCache::shared;
+  using PackType = typename PredicatedAccessor<Iterator>::PackType;
+
+  /// A lane's steps in one slot.
+  struct Fragment {
+    int first;
+    int end;
+    /// Where they begin, in the ring and among the residual's slots.
+    int offset;
+    int residual_offset;
+
+    KERNELS_DEVICE PackType* pack(int input, int step) const {
+      return thread_pack<PackType>(
+          (input < FoldedInputs ? offset + input * fragment_bytes : residual_offset) +
+          (step - first) * step_bytes);
+    }
+
+    KERNELS_DEVICE auto read(int input, int step) const { return to_floats(*pack(input, step)); }
+
+    template <class Visit>
+    KERNELS_DEVICE void for_each_step(const Visit& visit) const {
+      if constexpr (is_fast_path(Iterator::specialization)) {
+        if (end - first == loads_per_thread) [[likely]] {
+          KERNELS_UNROLL
+          for (int p = 0; p < loads_per_thread; ++p) visit(first + p);
+          return;
+        }
+      }
+      KERNELS_NO_UNROLL
+      for (int step = first; step < end; ++step) visit(step);
+    }
+  };
+
+  /// `held` says whether the ring is as a fold left it.
+  KERNELS_DEVICE PipelinedLoader(const Args& args, const Iterator& iter, bool cached = false)
+      : iter_(iter),
+        pipeline_(args.config.pipeline),
+        params_(args.params),
+        cached_(cached ? pipeline_.stages.divisor() : 0) {}
+
+  template <class Prepare, class Visit>
+  KERNELS_DEVICE void fold(const Prepare& prepare, const Visit& visit) const {
+    traverse<false>(prepare, visit);
+  }
+
+  template <class Prepare, class Visit>
+  KERNELS_DEVICE void apply(const Prepare& prepare, const Visit& visit) const {
+    traverse<true>(prepare, visit);
+  }
+
+ private:
+  KERNELS_DEVICE bool has(int input) const {
+    return input < (FoldedInputs > 1 ? 2 : 1) ||
+           (!is_fast_path(Iterator::specialization) && input < params_.input_count);
+  }
+
+  KERNELS_DEVICE Fragment batch_at(int number) const {
+    const int first = number * loads_per_thread;
+    return {first, std::min(first + loads_per_thread, iter_.thread_steps()),
+            pipeline_.stages.divide(number).remainder * pipeline_.stage_bytes,
+            pipeline_.residual_offset + (number & pipeline_.residual_stage_mask) * fragment_bytes};
+  }
+
+  /// Of the inputs from `first_input` on.
+  KERNELS_DEVICE void fetch(const Fragment& fragment, int first_input, bool streaming) const {
+    if constexpr (PredicatedAccessor<Iterator>::by_packs) {
+      const int loadable = iter_.loadable_steps();
+      KERNELS_UNROLL
+      for (int input = 0; input < Inputs; ++input) {
+        if (input < first_input || !has(input)) continue;
+        const PredicatedAccessor<Iterator> tensor(params_, params_.inputs[input], iter_);
+        platform::Copy copies[loads_per_thread];
+        KERNELS_UNROLL
+        for (int p = 0; p < loads_per_thread; ++p) {
+          const int step = fragment.first + p;
+          copies[p] = {fragment.pack(input, step), tensor.address(step), step < loadable};
+        }
+        platform::copy_async(copies, streaming);
+        if (iter_.unaligned() && fragment.first <= loadable && loadable < fragment.end)
+            [[unlikely]] {
+          *fragment.pack(input, loadable) = tensor.gather(loadable);
+        }
+      }
+    } else {
+      KERNELS_NO_UNROLL
+      for (int input = first_input; input < Inputs && has(input); ++input) {
+        const PredicatedAccessor<Iterator> tensor(params_, params_.inputs[input], iter_);
+        fragment.for_each_step([&](int step) KERNELS_INLINE_LAMBDA {
+          *fragment.pack(input, step) = tensor.gather(step);
+        });
+      }
+    }
+  }
+
+  /// Turns count the batches in the order of the sweep.
+  template <bool Back, class Prepare, class Visit>
+  KERNELS_DEVICE void traverse(const Prepare& prepare, const Visit& visit) const {
+    const int turns = iter_.fragments();
+    const auto batch_of = [&](int turn) { return batch_at(Back ? turns - 1 - turn : turn); };
+    // What the ring will still hold need not stay in the cache as well.
+    const int first_streaming =
+        Back ? 0 : (params_.out.base == nullptr ? turns : turns - pipeline_.stages.divisor());
+    const auto request = [&](int turn) KERNELS_INLINE_LAMBDA {
+      if (turn < turns && (turn >= cached_ || (FoldedInputs < Inputs && has(FoldedInputs)))) {
+        fetch(batch_of(turn), turn < cached_ ? FoldedInputs : 0, turn >= first_streaming);
+      }
+      platform::commit_async_copies();
+    };
+    KERNELS_NO_UNROLL
+    for (int turn = 0; turn <= pipeline_.prefetch_distance; ++turn) request(turn);
+    prepare();
+    KERNELS_NO_UNROLL
+    for (int turn = 0; turn < turns; ++turn) {
+      platform::wait_async_copies(pipeline_.prefetch_distance);
+      visit(batch_of(turn));
+      request(turn + pipeline_.prefetch_distance + 1);
+    }
+  }
+
+  const Iterator& iter_;
+  const Pipeline& pipeline_;
+  const Params& params_;
+  int cached_;
+};
+
+template <InputCache cache, class Iterator, int Inputs, int FoldedInputs = Inputs>
+using LoaderFor =
+    std::conditional_t<cache == InputCache::shared, PipelinedLoader<Iterator, Inputs, FoldedInputs>,
+                       DirectLoader<Iterator, Inputs, FoldedInputs>>;
+
+/// A kernel's launch bound.
+template <class Iterator>
+constexpr int min_blocks_of(Pass pass, InputCache cache) {
+  const int blocks =
+      resident_blocks(pass, Iterator::channels, is_fast_path(Iterator::specialization));
+  // A ring that cannot be filled ahead is as large as leaves room for two blocks.
+  if (cache == InputCache::shared) return platform::may_have_async_copy ? blocks : 2;
+  // Eight channels' sums and coefficients, and any activation, take more than 128 registers.
+  if (pass == Pass::fold_gradients && Iterator::channels > 4 &&
+      !is_fast_path(Iterator::specialization))
+    return 3;
+  return platform::streaming_blocks(blocks);
+}
+
+/// For a lean pass that only applies. Its share is one batch, which it loads to registers.
+template <class Iterator, int Inputs>
+class SingleFragmentLoader {
+ public:
+  KERNELS_DEVICE SingleFragmentLoader(const Args& args, const Iterator& iter) : iter_(iter) {
+    KERNELS_UNROLL
+    for (int input = 0; input < Inputs; ++input) {
+      const PredicatedAccessor<Iterator> tensor(args.params, args.params.inputs[input], iter);
+      KERNELS_UNROLL
+      for (int step = 0; step < loads_per_thread; ++step) {
+        packs_[input][step] = platform::opaque(PackType{});
+        if (step < iter.loadable_steps()) {
+          // A hint of last use costs short blocks 1%.
+          packs_[input][step] = PackType::template load<CacheHint::keep>(tensor.address(step));
+        } else if (iter.unaligned() && step < iter.thread_steps()) [[unlikely]] {
+          packs_[input][step] = tensor.gather(step);
+        }
+      }
+    }
+  }
+
+  template <class Prepare, class Visit>
+  KERNELS_DEVICE void apply(const Prepare& prepare, const Visit& visit) const {
+    prepare();
+    visit(*this);
+  }
+
+  KERNELS_DEVICE auto read(int input, int step) const {
+    return to_floats(platform::opaque(packs_[input][step]));
+  }
+
+  template <class Visit>
+  KERNELS_DEVICE void for_each_step(const Visit& visit) const {
+    KERNELS_UNROLL
+    for (int step = 0; step < loads_per_thread; ++step) {
+      if (step < iter_.thread_steps()) visit(step);
+    }
+  }
+
+ private:
+  using PackType = typename PredicatedAccessor<Iterator>::PackType;
+
+  const Iterator& iter_;
+  PackType packs_[Inputs][loads_per_thread];
+};
+
+}  // namespace kernels::detail::batchnorm

@@ -1,8 +1,0 @@
-#include "kernels/batchnorm/dispatch.hpp"
-
-namespace kernels::detail::batchnorm {
-
-template void launch<Grade::strided>(Pass pass, Hold hold, DataType type, const Args& args,
-                                     void* stream);
-
-}  // namespace kernels::detail::batchnorm

@@ -1,0 +1,91 @@
+// The shared memory of a block, and the blocks that a compute unit then holds.
+#pragma once
+
+#include "src/batchnorm/launch_config.hpp"
+#include "src/batchnorm/tiling.hpp"
+#include "src/core/errors.hpp"
+#include "src/core/tuning.hpp"
+
+#include <algorithm>
+
+namespace kernels::detail::batchnorm {
+
+class SharedMemoryBudget {
+ public:
+  SharedMemoryBudget(const Problem& problem, const Tiling& tiling, int max_blocks = block_threads)
+      : problem_(problem),
+        thread_channels_(has_several_channels(tiling) ? pack_width(problem.data.element_bytes())
+                                                      : 1),
+        min_stages_(problem.device.has_async_copy ? 2 : 1),
+        residual_stages_(problem.inputs > folded() ? min_stages_ : 0),
+        blocks_(std::min(max_blocks,
+                         resident_blocks(problem.pass, thread_channels_, problem.fast_path))) {
+    if (problem.cache != InputCache::shared) {
+      blocks_ = problem.cache == InputCache::registers ? 1 : problem.device.streaming_blocks;
+      return;
+    }
+    while (blocks_ > 1 && (stages() < min_stages_ || bytes() < table_bytes())) --blocks_;
+    require_support(stages() > 0 && bytes() >= table_bytes(), "the device's ",
+                    problem.device.shared_bytes,
+                    " bytes of shared memory are too few for this batchnorm");
+  }
+
+  int blocks() const { return blocks_; }
+
+  /// The steps that a block can hold between its fold and the pass that applies it.
+  int cached_steps() const { return stages() * loads_per_thread; }
+
+  /// The longest share that is better taken at once than in two rounds of teams. A residual's slots
+  /// count, as they take nothing from the cache.
+  int one_round_steps() const {
+    return (stages() + residual_stages_) * loads_per_thread * tuning::one_round_percent / 100;
+  }
+
+  /// `holds` gives it all the slots there are, and not just enough to stream.
+  Pipeline pipeline(int steps, bool caches) const {
+    if (problem_.cache != InputCache::shared) {
+      Pipeline none;
+      none.bytes = std::min(table_bytes(), bytes() / step_bytes * step_bytes);
+      return none;
+    }
+    const int fragments = std::max(ceil_div(steps, loads_per_thread), 1);
+    const int wanted = folded() == 1 && residual_stages_ == 0 ? tuning::one_input_lookahead : 1;
+    const int prefetch_distance =
+        problem_.device.has_async_copy ? std::min(wanted, stages() - 1) : 0;
+    const int count = std::min(caches ? stages() : prefetch_distance + 1, fragments);
+    const int residual_offset = count * folded() * fragment_bytes;
+    return {
+        .stages = SmallDivider(count),
+        .stage_bytes = folded() * fragment_bytes,
+        .prefetch_distance = prefetch_distance,
+        .residual_offset = residual_offset,
+        .residual_stage_mask = min_stages_ - 1,
+        .bytes = std::max(residual_offset + std::min(residual_stages_, fragments) * fragment_bytes,
+                          table_bytes())};
+  }
+
+ private:
+  int bytes() const {
+    const platform::DeviceFacts& device = problem_.device;
+    const int declared =
+        platform::max_static_shared_bytes - (thread_channels_ == 1 ? coefficient_table_bytes : 0);
+    return std::min(device.shared_bytes / blocks_ - declared - device.reserved_shared_bytes,
+                    device.block_shared_bytes - platform::max_static_shared_bytes);
+  }
+
+  int stages() const { return (bytes() / fragment_bytes - residual_stages_) / folded(); }
+  int folded() const { return is_forward(problem_.pass) ? 1 : problem_.inputs; }
+
+  /// What the lanes take to merge their moments.
+  int table_bytes() const {
+    return folds(problem_.pass) && thread_channels_ > 1 ? thread_channels_ * step_bytes : 0;
+  }
+
+  const Problem& problem_;
+  int thread_channels_;
+  int min_stages_;
+  int residual_stages_;
+  int blocks_;
+};
+
+}  // namespace kernels::detail::batchnorm

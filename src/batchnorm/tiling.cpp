@@ -1,0 +1,189 @@
+#include "src/batchnorm/tiling.hpp"
+
+#include "src/core/axes.hpp"
+#include "src/core/tuning.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace kernels::detail::batchnorm {
+namespace {
+
+constexpr int pack_bytes = 16;
+/// No alignment beyond this makes a difference.
+constexpr int best_alignment = 2 * tuning::sector_bytes;
+
+/// The greatest power of two, up to `most`, that divides n.
+int alignment_of(int64_t n, int most) { return static_cast<int>((n | most) & -(n | most)); }
+
+double real(int64_t n) { return static_cast<double>(n); }
+double percent(int n) { return n / 100.0; }
+
+/// Slices of one size, before their dividers are worked out.
+struct TileShape {
+  int channels;
+  int coalesced_samples;
+  int samples_per_tile_row = 1;
+  /// In bytes: what every run's start and length are multiples of.
+  int alignment = 0;
+  int64_t packs = 0;
+  /// 0 where a block is too small for them.
+  int rows_per_step = 0;
+
+  int row_samples() const { return coalesced_samples * samples_per_tile_row; }
+};
+
+TileShape tile_shape(const Arrangement& data, int channels, int coalesced_samples = 1) {
+  const int64_t row = data.channels() * data.plane() * data.element_bytes() * coalesced_samples;
+  const int64_t run = channels * data.plane() * data.element_bytes();
+  // After this many rows, packs begin at the same elements again.
+  int period = pack_bytes / alignment_of(row, pack_bytes);
+
+  TileShape shape{channels, coalesced_samples};
+  if (run == row && data.samples() >= period && run <= step_bytes / period)
+    std::swap(shape.samples_per_tile_row, period);
+  shape.alignment = alignment_of((run | row) * shape.samples_per_tile_row, best_alignment);
+  shape.packs = ceil_div(
+      run * shape.samples_per_tile_row + std::max(pack_bytes - shape.alignment, 0), pack_bytes);
+  shape.rows_per_step = block_threads / at_most(shape.packs, block_threads + 1) & -period;
+  return shape;
+}
+
+int edge_bytes(int alignment) {
+  if (alignment == best_alignment) return tuning::aligned_edge_bytes;
+  if (alignment == tuning::sector_bytes) return tuning::sector_edge_bytes;
+  return alignment == pack_bytes ? tuning::pack_edge_bytes : tuning::ragged_edge_bytes;
+}
+
+enum class Splitting : std::uint8_t { allowed, ruled_out };
+
+/// The time that a cut wastes, as a share of the least that it could take.
+double waste_of(const Arrangement& data, const TileShape& shape, const Overheads& overheads,
+                Splitting splitting) {
+  const double samples = real(std::max<int64_t>(data.samples(), 1));
+  const double rows = std::ceil(samples / shape.row_samples());
+  const double steps = std::ceil(shape.channels == 1 ? rows * real(shape.packs) / block_threads
+                                                     : rows / shape.rows_per_step);
+  const double tiles = std::ceil(real(data.channels() * shape.coalesced_samples) / shape.channels);
+  const double plane_bytes = real(data.plane() * data.element_bytes());
+  const double full_steps = samples * real(data.channels()) * plane_bytes / step_bytes;
+  const double units = overheads.compute_units;
+  const double one_step = units / full_steps;
+
+  double waste = (tiles * (steps + tuning::slice_setup_steps) / full_steps - 1) *
+                 percent(tuning::idle_lane_percent);
+  if (tiles > 1) waste += edge_bytes(shape.alignment) / (shape.channels * plane_bytes);
+  if (shape.channels > 1 && overheads.partial_bytes > 0) {
+    waste += percent(tuning::several_channels_percent) +
+             one_step * shape.channels * overheads.partial_bytes / tuning::partial_bytes_per_step;
+  }
+  if (overheads.unsplit_steps == 0) return waste;
+
+  const double unsplit_cost = std::ceil(tiles / units) * units / tiles - 1;
+  if (splitting == Splitting::ruled_out)
+    return steps <= overheads.unsplit_steps && tiles >= units ? waste + unsplit_cost : HUGE_VAL;
+
+  // Slices that share cache lines are slow unless they run at the same time.
+  const double together = shape.channels * plane_bytes < tuning::line_bytes ? tiles : 1;
+  if (steps * together > overheads.device_steps) waste += percent(tuning::unkept_slice_percent);
+  const double idle_units = tiles < units ? 1 - tiles * std::floor(units / tiles) / units : 0;
+  const double split_cost =
+      one_step * tuning::team_steps + idle_units * percent(tuning::idle_unit_percent);
+  // All slices of a team must run at once.
+  if (shape.coalesced_samples > 1)
+    return tiles > units ? HUGE_VAL : waste + split_cost + one_step * tuning::team_steps;
+  return waste +
+         (steps <= overheads.unsplit_steps ? std::min(split_cost, unsplit_cost) : split_cost);
+}
+
+TileShape best_shape(const Arrangement& data, const Overheads& overheads, Splitting splitting) {
+  TileShape best = tile_shape(data, 1);
+  double least = waste_of(data, best, overheads, splitting);
+  const auto consider = [&](const TileShape& shape) {
+    const double waste =
+        shape.rows_per_step == 0 ? HUGE_VAL : waste_of(data, shape, overheads, splitting);
+    if (waste >= least) return;
+    least = waste;
+    best = shape;
+  };
+  const int bytes = data.element_bytes();
+  const int most =
+      at_most(std::min(step_bytes / bytes / data.plane(), data.channels()), max_tile_channels);
+  for (int channels = 2; channels <= most; ++channels) consider(tile_shape(data, channels));
+
+  if (!overheads.may_coalesce || data.plane() > 1 || data.channels() > tuning::max_lap_channels)
+    return best;
+  const int alignment = alignment_of(data.channels() * bytes, best_alignment);
+  const int max_useful = at_most(data.samples(), best_alignment / alignment);
+  for (int coalesced_samples = std::max(pack_bytes / alignment, 2); coalesced_samples <= max_useful;
+       coalesced_samples *= 2) {
+    for (int channels = best_alignment; channels <= max_tile_channels;
+         channels += best_alignment / 2) {
+      consider(tile_shape(data, channels, coalesced_samples));
+    }
+  }
+  return best;
+}
+
+Tiling tiling_of(const Arrangement& data, const TileShape& shape) {
+  const bool several = shape.channels > 1;
+  const bool splits_packs = shape.alignment < pack_bytes;
+  const int64_t sample = data.channels() * data.plane();
+  const int64_t rows = ceil_div(data.samples(), shape.row_samples());
+  const int packs = rows == 0 ? at_most(shape.packs, block_threads) : launchable(shape.packs);
+  // The lanes of one channel count its packs in 32 bits.
+  if (!several) launchable(rows * packs);
+  const auto full_packs = static_cast<int>(data.plane() / pack_width(data.element_bytes()));
+  return {.elements = data.samples() * sample,
+          .channels = data.channels(),
+          .plane = data.plane(),
+          .samples_per_tile_row = shape.samples_per_tile_row,
+          .coalesced_samples = shape.coalesced_samples,
+          .sample_channels =
+              SmallDivider(shape.coalesced_samples > 1 ? static_cast<int>(data.channels()) : 1),
+          .rows = rows,
+          .row_length = sample * shape.row_samples(),
+          .tile_columns = data.plane() * shape.channels * shape.samples_per_tile_row,
+          .tiles = SmallDivider(
+              launchable(ceil_div(data.channels() * shape.coalesced_samples, shape.channels))),
+          .tile_channels = SmallDivider(shape.channels),
+          .short_plane = SmallDivider(several ? static_cast<int>(data.plane()) : 1),
+          .packs_per_row = SmallDivider(packs),
+          .unaligned = splits_packs || data.samples() % shape.row_samples() != 0,
+          .first_whole_pack = splits_packs ? 1 : 0,
+          .whole_packs = splits_packs ? std::max(full_packs - 1, 0) : packs,
+          .active_threads = several ? shape.rows_per_step * packs : block_threads,
+          .rows_per_step = shape.rows_per_step,
+          .group_size_log2 = group_size_log2(shape.channels)};
+}
+
+}  // namespace
+
+Tiling best_tiling(const Arrangement& data, const Overheads& overheads) {
+  return tiling_of(data, best_shape(data, overheads, Splitting::allowed));
+}
+
+std::optional<Tiling> unsplit_tiling(const Arrangement& data, const Overheads& overheads) {
+  const TileShape shape = best_shape(data, overheads, Splitting::ruled_out);
+  if (waste_of(data, shape, overheads, Splitting::ruled_out) > percent(tuning::second_pass_percent))
+    return std::nullopt;
+  return tiling_of(data, shape);
+}
+
+int max_coalesced_samples(int element_bytes) { return best_alignment / element_bytes; }
+
+int64_t steps_of(const Tiling& tiling) {
+  return ceil_div(tiling.rows * tiling.packs_per_row.divisor(), tiling.active_threads);
+}
+
+bool shares_many_sectors(const Tiling& tiling, int element_bytes) {
+  return tiling.tile_columns * element_bytes < tuning::long_run_bytes &&
+         (tiling.tile_columns | tiling.row_length) * element_bytes % tuning::sector_bytes != 0;
+}
+
+int group_size_log2(int channels) {
+  return static_cast<int>(std::bit_width(static_cast<unsigned>(block_threads / channels))) - 1;
+}
+
+}  // namespace kernels::detail::batchnorm
