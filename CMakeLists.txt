@@ -96,7 +96,7 @@ kernels_device_sources(kernels
   kernels/batchnorm/swish_aligned.hip
   kernels/quantize/general.hip
   kernels/quantize/rows.hip
-  kernels/quantize/tensor_scale.hip
+  kernels/quantize/amax.hip
   kernels/quantize/tiles.hip
   kernels/reduce/columns.hip
   kernels/reduce/second_pass.hip

@@ -10,7 +10,7 @@ namespace kernels::detail::quantize {
 template <class Args, class KernelFor>
 void launch_typed(const Args& args, DataType element, int64_t blocks, void* stream,
                   const KernelFor& kernel_for) {
-  with_float_type(args.wide.type, [&](auto value_tag) {
+  with_float_type(args.high_precision.type, [&](auto value_tag) {
     with_element_type(element, [&](auto element_tag) {
       platform::launch(kernel_for(value_tag, element_tag), {.blocks = blocks, .stream = stream},
                        args);

@@ -35,7 +35,7 @@ struct Minifloat {
   static constexpr int exponent_bits = ExponentBits;
   static constexpr int bias = (1 << (ExponentBits - 1)) - (specials == Specials::fnuz ? 0 : 1);
   static constexpr uint32_t sign = 1U << (bits - 1);
-  static constexpr uint32_t top_code = specials == Specials::ieee ? sign - 1 - (1U << MantissaBits)
+  static constexpr uint32_t max_code = specials == Specials::ieee ? sign - 1 - (1U << MantissaBits)
                                        : specials == Specials::last_code ? sign - 2
                                                                          : sign - 1;
   /// What a block with a NaN scale is filled with: NaN where the type has one.
@@ -47,12 +47,12 @@ struct Minifloat {
   static constexpr int dropped = float_mantissa_bits - MantissaBits;
   static constexpr uint32_t rebias = uint32_t{float_bias - bias} << float_mantissa_bits;
   /// The greatest value, as a float's bits.
-  static constexpr uint32_t top_bits = (top_code << dropped) + rebias;
+  static constexpr uint32_t max_value_bits = (max_code << dropped) + rebias;
 
   /// Rounds a number to nearest even, and saturates.
   static KERNELS_DEVICE uint32_t encode(float value) {
     constexpr uint32_t min_normal = rebias + (1U << float_mantissa_bits);
-    const float magnitude = std::fmin(std::fabs(value), float_of(top_bits));
+    const float magnitude = std::fmin(std::fabs(value), float_of(max_value_bits));
     const uint32_t field = bits_in(magnitude) & float_exponent_field;
     const uint32_t binade = field > min_normal ? field : min_normal;
     // Adding a float whose last place is this binade's step rounds, and leaves the count of steps
@@ -74,7 +74,7 @@ struct Minifloat {
     const float value =
         float_of(fields) * float_of(rebias + (uint32_t{float_bias} << float_mantissa_bits));
     if (specials == Specials::fnuz) return fields == float_sign ? float_of(float_nan) : value;
-    if (specials == Specials::none || std::fabs(value) <= float_of(top_bits)) return value;
+    if (specials == Specials::none || std::fabs(value) <= float_of(max_value_bits)) return value;
     return float_of(specials == Specials::ieee ? fields | float_exponent_field : float_nan);
   }
 };
@@ -94,10 +94,11 @@ struct Int8 {
   static constexpr int exponent_bits = 0;
   static constexpr uint32_t invalid_code = 0;
   static constexpr int dropped = float_mantissa_bits - 6;
-  static constexpr uint32_t top_bits = std::bit_cast<uint32_t>(127.0F / 64);
+  static constexpr uint32_t max_value_bits = std::bit_cast<uint32_t>(127.0F / 64);
 
   static KERNELS_DEVICE uint32_t encode(float value) {
-    const float clamped = std::fmax(std::fmin(value, float_of(top_bits)), -float_of(top_bits));
+    const float clamped =
+        std::fmax(std::fmin(value, float_of(max_value_bits)), -float_of(max_value_bits));
     // The sum's last place is a sixty-fourth.
     return bits_in(clamped + 0x1.8p17F) & 0xFF;
   }

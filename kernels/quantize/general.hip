@@ -3,8 +3,8 @@
 // One kernel finds the scales. Another converts pieces along the codes' rows, and looks each scale
 // up as it comes to its block. So quantization reads its input twice here.
 #include "kernels/common/block_reduce.hpp"
-#include "kernels/quantize/piece.hpp"
 #include "kernels/quantize/scales.hpp"
+#include "kernels/quantize/vec8.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -19,17 +19,17 @@ struct Run {
   int64_t length = 0;
 };
 
-KERNELS_DEVICE Run run_of(const ScaleArgs& args, int64_t block, int64_t run) {
-  const Geometry& geometry = args.narrow.geometry;
+KERNELS_DEVICE Run run_of(const ScaleArgs& args, int64_t scale_block, int64_t run) {
+  const Geometry& geometry = args.quantized.geometry;
   Run found;
   bool inside = true;
-  geometry.split(block, 0, [&](int d, int64_t part) {
+  geometry.split(scale_block, 0, [&](int d, int64_t part) {
     const Dim& dim = geometry.dims[d];
-    int64_t index = part * dim.block.divisor();
+    int64_t index = part * dim.scale_block.divisor();
     if (d == args.run) {
-      found.length = std::min(dim.block.divisor(), dim.extent - index);
+      found.length = std::min(dim.scale_block.divisor(), dim.extent - index);
     } else {
-      const Division<int64_t> division = dim.block.divide(run);
+      const Division<int64_t> division = dim.scale_block.divide(run);
       index += division.remainder;
       run = division.quotient;
       inside = inside && index < dim.extent;
@@ -43,62 +43,64 @@ KERNELS_DEVICE Run run_of(const ScaleArgs& args, int64_t block, int64_t run) {
 template <class T>
 __global__ void __launch_bounds__(block_threads)
     find_scales(KERNELS_PARAMETER ScaleArgs args, platform::Grid grid) {
-  const Narrow& narrow = args.narrow;
-  if (grid.block() >= args.blocks) return write_padding(narrow, grid.block() - args.blocks);
-  const int lanes = 1 << args.lanes_log2;
-  const int lane = thread_index() & (lanes - 1);
-  const int64_t block = (int64_t{grid.block()} * block_threads + thread_index()) >> args.lanes_log2;
-  const int64_t stride = narrow.geometry.dims[args.run].value_stride;
-  const auto* values = static_cast<const T*>(args.wide.data);
+  const QuantizedTensor& quantized = args.quantized;
+  if (grid.block() >= args.grid_size)
+    return write_padding(quantized, grid.block() - args.grid_size);
+  const int threads = 1 << args.threads_log2;
+  const int thread = thread_index() & (threads - 1);
+  const int64_t scale_block =
+      (int64_t{grid.block()} * block_threads + thread_index()) >> args.threads_log2;
+  const int64_t stride = quantized.geometry.dims[args.run].value_stride;
+  const auto* values = static_cast<const T*>(args.high_precision.data);
   platform::grid_dependency_wait();
   platform::launch_dependents();
 
-  uint32_t peak = 0;
+  uint32_t amax = 0;
   int64_t scale_offset = 0;
-  for (int64_t r = 0; r < args.runs && block < args.scales; ++r) {
-    const Run run = run_of(args, block, r);
+  for (int64_t r = 0; r < args.runs && scale_block < args.scales; ++r) {
+    const Run run = run_of(args, scale_block, r);
     scale_offset = run.offsets.scale;
-    for (int64_t i = lane; i < run.length; i += lanes) {
+    for (int64_t i = thread; i < run.length; i += threads) {
       const float value = widen<float>(values[run.offsets.value + i * stride]);
-      peak = std::max(peak, bits_in(value) & ~float_sign);
+      amax = std::max(amax, bits_in(value) & ~float_sign);
     }
   }
-  peak = block_reduce(peak, lanes, [](uint32_t a, uint32_t b) { return std::max(a, b); });
-  if (lane != 0 || block >= args.scales) return;
-  with_element_type(narrow.element, [&]<class Element>(Element) {
-    store_scale(narrow, scale_offset, Scales<Element>(narrow).of_peak(peak));
+  amax = block_reduce(amax, threads, [](uint32_t a, uint32_t b) { return std::max(a, b); });
+  if (thread != 0 || scale_block >= args.scales) return;
+  with_element_type(quantized.element, [&]<class Element>(Element) {
+    store_scale(quantized, scale_offset, Scales<Element>(quantized).of_amax(amax));
   });
 }
 
 /// A thread's piece.
-class LoosePiece {
+class StridedVec {
  public:
-  KERNELS_DEVICE LoosePiece(const PieceArgs& args, int block)
-      : along(args.narrow.geometry.dims[args.narrow.packed]) {
-    const Geometry& geometry = args.narrow.geometry;
+  KERNELS_DEVICE StridedVec(const ElementArgs& args, int block)
+      : along(args.quantized.geometry.dims[args.quantized.pack_dim]) {
+    const Geometry& geometry = args.quantized.geometry;
     const int64_t position = int64_t{block} * block_threads + thread_index();
-    if (position >= args.pieces) return;
+    if (position >= args.vecs) return;
     geometry.split(position, 0, [&](int d, int64_t part) {
-      if (d == args.narrow.packed) {
-        first_ = part * piece_elements;
+      if (d == args.quantized.pack_dim) {
+        first_ = part * vec_size;
       } else {
         geometry.dims[d].advance(offsets, part);
       }
     });
     offsets.value += first_ * along.value_stride;
     offsets.code += first_ * along.code_stride;
-    count = at_most(along.extent - first_, piece_elements);
+    count = at_most(along.extent - first_, vec_size);
   }
 
   /// Calls `visit(i, number)` for each element, with `number_of(offset)` of its block's scale.
   template <class NumberOf, class Visit>
   KERNELS_DEVICE void for_each(const NumberOf& number_of, const Visit& visit) const {
-    const Division<int64_t> start = along.block.divide(first_);
+    const Division<int64_t> start = along.scale_block.divide(first_);
     int i = 0;
     int64_t end = -start.remainder;
-    for (int64_t block = start.quotient; i < count; ++block) {
-      const float number = number_of(offsets.scale + along.scale(block));
-      end += along.block.divisor();
+    for (int64_t scale_block = start.quotient; i < count; ++scale_block) {
+      const float number = number_of(offsets.scale + along.scale(scale_block));
+      end += along.scale_block.divisor();
       for (const int stop = at_most(end, count); i < stop; ++i) visit(i, number);
     }
   }
@@ -114,62 +116,63 @@ class LoosePiece {
 
 template <class Element>
 __global__ void __launch_bounds__(block_threads)
-    quantize_pieces(KERNELS_PARAMETER PieceArgs args, platform::Grid grid) {
+    quantize_general(KERNELS_PARAMETER ElementArgs args, platform::Grid grid) {
   using Coded = Codes<Element>;
-  const LoosePiece piece(args, grid.block());
+  const StridedVec vec(args, grid.block());
   platform::grid_dependency_wait();
-  const Scales<Element> scales(args.narrow);
+  const Scales<Element> scales(args.quantized);
 
   uint64_t codes = 0;
-  with_float_type(args.wide.type, [&]<class T>(T) {
-    const T* values = static_cast<const T*>(args.wide.data) + piece.offsets.value;
-    piece.for_each([&](int64_t offset) { return scales.factor(scales.load(offset)); },
-                   [&](int i, float factor) {
-                     const float value = widen<float>(values[i * piece.along.value_stride]);
-                     const uint32_t code = factor != factor
-                                               ? Element::invalid_code
-                                               : Element::encode(platform::product(value, factor));
-                     codes |= uint64_t{code} << i * Element::bits;
-                   });
+  with_float_type(args.high_precision.type, [&]<class T>(T) {
+    const T* values = static_cast<const T*>(args.high_precision.data) + vec.offsets.value;
+    vec.for_each([&](int64_t offset) { return scales.factor(scales.load(offset)); },
+                 [&](int i, float factor) {
+                   const float value = widen<float>(values[i * vec.along.value_stride]);
+                   const uint32_t code = factor != factor
+                                             ? Element::invalid_code
+                                             : Element::encode(platform::product(value, factor));
+                   codes |= uint64_t{code} << i * Element::bits;
+                 });
   });
-  Coded::scatter(Coded::at(args.narrow, piece.offsets.code), codes, piece.along.code_stride,
-                 Coded::bytes_for(piece.count));
+  Coded::scatter(Coded::at(args.quantized, vec.offsets.code), codes, vec.along.code_stride,
+                 Coded::bytes_for(vec.count));
 }
 
 template <class Element>
 __global__ void __launch_bounds__(block_threads)
-    dequantize_pieces(KERNELS_PARAMETER PieceArgs args, platform::Grid grid) {
+    dequantize_general(KERNELS_PARAMETER ElementArgs args, platform::Grid grid) {
   using Coded = Codes<Element>;
-  const LoosePiece piece(args, grid.block());
+  const StridedVec vec(args, grid.block());
   platform::grid_dependency_wait();
-  const Scales<Element> scales(args.narrow);
+  const Scales<Element> scales(args.quantized);
 
-  const uint64_t codes = Coded::gather(Coded::at(args.narrow, piece.offsets.code),
-                                       piece.along.code_stride, Coded::bytes_for(piece.count));
-  with_float_type(args.wide.type, [&]<class T>(T) {
-    T* values = static_cast<T*>(args.wide.data) + piece.offsets.value;
-    piece.for_each([&](int64_t offset) { return scales.value(scales.load(offset)); },
-                   [&](int i, float scale) {
-                     values[i * piece.along.value_stride] =
-                         narrow<T>(scales.template decode<T>(Coded::code(codes, i), scale));
-                   });
+  const uint64_t codes = Coded::gather(Coded::at(args.quantized, vec.offsets.code),
+                                       vec.along.code_stride, Coded::bytes_for(vec.count));
+  with_float_type(args.high_precision.type, [&]<class T>(T) {
+    T* values = static_cast<T*>(args.high_precision.data) + vec.offsets.value;
+    vec.for_each([&](int64_t offset) { return scales.value(scales.load(offset)); },
+                 [&](int i, float scale) {
+                   values[i * vec.along.value_stride] =
+                       narrow<T>(scales.template decode<T>(Coded::code(codes, i), scale));
+                 });
   });
 }
 
 }  // namespace
 
 void launch(const ScaleArgs& args, void* stream) {
-  with_float_type(args.wide.type, [&]<class T>(T) {
-    platform::launch(find_scales<T>,
-                     {.blocks = args.blocks + padding_blocks(args.narrow), .stream = stream}, args);
+  with_float_type(args.high_precision.type, [&]<class T>(T) {
+    platform::launch(
+        find_scales<T>,
+        {.blocks = args.grid_size + padding_grid_size(args.quantized), .stream = stream}, args);
   });
 }
 
-void launch(Direction direction, const PieceArgs& args, void* stream) {
-  with_element_type(args.narrow.element, [&]<class Element>(Element) {
+void launch(Direction direction, const ElementArgs& args, void* stream) {
+  with_element_type(args.quantized.element, [&]<class Element>(Element) {
     platform::launch(
-        direction == Direction::encode ? quantize_pieces<Element> : dequantize_pieces<Element>,
-        {.blocks = args.blocks, .stream = stream}, args);
+        direction == Direction::encode ? quantize_general<Element> : dequantize_general<Element>,
+        {.blocks = args.grid_size, .stream = stream}, args);
   });
 }
 

@@ -37,7 +37,7 @@ struct Offsets {
 struct Dim {
   int64_t extent = 1;
   /// The extent of a block.
-  Divider block;
+  Divider scale_block;
   /// The parts that a traversal cuts it into: elements, pieces, blocks, stretches or tiles.
   Divider parts;
   int64_t value_stride = 0;
@@ -47,7 +47,7 @@ struct Dim {
   constexpr void advance(Offsets& offsets, int64_t index) const {
     offsets.value += index * value_stride;
     offsets.code += index * code_stride;
-    offsets.scale += scale(block.divide(index).quotient);
+    offsets.scale += scale(scale_block.divide(index).quotient);
   }
 };
 
@@ -98,10 +98,10 @@ struct Padding {
   ScaleStrides column_strides;
 
   constexpr int64_t offset(int64_t position) const {
-    const auto [matrix, place] = per_matrix.divide(position);
-    const bool is_below = place < below;
+    const auto [matrix, index] = per_matrix.divide(position);
+    const bool is_below = index < below;
     const auto [row, column] =
-        is_below ? below_width.divide(place) : right_width.divide(place - below);
+        is_below ? below_width.divide(index) : right_width.divide(index - below);
     return matrix * matrix_stride + row_strides(is_below ? rows + row : row) +
            column_strides(is_below ? column : columns + column);
   }

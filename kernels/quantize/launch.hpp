@@ -13,16 +13,16 @@ namespace kernels::detail::quantize {
 using platform::block_threads;
 
 /// A piece is the elements that a lane converts together: whole bytes at 4, 6 or 8 bits each.
-inline constexpr int piece_log2 = 3;
-inline constexpr int piece_elements = 1 << piece_log2;
+inline constexpr int vec_size_log2 = 3;
+inline constexpr int vec_size = 1 << vec_size_log2;
 /// Rows and tiles take blocks whose length is a power of two, from this one on.
-inline constexpr int min_block = 2 * piece_elements;
+inline constexpr int min_scale_block = 2 * vec_size;
 
-inline constexpr int pieces_per_lane = 4;
+inline constexpr int vecs_per_thread = 4;
 /// The pieces of four lanes are whole words at 6 bits too.
-inline constexpr int min_stretch_lanes = 4;
+inline constexpr int min_row_tile_threads = 4;
 /// A block's lanes must lie within a wave.
-inline constexpr int longest_row_block = 32 * piece_elements;
+inline constexpr int max_row_scale_block = 32 * vec_size;
 
 inline constexpr int tile_log2 = 7;
 inline constexpr int tile_side = 1 << tile_log2;
@@ -44,7 +44,7 @@ struct Scaling {
 // Encoding only reads the values, and decoding the codes and the scales.
 
 /// The f16, bf16 or f32 tensor.
-struct Wide {
+struct HighPrecisionTensor {
   DataType type = DataType::f32;
   /// Whether a whole piece along the first dim is contiguous and aligned.
   bool aligned = false;
@@ -52,7 +52,7 @@ struct Wide {
 };
 
 /// Codes with their scales.
-struct Narrow {
+struct QuantizedTensor {
   DataType element = DataType::e4m3;
   Scaling scaling;
   /// Whether every row of codes starts on a word.
@@ -60,85 +60,85 @@ struct Narrow {
   std::uint8_t* codes = nullptr;
   void* scales = nullptr;
   /// The dim that the codes are packed along.
-  int packed = 0;
+  int pack_dim = 0;
   Geometry geometry;
   Padding padding;
 };
 
 /// The rows along a geometry's first dim. A group of adjacent lanes takes one stretch of one row.
-struct Stretches {
+struct RowTiling {
   int64_t rows = 0;
-  int lanes_log2 = 0;
+  int threads_log2 = 0;
 };
 
 // `blocks` counts the blocks that have elements. In encoding, further ones write the padding.
 
 /// Blocks and codes both run along the first dim.
 struct RowArgs {
-  int blocks = 0;
-  Stretches stretches;
+  int grid_size = 0;
+  RowTiling tiling;
   /// The lanes that share a scale.
-  int block_lanes_log2 = 0;
-  Wide wide;
-  Narrow narrow;
+  int scale_block_lanes_log2 = 0;
+  HighPrecisionTensor high_precision;
+  QuantizedTensor quantized;
 };
 
 /// How blocks lie in a tile, which spans the first two dims.
-struct TileBlocks {
+struct ScaleBlockShape {
   /// The dim that they run along. A line is a row or a column of the tile in that direction.
   int along = 0;
   int length_log2 = 0;
   /// The lines of a block: 1, or a multiple of 8.
-  int lines_log2 = 0;
+  int rows_log2 = 0;
   /// Whether adjacent threads take adjacent lines, rather than the blocks of one line.
-  bool lines_fastest = true;
+  bool rows_fastest = true;
 };
 
 struct TileArgs {
-  static constexpr int max_narrows = 2;
+  static constexpr int max_tensors = 2;
 
-  int blocks = 0;
+  int grid_size = 0;
   int count = 1;
-  Wide wide;
-  TileBlocks shapes[max_narrows];
-  Narrow narrows[max_narrows];
+  HighPrecisionTensor high_precision;
+  ScaleBlockShape shapes[max_tensors];
+  QuantizedTensor tensors[max_tensors];
 };
 
 /// The general path's pass over blocks, which writes the scales.
 struct ScaleArgs {
-  int blocks = 0;
+  int grid_size = 0;
   int64_t scales = 0;
   /// A block is `runs` runs along the dim `run`, and adjacent lanes share each.
   int run = 0;
   int64_t runs = 1;
-  int lanes_log2 = 0;
-  Wide wide;
-  Narrow narrow;
+  int threads_log2 = 0;
+  HighPrecisionTensor high_precision;
+  QuantizedTensor quantized;
 };
 
 /// Its pass over pieces, which reads them.
-struct PieceArgs {
-  int blocks = 0;
-  int64_t pieces = 0;
-  Wide wide;
-  Narrow narrow;
+struct ElementArgs {
+  int grid_size = 0;
+  int64_t vecs = 0;
+  HighPrecisionTensor high_precision;
+  QuantizedTensor quantized;
 };
 
 struct TensorScaleArgs {
-  int blocks = 0;
-  Stretches stretches;
-  Wide wide;
+  int grid_size = 0;
+  RowTiling tiling;
+  HighPrecisionTensor high_precision;
   float* tensor_scale = nullptr;
   Geometry geometry;
 };
 
-constexpr int64_t padding_blocks(const Narrow& narrow) {
-  return ceil_div(narrow.padding.count, block_threads);
+constexpr int64_t padding_grid_size(const QuantizedTensor& quantized) {
+  return ceil_div(quantized.padding.count, block_threads);
 }
 
 void launch(Direction direction, const RowArgs& args, void* stream);
 void launch(Direction direction, const TileArgs& args, void* stream);
-void launch(Direction direction, const PieceArgs& args, void* stream);
+void launch(Direction direction, const ElementArgs& args, void* stream);
 void launch(const ScaleArgs& args, void* stream);
 /// Two kernels, or one for an empty tensor.
 void launch(const TensorScaleArgs& args, void* stream);

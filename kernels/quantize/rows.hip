@@ -4,8 +4,8 @@
 // magnitude by lane exchanges. Every byte is read or written once.
 #include "kernels/common/block_reduce.hpp"
 #include "kernels/quantize/dispatch.hpp"
+#include "kernels/quantize/row_tile.hpp"
 #include "kernels/quantize/scales.hpp"
-#include "kernels/quantize/stretch.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -14,47 +14,47 @@
 namespace kernels::detail::quantize {
 namespace {
 
-KERNELS_DEVICE int64_t scale_offset(const RowArgs& args, const Stretch& stretch,
-                                    const Piece& piece) {
-  return stretch.row().scale +
-         args.narrow.geometry.dims[0].scale(piece.first >> (piece_log2 + args.block_lanes_log2));
+KERNELS_DEVICE int64_t scale_offset(const RowArgs& args, const RowTile& tile,
+                                    const VecPosition& vec) {
+  return tile.row().scale + args.quantized.geometry.dims[0].scale(
+                                vec.first >> (vec_size_log2 + args.scale_block_lanes_log2));
 }
 
 /// Writes the scales of the lane's pieces, and gives their factors. A block has two lanes or more,
 /// and a scale can take three divisions, so odd lanes see to the odd pieces and even ones to the
 /// even.
 template <class Element, class T>
-KERNELS_DEVICE void find_scales(const RowArgs& args, const Stretch& stretch,
-                                const Values<T> (&values)[pieces_per_lane],
-                                float (&factors)[pieces_per_lane]) {
-  constexpr int pairs = pieces_per_lane / 2;
-  const Scales<Element> scales(args.narrow);
+KERNELS_DEVICE void find_scales(const RowArgs& args, const RowTile& tile,
+                                const Vec8<T> (&values)[vecs_per_thread],
+                                float (&factors)[vecs_per_thread]) {
+  constexpr int pairs = vecs_per_thread / 2;
+  const Scales<Element> scales(args.quantized);
   const int odd = thread_index() & 1;
-  const int block_lanes = 1 << args.block_lanes_log2;
+  const int scale_block_lanes = 1 << args.scale_block_lanes_log2;
 
-  struct Peaks {
+  struct Amaxes {
     uint32_t at[pairs];
-  } peaks;
+  } amaxes;
   KERNELS_UNROLL
   for (int k = 0; k < pairs; ++k) {
-    const uint32_t first = values[2 * k].peak_bits();
-    const uint32_t second = values[2 * k + 1].peak_bits();
-    peaks.at[k] = std::max(odd != 0 ? second : first, shuffle_xor(odd != 0 ? first : second, 1));
+    const uint32_t first = values[2 * k].amax_bits();
+    const uint32_t second = values[2 * k + 1].amax_bits();
+    amaxes.at[k] = std::max(odd != 0 ? second : first, shuffle_xor(odd != 0 ? first : second, 1));
   }
-  peaks = warp_reduce<2>(peaks, block_lanes, [](Peaks a, const Peaks& b) {
+  amaxes = warp_reduce<2>(amaxes, scale_block_lanes, [](Amaxes a, const Amaxes& b) {
     KERNELS_UNROLL
     for (int k = 0; k < pairs; ++k) a.at[k] = std::max(a.at[k], b.at[k]);
     return a;
   });
 
-  const bool leads = (thread_index() & (block_lanes - 1)) < 2;
+  const bool stores_scale = (thread_index() & (scale_block_lanes - 1)) < 2;
   KERNELS_UNROLL
   for (int k = 0; k < pairs; ++k) {
-    const uint32_t scale = scales.of_peak(peaks.at[k]);
+    const uint32_t scale = scales.of_amax(amaxes.at[k]);
     // A short block may have elements in the even lane alone.
-    const Piece piece = stretch.piece(2 * k + odd);
-    if (leads && piece.rest + odd * piece_elements > 0)
-      store_scale(args.narrow, scale_offset(args, stretch, piece), scale);
+    const VecPosition vec = tile.vec(2 * k + odd);
+    if (stores_scale && vec.rest + odd * vec_size > 0)
+      store_scale(args.quantized, scale_offset(args, tile, vec), scale);
     const float mine = scales.factor(scale);
     const float theirs = float_of(shuffle_xor(bits_in(mine), 1));
     factors[2 * k] = odd != 0 ? theirs : mine;
@@ -75,12 +75,12 @@ KERNELS_DEVICE uint64_t six_bit_word(uint64_t codes) {
 
 /// `to` is where the piece's own codes start.
 template <class Element>
-KERNELS_DEVICE void store_six_bit_word(uint8_t* to, uint64_t word, const Piece& piece) {
+KERNELS_DEVICE void store_six_bit_word(uint8_t* to, uint64_t word, const VecPosition& vec) {
   const int lane = thread_index() & 3;
   if (lane == 3) return;
-  if (piece.whole) {
+  if (vec.whole) {
     *reinterpret_cast<uint64_t*>(to + 2 * lane) = word;
-  } else if (const int bytes = Codes<Element>::bytes_for(piece.rest) - 2 * lane; bytes > 0) {
+  } else if (const int bytes = Codes<Element>::bytes_for(vec.rest) - 2 * lane; bytes > 0) {
     Codes<Element>::scatter(to + 2 * lane, word, 1, bytes);
   }
 }
@@ -93,31 +93,32 @@ template <class T, class Element>
 __global__ void __launch_bounds__(block_threads, resident_rows<T>)
     quantize_rows(KERNELS_PARAMETER RowArgs args, platform::Grid grid) {
   using Coded = Codes<Element>;
-  const Narrow& narrow = args.narrow;
-  if (grid.block() >= args.blocks) return write_padding(narrow, grid.block() - args.blocks);
-  const Stretch stretch(narrow.geometry, args.stretches, grid.block());
+  const QuantizedTensor& quantized = args.quantized;
+  if (grid.block() >= args.grid_size)
+    return write_padding(quantized, grid.block() - args.grid_size);
+  const RowTile tile(quantized.geometry, args.tiling, grid.block());
   platform::grid_dependency_wait();
 
-  Values<T> values[pieces_per_lane];
-  stretch.load(values, args.wide);
-  float factors[pieces_per_lane];
-  find_scales<Element>(args, stretch, values, factors);
+  Vec8<T> values[vecs_per_thread];
+  tile.load(values, args.high_precision);
+  float factors[vecs_per_thread];
+  find_scales<Element>(args, tile, values, factors);
 
-  uint64_t codes[pieces_per_lane];
+  uint64_t codes[vecs_per_thread];
   KERNELS_UNROLL
-  for (int p = 0; p < pieces_per_lane; ++p) {
+  for (int p = 0; p < vecs_per_thread; ++p) {
     codes[p] = Coded::encode([&](int i) { return platform::product(values[p][i], factors[p]); });
     // A choice rather than a branch, so that the instructions of a lane's pieces can interleave.
     codes[p] = factors[p] != factors[p] ? Coded::all_invalid : codes[p];
     if constexpr (Element::bits == 6) codes[p] = six_bit_word(codes[p]);
   }
 
-  stretch.for_each(narrow.aligned, [&](int p, const Piece& piece) KERNELS_INLINE_LAMBDA {
-    uint8_t* to = Coded::at(narrow, stretch.row().code + piece.first);
+  tile.for_each(quantized.aligned, [&](int p, const VecPosition& vec) KERNELS_INLINE_LAMBDA {
+    uint8_t* to = Coded::at(quantized, tile.row().code + vec.first);
     if constexpr (Element::bits == 6) {
-      store_six_bit_word<Element>(to, codes[p], piece);
+      store_six_bit_word<Element>(to, codes[p], vec);
     } else {
-      Coded::store(to, codes[p], piece.count(), piece.is_whole(narrow.aligned));
+      Coded::store(to, codes[p], vec.count(), vec.is_whole(quantized.aligned));
     }
   });
 }
@@ -126,43 +127,45 @@ template <class T, class Element>
 __global__ void __launch_bounds__(block_threads)
     dequantize_rows(KERNELS_PARAMETER RowArgs args, platform::Grid grid) {
   using Coded = Codes<Element>;
-  const Narrow& narrow = args.narrow;
-  const Stretch stretch(narrow.geometry, args.stretches, grid.block());
+  const QuantizedTensor& quantized = args.quantized;
+  const RowTile tile(quantized.geometry, args.tiling, grid.block());
   platform::grid_dependency_wait();
-  const Scales<Element> scales(narrow);
+  const Scales<Element> scales(quantized);
 
-  uint64_t codes[pieces_per_lane] = {};
-  uint32_t stored[pieces_per_lane] = {};
+  uint64_t codes[vecs_per_thread] = {};
+  uint32_t stored[vecs_per_thread] = {};
   // The choice of type comes before all loads, as it would make each wait for the one before.
   scales.with_stored([&](const auto* all) KERNELS_INLINE_LAMBDA {
-    stretch.for_each(narrow.aligned, [&](int p, const Piece& piece) KERNELS_INLINE_LAMBDA {
-      stored[p] = all[scale_offset(args, stretch, piece)];
+    tile.for_each(quantized.aligned, [&](int p, const VecPosition& vec) KERNELS_INLINE_LAMBDA {
+      stored[p] = all[scale_offset(args, tile, vec)];
     });
   });
-  stretch.for_each(narrow.aligned, [&](int p, const Piece& piece) KERNELS_INLINE_LAMBDA {
-    codes[p] = Coded::load(Coded::at(narrow, stretch.row().code + piece.first), piece.count(),
-                           piece.is_whole(narrow.aligned));
+  tile.for_each(quantized.aligned, [&](int p, const VecPosition& vec) KERNELS_INLINE_LAMBDA {
+    codes[p] = Coded::load(Coded::at(quantized, tile.row().code + vec.first), vec.count(),
+                           vec.is_whole(quantized.aligned));
   });
 
-  Values<T> values[pieces_per_lane];
+  Vec8<T> values[vecs_per_thread];
   KERNELS_UNROLL
-  for (int p = 0; p < pieces_per_lane; ++p) {
+  for (int p = 0; p < vecs_per_thread; ++p) {
     const float scale = scales.value(stored[p]);
-    values[p] = scales.template decode_piece<T>(
-        codes[p], [&](int /*i*/) { return scale; }, std::fabs(scale));
+    values[p] =
+        scales.template decode_vec<T>(codes[p], [&](int /*i*/) { return scale; }, std::fabs(scale));
   }
 
-  stretch.for_each(args.wide.aligned, [&](int p, const Piece& piece) KERNELS_INLINE_LAMBDA {
-    values[p].store(stretch.values_of<T>(piece, args.wide), narrow.geometry.dims[0].value_stride,
-                    piece.count(), piece.is_whole(args.wide.aligned));
-  });
+  tile.for_each(args.high_precision.aligned,
+                [&](int p, const VecPosition& vec) KERNELS_INLINE_LAMBDA {
+                  values[p].store(tile.values_of<T>(vec, args.high_precision),
+                                  quantized.geometry.dims[0].value_stride, vec.count(),
+                                  vec.is_whole(args.high_precision.aligned));
+                });
 }
 
 }  // namespace
 
 void launch(Direction direction, const RowArgs& args, void* stream) {
-  launch_typed(args, args.narrow.element, args.blocks + padding_blocks(args.narrow), stream,
-               [&]<class T, class Element>(T, Element) {
+  launch_typed(args, args.quantized.element, args.grid_size + padding_grid_size(args.quantized),
+               stream, [&]<class T, class Element>(T, Element) {
                  return direction == Direction::encode ? quantize_rows<T, Element>
                                                        : dequantize_rows<T, Element>;
                });

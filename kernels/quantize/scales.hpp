@@ -3,7 +3,7 @@
 // The scale's type is a branch that every lane takes alike, as it comes once for many elements.
 #pragma once
 
-#include "kernels/quantize/piece.hpp"
+#include "kernels/quantize/vec8.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -16,28 +16,29 @@ namespace kernels::detail::quantize {
 /// With this, 1 / t / s is finite for every e4m3 scale s that a block can get.
 inline constexpr float min_tensor_scale = 0x1p-120F;
 
-KERNELS_DEVICE void store_scale(const Narrow& narrow, int64_t offset, uint32_t scale) {
-  if (narrow.scaling.type == DataType::f32) {
-    static_cast<uint32_t*>(narrow.scales)[offset] = scale;
+KERNELS_DEVICE void store_scale(const QuantizedTensor& quantized, int64_t offset, uint32_t scale) {
+  if (quantized.scaling.type == DataType::f32) {
+    static_cast<uint32_t*>(quantized.scales)[offset] = scale;
   } else {
-    static_cast<std::uint8_t*>(narrow.scales)[offset] = static_cast<std::uint8_t>(scale);
+    static_cast<std::uint8_t*>(quantized.scales)[offset] = static_cast<std::uint8_t>(scale);
   }
 }
 
 /// For the `block`th of the blocks that write padding.
-KERNELS_DEVICE void write_padding(const Narrow& narrow, int block) {
+KERNELS_DEVICE void write_padding(const QuantizedTensor& quantized, int block) {
   const int64_t position = int64_t{block} * block_threads + platform::thread_index();
   platform::grid_dependency_wait();
-  if (position < narrow.padding.count) store_scale(narrow, narrow.padding.offset(position), 0);
+  if (position < quantized.padding.count)
+    store_scale(quantized, quantized.padding.offset(position), 0);
 }
 
 /// A scale is passed as its stored bits. The constructor reads device memory.
 template <class Element>
 class Scales {
  public:
-  explicit KERNELS_DEVICE Scales(const Narrow& narrow) : narrow_(narrow) {
-    if (is_e4m3() && narrow.scaling.tensor_scale != nullptr) {
-      const float given = *narrow.scaling.tensor_scale;
+  explicit KERNELS_DEVICE Scales(const QuantizedTensor& quantized) : quantized_(quantized) {
+    if (is_e4m3() && quantized.scaling.tensor_scale != nullptr) {
+      const float given = *quantized.scaling.tensor_scale;
       tensor_scale_ = given >= 0 ? std::fmax(given, min_tensor_scale) : float_of(float_nan);
       // 0 is the right tensor scale for zeros alone.
       if (!(given > 0)) invalid_from_ = given == 0 ? 1 : 0;
@@ -45,11 +46,11 @@ class Scales {
   }
 
   /// Magnitudes order as their bits do, with NaN above infinity.
-  KERNELS_DEVICE uint32_t of_peak(uint32_t peak_bits) const {
-    const bool finite = peak_bits < invalid_from_;
-    if (is_f32()) return finite ? f32_of(float_of(peak_bits)) : float_nan;
-    if (is_e4m3()) return finite ? e4m3_of(float_of(peak_bits)) : E4M3::invalid_code;
-    return finite ? e8m0_of(peak_bits) : e8m0_nan;
+  KERNELS_DEVICE uint32_t of_amax(uint32_t amax_bits) const {
+    const bool finite = amax_bits < invalid_from_;
+    if (is_f32()) return finite ? f32_of(float_of(amax_bits)) : float_nan;
+    if (is_e4m3()) return finite ? e4m3_of(float_of(amax_bits)) : E4M3::invalid_code;
+    return finite ? e8m0_of(amax_bits) : e8m0_nan;
   }
 
   /// What encoding multiplies by. It is NaN for a block that is not finite, and for no other.
@@ -71,8 +72,8 @@ class Scales {
   /// Calls `visit(scales)` with a pointer of the type that they are stored in.
   template <class Visit>
   KERNELS_DEVICE auto with_stored(const Visit& visit) const {
-    if (is_f32()) return visit(static_cast<const uint32_t*>(narrow_.scales));
-    return visit(static_cast<const std::uint8_t*>(narrow_.scales));
+    if (is_f32()) return visit(static_cast<const uint32_t*>(quantized_.scales));
+    return visit(static_cast<const std::uint8_t*>(quantized_.scales));
   }
 
   KERNELS_DEVICE uint32_t load(int64_t offset) const {
@@ -92,19 +93,18 @@ class Scales {
   /// Likewise for a piece, under `scale(0)` to `scale(7)`. None has a magnitude above `peak`, which
   /// nearly always shows that no limit is needed.
   template <class T, class Scale>
-  KERNELS_DEVICE Values<T> decode_piece(uint64_t codes, const Scale& scale, float peak) const {
+  KERNELS_DEVICE Vec8<T> decode_vec(uint64_t codes, const Scale& scale, float amax) const {
     const auto code = [&](int i) { return Codes<Element>::code(codes, i); };
-    float values[piece_elements];
+    float values[vec_size];
     KERNELS_UNROLL
-    for (int i = 0; i < piece_elements; ++i)
-      values[i] = unlimited(Element::decode(code(i)), scale(i));
+    for (int i = 0; i < vec_size; ++i) values[i] = unlimited(Element::decode(code(i)), scale(i));
     // The code of -2 is beyond the top of i8.
-    const float top = std::is_same_v<Element, Int8> ? 2 : float_of(Element::top_bits);
-    if (!(unlimited(top, peak) <= greatest_finite<T>())) [[unlikely]] {
+    const float max_value = std::is_same_v<Element, Int8> ? 2 : float_of(Element::max_value_bits);
+    if (!(unlimited(max_value, amax) <= greatest_finite<T>())) [[unlikely]] {
       KERNELS_UNROLL
-      for (int i = 0; i < piece_elements; ++i) values[i] = decode<T>(code(i), scale(i));
+      for (int i = 0; i < vec_size; ++i) values[i] = decode<T>(code(i), scale(i));
     }
-    return Values<T>::rounded([&](int i) { return values[i]; });
+    return Vec8<T>::rounded([&](int i) { return values[i]; });
   }
 
  private:
@@ -116,44 +116,44 @@ class Scales {
 
   // Planning has refused the other pairs of types, so a kernel holds no code for them.
   KERNELS_DEVICE bool is_f32() const {
-    return Element::exponent_bits >= 4 && narrow_.scaling.type == DataType::f32;
+    return Element::exponent_bits >= 4 && quantized_.scaling.type == DataType::f32;
   }
   KERNELS_DEVICE bool is_e4m3() const {
-    return std::is_same_v<Element, E2M1> && narrow_.scaling.type == DataType::e4m3;
+    return std::is_same_v<Element, E2M1> && quantized_.scaling.type == DataType::e4m3;
   }
 
   KERNELS_DEVICE float unlimited(float element, float scale) const {
     return element * scale * tensor_scale_;
   }
 
-  KERNELS_DEVICE uint32_t f32_of(float peak) const {
-    if (peak == 0) return bits_in(1.0F);
-    const uint32_t scale = bits_in(std::fmax(peak / float_of(Element::top_bits), 0x1p-126F));
-    return narrow_.scaling.power_of_two ? (scale + float_mantissa_field) & float_exponent_field
-                                        : scale;
+  KERNELS_DEVICE uint32_t f32_of(float amax) const {
+    if (amax == 0) return bits_in(1.0F);
+    const uint32_t scale = bits_in(std::fmax(amax / float_of(Element::max_value_bits), 0x1p-126F));
+    return quantized_.scaling.power_of_two ? (scale + float_mantissa_field) & float_exponent_field
+                                           : scale;
   }
 
-  KERNELS_DEVICE uint32_t e4m3_of(float peak) const {
+  KERNELS_DEVICE uint32_t e4m3_of(float amax) const {
     return E4M3::encode(
-        std::fmax(peak / float_of(Element::top_bits) / tensor_scale_, min_e4m3_scale));
+        std::fmax(amax / float_of(Element::max_value_bits) / tensor_scale_, min_e4m3_scale));
   }
 
-  KERNELS_DEVICE uint32_t e8m0_of(uint32_t peak_bits) const {
-    constexpr int top_exponent = int{Element::top_bits >> float_mantissa_bits} - float_bias;
+  KERNELS_DEVICE uint32_t e8m0_of(uint32_t amax_bits) const {
+    constexpr int max_exponent = int{Element::max_value_bits >> float_mantissa_bits} - float_bias;
     constexpr int min_normal = 1 << float_mantissa_bits;
-    auto bits = static_cast<int>(peak_bits);
+    auto bits = static_cast<int>(amax_bits);
     // Only here can a subnormal need more than the least scale. This gives its leading bit the
     // place that a normal number's has.
-    if (top_exponent == 0 && bits < min_normal) bits = std::max(2 * bits - min_normal, 0);
+    if (max_exponent == 0 && bits < min_normal) bits = std::max(2 * bits - min_normal, 0);
     const int exponent = (bits + rounding_addend()) >> float_mantissa_bits;
-    return static_cast<uint32_t>(std::min(std::max(exponent - top_exponent, 0), 2 * float_bias));
+    return static_cast<uint32_t>(std::min(std::max(exponent - max_exponent, 0), 2 * float_bias));
   }
 
   /// The four rules differ only in which mantissas raise the exponent: those that carry into it
   /// when this is added.
   KERNELS_DEVICE int rounding_addend() const {
-    const ScaleRounding rounding = narrow_.scaling.rounding;
-    if (rounding == ScaleRounding::rceil) return ~Element::top_bits & float_mantissa_field;
+    const ScaleRounding rounding = quantized_.scaling.rounding;
+    if (rounding == ScaleRounding::rceil) return ~Element::max_value_bits & float_mantissa_field;
     if (rounding == ScaleRounding::ceil) return float_mantissa_field;
     return rounding == ScaleRounding::even ? 1 << (Element::dropped - 1) : 0;
   }
@@ -168,7 +168,7 @@ class Scales {
     return std::is_same_v<T, BFloat16> ? 0x1.FEp127F : std::numeric_limits<float>::max();
   }
 
-  const Narrow& narrow_;
+  const QuantizedTensor& quantized_;
   float tensor_scale_ = 1;
   /// The bits of the least magnitude that gives its block a NaN scale.
   uint32_t invalid_from_ = float_exponent_field;

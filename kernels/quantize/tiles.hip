@@ -6,7 +6,7 @@
 #include "kernels/common/block_reduce.hpp"
 #include "kernels/quantize/dispatch.hpp"
 #include "kernels/quantize/scales.hpp"
-#include "kernels/quantize/square.hpp"
+#include "kernels/quantize/thread_tile.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -16,145 +16,153 @@ namespace kernels::detail::quantize {
 namespace {
 
 /// A number for each line of a tile, at each of `Places` places along the lines.
-template <int Places>
-class LineTable {
+template <int Columns>
+class RowTable {
  public:
-  KERNELS_DEVICE float& at(int place, int line) {
-    return reinterpret_cast<float*>(packs_[place])[line];
+  KERNELS_DEVICE float& at(int column, int row) {
+    return reinterpret_cast<float*>(packs_[column])[row];
   }
 
   /// The lane's 8 lines.
-  KERNELS_DEVICE Values<float> read(int place, const TileBlocks& shape) const {
-    const int first = 2 * Seat::lane(1 - shape.along);
-    return {{packs_[place][first], packs_[place][first + 1]}};
+  KERNELS_DEVICE Vec8<float> read(int column, const ScaleBlockShape& shape) const {
+    const int first = 2 * TilePosition::thread_coordinate(1 - shape.along);
+    return {{packs_[column][first], packs_[column][first + 1]}};
   }
-  KERNELS_DEVICE void write(int place, const TileBlocks& shape, const Values<float>& numbers) {
-    const int first = 2 * Seat::lane(1 - shape.along);
-    packs_[place][first] = numbers.packs[0];
-    packs_[place][first + 1] = numbers.packs[1];
+  KERNELS_DEVICE void write(int column, const ScaleBlockShape& shape, const Vec8<float>& numbers) {
+    const int first = 2 * TilePosition::thread_coordinate(1 - shape.along);
+    packs_[column][first] = numbers.packs[0];
+    packs_[column][first + 1] = numbers.packs[1];
   }
 
  private:
   /// One pack more keeps the places on separate banks.
-  Pack<float, 4> packs_[Places][tile_side / 4 + 1];
+  Pack<float, 4> packs_[Columns][tile_side / 4 + 1];
 };
 
 /// A place for each lane along a line, and one for each block.
-using PeakTable = LineTable<side_lanes>;
-using ScaleTable = LineTable<tile_side / min_block>;
+using AmaxTable = RowTable<side_threads>;
+using ScaleTable = RowTable<tile_side / min_scale_block>;
 
-KERNELS_DEVICE int lanes_log2_of(const TileBlocks& shape) { return shape.length_log2 - piece_log2; }
+KERNELS_DEVICE int threads_log2_of(const ScaleBlockShape& shape) {
+  return shape.length_log2 - vec_size_log2;
+}
 
 /// Calls `visit(place, line, offset, exists)` for each line of each of the tile's blocks, in whole
 /// waves. The offset is that of the block's scale.
 template <class Visit>
-KERNELS_DEVICE void for_each_block_line(const TileBlocks& shape, const Narrow& narrow,
-                                        const Seat& seat, int64_t matrix_scale,
-                                        const Visit& visit) {
+KERNELS_DEVICE void for_each_scale_block_row(const ScaleBlockShape& shape,
+                                             const QuantizedTensor& quantized,
+                                             const TilePosition& position, int64_t matrix_scale,
+                                             const Visit& visit) {
   const int along = shape.along;
-  const int places_log2 = tile_log2 - shape.length_log2;
+  const int columns_log2 = tile_log2 - shape.length_log2;
   KERNELS_NO_UNROLL
-  for (int i = thread_index(); i < tile_side << places_log2; i += block_threads) {
-    const int place = shape.lines_fastest ? i >> tile_log2 : i & ((1 << places_log2) - 1);
-    const int line = shape.lines_fastest ? i & (tile_side - 1) : i >> places_log2;
-    const Dim* dims = narrow.geometry.dims;
+  for (int i = thread_index(); i < tile_side << columns_log2; i += block_threads) {
+    const int column = shape.rows_fastest ? i >> tile_log2 : i & ((1 << columns_log2) - 1);
+    const int row = shape.rows_fastest ? i & (tile_side - 1) : i >> columns_log2;
+    const Dim* dims = quantized.geometry.dims;
     const int64_t offset =
-        matrix_scale + dims[along].scale((seat.tile_start(along) >> shape.length_log2) + place) +
-        dims[1 - along].scale((seat.tile_start(1 - along) + line) >> shape.lines_log2);
-    visit(place, line, offset,
-          place << shape.length_log2 < seat.tile_count(along) && line < seat.tile_count(1 - along));
+        matrix_scale +
+        dims[along].scale((position.tile_start(along) >> shape.length_log2) + column) +
+        dims[1 - along].scale((position.tile_start(1 - along) + row) >> shape.rows_log2);
+    visit(column, row, offset,
+          column << shape.length_log2 < position.tile_count(along) &&
+              row < position.tile_count(1 - along));
   }
 }
 
 /// Each of the lane's lines' peak, or where a block has several lines, the square's for them all.
 template <class T>
-KERNELS_DEVICE Values<float> line_peaks(const Square<T>& square, const TileBlocks& shape) {
-  if (shape.lines_log2 == 0 && square.along == shape.along)
-    return Values<float>::of([&](int p) { return float_of(square.pieces[p].peak_bits()); });
-  const Values<T> peaks = square.peaks();
-  if (shape.lines_log2 == 0) return Values<float>::of([&](int i) { return peaks[i]; });
-  const float peak = float_of(peaks.peak_bits());
-  return Values<float>::of([&](int /*i*/) { return peak; });
+KERNELS_DEVICE Vec8<float> row_amaxes(const ThreadTile<T>& thread_tile,
+                                      const ScaleBlockShape& shape) {
+  if (shape.rows_log2 == 0 && thread_tile.along == shape.along)
+    return Vec8<float>::of([&](int p) { return float_of(thread_tile.vecs[p].amax_bits()); });
+  const Vec8<T> amaxes = thread_tile.amaxes();
+  if (shape.rows_log2 == 0) return Vec8<float>::of([&](int i) { return amaxes[i]; });
+  const float amax = float_of(amaxes.amax_bits());
+  return Vec8<float>::of([&](int /*i*/) { return amax; });
 }
 
-KERNELS_DEVICE uint32_t block_peak(PeakTable& peaks, const TileBlocks& shape, int place, int line) {
+KERNELS_DEVICE uint32_t scale_block_amax(AmaxTable& amaxes, const ScaleBlockShape& shape,
+                                         int column, int row) {
   // Where a block has several lines, adjacent threads take one square's each, and then merge.
-  const int within = (1 << shape.lines_log2) - 1;
-  const int source = (line & ~within) | (line * piece_elements & within);
+  const int within = (1 << shape.rows_log2) - 1;
+  const int source = (row & ~within) | (row * vec_size & within);
   const auto greater = [](uint32_t a, uint32_t b) { return std::max(a, b); };
-  uint32_t peak = 0;
+  uint32_t amax = 0;
   KERNELS_NO_UNROLL
-  for (int lane = 0; lane < 1 << lanes_log2_of(shape); lane += 2) {
-    const int first = (place << lanes_log2_of(shape)) + lane;
-    peak = greater(peak,
-                   greater(bits_in(peaks.at(first, source)), bits_in(peaks.at(first + 1, source))));
+  for (int thread = 0; thread < 1 << threads_log2_of(shape); thread += 2) {
+    const int first = (column << threads_log2_of(shape)) + thread;
+    amax = greater(
+        amax, greater(bits_in(amaxes.at(first, source)), bits_in(amaxes.at(first + 1, source))));
   }
-  return warp_reduce(peak, (within + 1) / piece_elements, greater);
+  return warp_reduce(amax, (within + 1) / vec_size, greater);
 }
 
 /// Gives each element of a square the number of its line.
-class LineNumbers {
+class RowNumbers {
  public:
-  KERNELS_DEVICE LineNumbers(const Values<float>& numbers, bool pieces_are_lines)
-      : numbers_(numbers), pieces_are_lines_(pieces_are_lines) {}
+  KERNELS_DEVICE RowNumbers(const Vec8<float>& numbers, bool vecs_are_rows)
+      : numbers_(numbers), vecs_are_rows_(vecs_are_rows) {}
 
-  KERNELS_DEVICE float operator()(int piece, int i) const {
+  KERNELS_DEVICE float operator()(int vec, int i) const {
     // A choice between two places, rather than two values, would keep the numbers out of registers.
-    const float of_piece = numbers_[piece];
+    const float of_vec = numbers_[vec];
     const float of_element = numbers_[i];
-    return pieces_are_lines_ ? of_piece : of_element;
+    return vecs_are_rows_ ? of_vec : of_element;
   }
 
   /// The greatest magnitude, or NaN.
-  KERNELS_DEVICE float peak() const { return float_of(numbers_.peak_bits()); }
+  KERNELS_DEVICE float amax() const { return float_of(numbers_.amax_bits()); }
 
   /// The bits of a piece's codes whose numbers are NaN.
   template <class Element>
-  KERNELS_DEVICE uint64_t nan_mask(int piece) const {
+  KERNELS_DEVICE uint64_t nan_mask(int vec) const {
     const uint64_t crossing = Codes<Element>::mask([&](int i) { return std::isnan(numbers_[i]); });
-    const uint64_t own = std::isnan(numbers_[piece]) ? ~uint64_t{0} : 0;
-    return pieces_are_lines_ ? own : crossing;
+    const uint64_t own = std::isnan(numbers_[vec]) ? ~uint64_t{0} : 0;
+    return vecs_are_rows_ ? own : crossing;
   }
 
  private:
-  Values<float> numbers_;
-  bool pieces_are_lines_;
+  Vec8<float> numbers_;
+  bool vecs_are_rows_;
 };
 
 /// Calls `visit(p, address, count, whole)`.
 template <class Element, class Visit>
-KERNELS_DEVICE void for_each_code_piece(const Narrow& narrow, const Seat& seat, int64_t matrix_code,
-                                        const Visit& visit) {
-  seat.for_each_piece(narrow.packed, 1, narrow.geometry.dims[1 - narrow.packed].code_stride,
-                      narrow.aligned,
-                      [&](int p, int64_t offset, int count, bool whole) KERNELS_INLINE_LAMBDA {
-                        visit(p, Codes<Element>::at(narrow, matrix_code + offset), count, whole);
-                      });
+KERNELS_DEVICE void for_each_code_vec(const QuantizedTensor& quantized,
+                                      const TilePosition& position, int64_t matrix_code,
+                                      const Visit& visit) {
+  position.for_each_vec(
+      quantized.pack_dim, 1, quantized.geometry.dims[1 - quantized.pack_dim].code_stride,
+      quantized.aligned, [&](int p, int64_t offset, int count, bool whole) KERNELS_INLINE_LAMBDA {
+        visit(p, Codes<Element>::at(quantized, matrix_code + offset), count, whole);
+      });
 }
 
 /// Calls `visit(p, address, stride, count, whole)`.
 template <class T, class Visit>
-KERNELS_DEVICE void for_each_value_piece(const TileArgs& args, const Seat& seat,
-                                         int64_t matrix_value, const Visit& visit) {
-  const Dim* dims = args.narrows[0].geometry.dims;
-  T* matrix = static_cast<T*>(args.wide.data) + matrix_value;
-  seat.for_each_piece(0, dims[0].value_stride, dims[1].value_stride, args.wide.aligned,
-                      [&](int p, int64_t offset, int count, bool whole) KERNELS_INLINE_LAMBDA {
-                        visit(p, matrix + offset, dims[0].value_stride, count, whole);
-                      });
+KERNELS_DEVICE void for_each_value_vec(const TileArgs& args, const TilePosition& position,
+                                       int64_t matrix_value, const Visit& visit) {
+  const Dim* dims = args.tensors[0].geometry.dims;
+  T* matrix = static_cast<T*>(args.high_precision.data) + matrix_value;
+  position.for_each_vec(0, dims[0].value_stride, dims[1].value_stride, args.high_precision.aligned,
+                        [&](int p, int64_t offset, int count, bool whole) KERNELS_INLINE_LAMBDA {
+                          visit(p, matrix + offset, dims[0].value_stride, count, whole);
+                        });
 }
 
 template <class Element, class T>
-KERNELS_DEVICE void encode(const Square<T>& square, const LineNumbers& factors,
-                           uint64_t (&codes)[piece_elements]) {
+KERNELS_DEVICE void encode(const ThreadTile<T>& thread_tile, const RowNumbers& factors,
+                           uint64_t (&codes)[vec_size]) {
   KERNELS_UNROLL
-  for (int p = 0; p < piece_elements; ++p) {
+  for (int p = 0; p < vec_size; ++p) {
     codes[p] = Codes<Element>::encode(
-        [&](int i) { return platform::product(square.pieces[p][i], factors(p, i)); });
+        [&](int i) { return platform::product(thread_tile.vecs[p][i], factors(p, i)); });
   }
-  if (!std::isnan(factors.peak())) return;
+  if (!std::isnan(factors.amax())) return;
   KERNELS_UNROLL
-  for (int p = 0; p < piece_elements; ++p) {
+  for (int p = 0; p < vec_size; ++p) {
     const uint64_t mask = factors.nan_mask<Element>(p);
     codes[p] = (codes[p] & ~mask) | (Codes<Element>::all_invalid & mask);
   }
@@ -168,51 +176,54 @@ template <class T, class Element>
 __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
     quantize_tiles(KERNELS_PARAMETER TileArgs passed, platform::Grid grid) {
   const auto& args = platform::parameters(passed);
-  __shared__ PeakTable peaks;
+  __shared__ AmaxTable amaxes;
   __shared__ ScaleTable factors;
-  if (grid.block() >= args.blocks) {
+  if (grid.block() >= args.grid_size) {
     KERNELS_NO_UNROLL
-    for (int n = 0; n < args.count; ++n) write_padding(args.narrows[n], grid.block() - args.blocks);
+    for (int n = 0; n < args.count; ++n)
+      write_padding(args.tensors[n], grid.block() - args.grid_size);
     return;
   }
-  const Seat seat(args.narrows[0].geometry, platform::opaque(grid.block()));
-  const int64_t matrix_value = args.narrows[0].geometry.offsets(seat.matrix(), 2).value;
+  const TilePosition position(args.tensors[0].geometry, platform::opaque(grid.block()));
+  const int64_t matrix_value = args.tensors[0].geometry.offsets(position.matrix(), 2).value;
   platform::grid_dependency_wait();
 
-  Square<T> square;
-  for_each_value_piece<T>(
-      args, seat, matrix_value,
+  ThreadTile<T> thread_tile;
+  for_each_value_vec<T>(
+      args, position, matrix_value,
       [&](int p, const T* from, int64_t stride, int count, bool whole) KERNELS_INLINE_LAMBDA {
-        square.pieces[p] =
-            Values<T>::template load<CacheHint::prefetch_line>(from, stride, count, whole);
+        thread_tile.vecs[p] =
+            Vec8<T>::template load<CacheHint::prefetch_line>(from, stride, count, whole);
       });
 
   // Each table is rewritten only after the barrier that its last readers have passed.
   KERNELS_NO_UNROLL
   for (int n = 0; n < args.count; ++n) {
-    const Narrow& narrow = platform::parameters(passed).narrows[n];
-    const TileBlocks& shape = args.shapes[n];
-    const Offsets matrix = narrow.geometry.offsets(seat.matrix(), 2);
-    const Scales<Element> scales(narrow);
-    peaks.write(Seat::lane(shape.along), shape, line_peaks(square, shape));
+    const QuantizedTensor& quantized = platform::parameters(passed).tensors[n];
+    const ScaleBlockShape& shape = args.shapes[n];
+    const Offsets matrix = quantized.geometry.offsets(position.matrix(), 2);
+    const Scales<Element> scales(quantized);
+    amaxes.write(TilePosition::thread_coordinate(shape.along), shape,
+                 row_amaxes(thread_tile, shape));
     __syncthreads();
 
-    for_each_block_line(
-        shape, narrow, seat, matrix.scale,
-        [&](int place, int line, int64_t offset, bool exists) KERNELS_INLINE_LAMBDA {
-          const uint32_t scale = scales.of_peak(block_peak(peaks, shape, place, line));
-          if (exists && (line & ((1 << shape.lines_log2) - 1)) == 0)
-            store_scale(narrow, offset, scale);
-          factors.at(place, line) = scales.factor(scale);
+    for_each_scale_block_row(
+        shape, quantized, position, matrix.scale,
+        [&](int column, int row, int64_t offset, bool exists) KERNELS_INLINE_LAMBDA {
+          const uint32_t scale = scales.of_amax(scale_block_amax(amaxes, shape, column, row));
+          if (exists && (row & ((1 << shape.rows_log2) - 1)) == 0)
+            store_scale(quantized, offset, scale);
+          factors.at(column, row) = scales.factor(scale);
         });
     __syncthreads();
 
-    square.turn_along(narrow.packed);
-    uint64_t codes[piece_elements];
-    const int place = Seat::lane(shape.along) >> lanes_log2_of(shape);
-    encode<Element>(square, {factors.read(place, shape), narrow.packed == shape.along}, codes);
-    for_each_code_piece<Element>(
-        narrow, seat, matrix.code,
+    thread_tile.orient_along(quantized.pack_dim);
+    uint64_t codes[vec_size];
+    const int column = TilePosition::thread_coordinate(shape.along) >> threads_log2_of(shape);
+    encode<Element>(thread_tile, {factors.read(column, shape), quantized.pack_dim == shape.along},
+                    codes);
+    for_each_code_vec<Element>(
+        quantized, position, matrix.code,
         [&](int p, uint8_t* to, int count, bool whole)
             KERNELS_INLINE_LAMBDA { Codes<Element>::store(to, codes[p], count, whole); });
   }
@@ -220,61 +231,63 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
 
 /// The values of the scales of the lane's lines.
 template <class Element>
-KERNELS_DEVICE Values<float> line_scales(const Narrow& narrow, const TileBlocks& shape,
-                                         const Seat& seat, int64_t matrix_scale) {
-  const Dim* dims = narrow.geometry.dims;
+KERNELS_DEVICE Vec8<float> row_scales(const QuantizedTensor& quantized,
+                                      const ScaleBlockShape& shape, const TilePosition& position,
+                                      int64_t matrix_scale) {
+  const Dim* dims = quantized.geometry.dims;
   const int along = shape.along;
-  const int64_t first = matrix_scale + dims[along].scale(seat.start(along) >> shape.length_log2) +
-                        dims[1 - along].scale(seat.start(1 - along) >> shape.lines_log2);
-  const int lines = seat.count(along) > 0 ? seat.count(1 - along) : 0;
-  const Scales<Element> scales(narrow);
-  uint32_t stored[piece_elements] = {};
+  const int64_t first = matrix_scale +
+                        dims[along].scale(position.start(along) >> shape.length_log2) +
+                        dims[1 - along].scale(position.start(1 - along) >> shape.rows_log2);
+  const int rows = position.count(along) > 0 ? position.count(1 - along) : 0;
+  const Scales<Element> scales(quantized);
+  uint32_t stored[vec_size] = {};
   scales.with_stored([&](const auto* all) KERNELS_INLINE_LAMBDA {
     KERNELS_UNROLL
-    for (int i = 0; i < piece_elements; ++i) {
+    for (int i = 0; i < vec_size; ++i) {
       // Each bit of an index has its own stride, so the offsets of its parts add up.
-      if (i < lines) stored[i] = all[first + dims[1 - along].scale(i >> shape.lines_log2)];
+      if (i < rows) stored[i] = all[first + dims[1 - along].scale(i >> shape.rows_log2)];
     }
   });
-  return Values<float>::of([&](int i) { return scales.value(stored[i]); });
+  return Vec8<float>::of([&](int i) { return scales.value(stored[i]); });
 }
 
 template <class T, class Element>
 __global__ void __launch_bounds__(block_threads, platform::streaming_blocks(4))
     dequantize_tiles(KERNELS_PARAMETER TileArgs passed, platform::Grid grid) {
   const auto& args = platform::parameters(passed);
-  const Narrow& narrow = args.narrows[0];
-  const TileBlocks& shape = args.shapes[0];
-  const Seat seat(narrow.geometry, grid.block());
-  const Offsets matrix = narrow.geometry.offsets(seat.matrix(), 2);
+  const QuantizedTensor& quantized = args.tensors[0];
+  const ScaleBlockShape& shape = args.shapes[0];
+  const TilePosition position(quantized.geometry, grid.block());
+  const Offsets matrix = quantized.geometry.offsets(position.matrix(), 2);
   platform::grid_dependency_wait();
-  const Scales<Element> scales(narrow);
+  const Scales<Element> scales(quantized);
 
-  uint64_t codes[piece_elements] = {};
-  for_each_code_piece<Element>(
-      narrow, seat, matrix.code,
+  uint64_t codes[vec_size] = {};
+  for_each_code_vec<Element>(
+      quantized, position, matrix.code,
       [&](int p, const uint8_t* from, int count, bool whole)
           KERNELS_INLINE_LAMBDA { codes[p] = Codes<Element>::load(from, count, whole); });
-  const LineNumbers numbers(line_scales<Element>(narrow, shape, seat, matrix.scale),
-                            shape.along == 0);
+  const RowNumbers numbers(row_scales<Element>(quantized, shape, position, matrix.scale),
+                           shape.along == 0);
 
   // Codes take fewer registers to turn than values, which can then leave one piece at a time.
-  if (narrow.packed != 0) turn<Element>(codes);
-  for_each_value_piece<T>(args, seat, matrix.value,
-                          [&](int p, T* to, int64_t stride, int count, bool whole)
-                              KERNELS_INLINE_LAMBDA {
-                                const auto scale = [&](int i) { return numbers(p, i); };
-                                scales.template decode_piece<T>(codes[p], scale, numbers.peak())
-                                    .store(to, stride, count, whole);
-                              });
+  if (quantized.pack_dim != 0) transpose<Element>(codes);
+  for_each_value_vec<T>(args, position, matrix.value,
+                        [&](int p, T* to, int64_t stride, int count, bool whole)
+                            KERNELS_INLINE_LAMBDA {
+                              const auto scale = [&](int i) { return numbers(p, i); };
+                              scales.template decode_vec<T>(codes[p], scale, numbers.amax())
+                                  .store(to, stride, count, whole);
+                            });
 }
 
 }  // namespace
 
 void launch(Direction direction, const TileArgs& args, void* stream) {
   const int64_t padding =
-      std::max(padding_blocks(args.narrows[0]), padding_blocks(args.narrows[args.count - 1]));
-  launch_typed(args, args.narrows[0].element, args.blocks + padding, stream,
+      std::max(padding_grid_size(args.tensors[0]), padding_grid_size(args.tensors[args.count - 1]));
+  launch_typed(args, args.tensors[0].element, args.grid_size + padding, stream,
                [&]<class T, class Element>(T, Element) {
                  return direction == Direction::encode ? quantize_tiles<T, Element>
                                                        : dequantize_tiles<T, Element>;

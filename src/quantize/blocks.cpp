@@ -76,7 +76,7 @@ Blocks BlockScaled::blocks(int rank) const {
       if (extents[d] != 1) found.axis = d;
     }
   }
-  if (turned) {
+  if (column_wise) {
     require(rank >= 2, "x has rank ", rank, ", but ", codes_name, " needs a matrix");
     require(found.axis == rank - 1, "the blocked axis is ", found.axis, ", but ", codes_name,
             " needs the last");
@@ -102,7 +102,7 @@ Dims BlockScaled::scale_dims(const Dims& dims) const {
   return tiled;
 }
 
-int BlockScaled::packed_dim() const {
+int BlockScaled::pack_dim() const {
   const Dims& strides = codes.strides();
   const std::vector<int> order = fastest_first(codes.dims(), strides);
   if (!order.empty() && (strides[order[0]] == 1 || bits_of(codes.data_type()) == 8))

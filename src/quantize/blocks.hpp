@@ -49,7 +49,7 @@ struct BlockScaled {
   ScaleLayout scale_layout;
   DataType compute_type;
   /// Whether `block` is turned to run down the columns.
-  bool turned = false;
+  bool column_wise = false;
 
   Blocks blocks(int rank) const;
   /// The scale tensor's, for elements with these dims.
@@ -58,7 +58,7 @@ struct BlockScaled {
   // These two need complete tensors.
 
   /// The dim that the codes are packed along.
-  int packed_dim() const;
+  int pack_dim() const;
   /// Refuses what neither the kernels nor the references compute.
   void require_computable() const;
 };

@@ -13,15 +13,15 @@ namespace kernels::detail::quantize {
 /// problems are complete, share their values, and are not empty.
 ///
 /// A block that spans its whole dim gets a length that is a power of two, as the fast kernels need.
-std::vector<Narrow> narrows_of(std::span<const BlockScaled> problems);
+std::vector<QuantizedTensor> quantized_tensors_of(std::span<const BlockScaled> problems);
 
 /// The same for the values alone.
 Geometry geometry_of(const TensorDescriptor& values);
 
 /// Makes a dim the `place`th, and keeps the others in their order.
-void move_dim(Narrow& narrow, int dim, int place);
+void move_dim(QuantizedTensor& quantized, int dim, int position);
 
 /// Cuts a dim into parts of `length` elements.
-void cut(Dim& dim, int64_t length);
+void partition(Dim& dim, int64_t length);
 
 }  // namespace kernels::detail::quantize

@@ -25,7 +25,7 @@ struct Call {
 
   Direction direction;
   const void* values;
-  std::array<Coded, TileArgs::max_narrows> outputs;
+  std::array<Coded, TileArgs::max_tensors> outputs;
   const void* tensor_scale;
   Stream stream;
 
@@ -33,8 +33,8 @@ struct Call {
     for (const Pass& pass : schedule.passes) {
       std::visit(
           [&](auto args) {
-            args.wide.data = const_cast<void*>(values);
-            args.wide.aligned = args.wide.aligned && starts_on(values, 16);
+            args.high_precision.data = const_cast<void*>(values);
+            args.high_precision.aligned = args.high_precision.aligned && starts_on(values, 16);
             run(args, pass.output);
           },
           pass.args);
@@ -42,13 +42,13 @@ struct Call {
   }
 
  private:
-  void bind(Narrow& narrow, int output) const {
+  void bind(QuantizedTensor& quantized, int output) const {
     const Coded& coded = outputs.at(output);
-    narrow.codes = static_cast<std::uint8_t*>(const_cast<void*>(coded.codes));
-    narrow.scales = const_cast<void*>(coded.scales);
-    narrow.scaling.tensor_scale = static_cast<const float*>(tensor_scale);
-    narrow.aligned =
-        narrow.aligned && starts_on(coded.codes, code_word_bytes(bits_of(narrow.element)));
+    quantized.codes = static_cast<std::uint8_t*>(const_cast<void*>(coded.codes));
+    quantized.scales = const_cast<void*>(coded.scales);
+    quantized.scaling.tensor_scale = static_cast<const float*>(tensor_scale);
+    quantized.aligned =
+        quantized.aligned && starts_on(coded.codes, code_word_bytes(bits_of(quantized.element)));
   }
 
   void run(TensorScaleArgs& args, int /*output*/) const {
@@ -56,36 +56,36 @@ struct Call {
     launch(args, stream);
   }
   void run(ScaleArgs& args, int output) const {
-    bind(args.narrow, output);
+    bind(args.quantized, output);
     launch(args, stream);
   }
   void run(TileArgs& args, int output) const {
-    for (int n = 0; n < args.count; ++n) bind(args.narrows[n], output + n);
+    for (int n = 0; n < args.count; ++n) bind(args.tensors[n], output + n);
     launch(direction, args, stream);
   }
   template <class Args>
   void run(Args& args, int output) const {
-    bind(args.narrow, output);
+    bind(args.quantized, output);
     launch(direction, args, stream);
   }
 };
 
 std::string words_for(const TensorScaleArgs& args) {
-  return text("tensor scale (grid ", args.blocks, ")");
+  return text("tensor scale (grid ", args.grid_size, ")");
 }
 std::string words_for(const RowArgs& args) {
-  return text("block rows (lanes per stretch: ", 1 << args.stretches.lanes_log2, "; grid ",
-              args.blocks, ")");
+  return text("row tiles (threads per tile: ", 1 << args.tiling.threads_log2, "; grid ",
+              args.grid_size, ")");
 }
 std::string words_for(const TileArgs& args) {
-  return text("block tiles (outputs: ", args.count, "; grid ", args.blocks, ")");
+  return text("square tiles (outputs: ", args.count, "; grid ", args.grid_size, ")");
 }
 std::string words_for(const ScaleArgs& args) {
-  return text("general scales (lanes per block: ", 1 << args.lanes_log2, "; grid ", args.blocks,
-              ")");
+  return text("general scales (threads per scale: ", 1 << args.threads_log2, "; grid ",
+              args.grid_size, ")");
 }
-std::string words_for(const PieceArgs& args) {
-  return text("general elements (grid ", args.blocks, ")");
+std::string words_for(const ElementArgs& args) {
+  return text("general elements (grid ", args.grid_size, ")");
 }
 
 }  // namespace

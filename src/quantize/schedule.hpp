@@ -11,7 +11,7 @@ namespace kernels::detail::quantize {
 
 struct Pass {
   /// Without pointers. The alignment flags hold for aligned ones.
-  std::variant<TensorScaleArgs, RowArgs, TileArgs, ScaleArgs, PieceArgs> args;
+  std::variant<TensorScaleArgs, RowArgs, TileArgs, ScaleArgs, ElementArgs> args;
   /// The first set of codes and scales that it works on: 0 for y's, 1 for column_y's.
   int output = 0;
 };

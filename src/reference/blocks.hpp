@@ -48,7 +48,7 @@ class BlockLoops {
   /// parallel for the rows.
   template <class Visit>
   void for_all_elements(const Visit& visit) const {
-    const int packed = p_.packed_dim();
+    const int packed = p_.pack_dim();
     Dims rows = p_.values.dims();
     rows[packed] = 1;
     for_all(rows, [&](int64_t row) {

@@ -28,7 +28,9 @@ class ElementType {
   explicit ElementType(DataType type)
       : bits_(bits_of(type)), small_(type == i8 ? nullptr : &small_float(type)) {}
 
-  float top() const { return small_ != nullptr ? static_cast<float>(small_->top()) : 127.0F / 64; }
+  float max_value() const {
+    return small_ != nullptr ? static_cast<float>(small_->max_value()) : 127.0F / 64;
+  }
   int mantissa_bits() const { return small_ != nullptr ? small_->mantissa_bits() : 6; }
 
   /// Codes must be written in order: the first in a byte clears the rest of it.
@@ -50,7 +52,7 @@ class ElementType {
 
  private:
   unsigned encode(float value) const {
-    const double clamped = std::clamp(value, -top(), top());
+    const double clamped = std::clamp(value, -max_value(), max_value());
     if (small_ != nullptr) return small_->encode(clamped);
     return static_cast<uint8_t>(saturated<std::int8_t>(clamped * 64));
   }
@@ -59,13 +61,13 @@ class ElementType {
   const SmallFloat* small_;
 };
 
-int scale_exponent(double peak, const ElementType& element, ScaleRounding rounding) {
-  if (peak == 0) return -scale_bias;
-  const double top = element.top();
-  const int binade = std::ilogb(peak);
-  const double significand = std::ldexp(peak, -binade);
-  int exponent = binade - std::ilogb(top);
-  if ((rounding == ScaleRounding::rceil && peak > std::ldexp(top, exponent)) ||
+int scale_exponent(double amax, const ElementType& element, ScaleRounding rounding) {
+  if (amax == 0) return -scale_bias;
+  const double max_value = element.max_value();
+  const int binade = std::ilogb(amax);
+  const double significand = std::ldexp(amax, -binade);
+  int exponent = binade - std::ilogb(max_value);
+  if ((rounding == ScaleRounding::rceil && amax > std::ldexp(max_value, exponent)) ||
       (rounding == ScaleRounding::ceil && significand > 1) ||
       (rounding == ScaleRounding::even &&
        significand >= 2 - std::ldexp(1, -element.mantissa_bits() - 1))) {
@@ -75,16 +77,16 @@ int scale_exponent(double peak, const ElementType& element, ScaleRounding roundi
 }
 
 /// For a finite block.
-float scale_for(float peak, const QuantizeDescriptor& d, float tensor_scale) {
+float scale_for(float amax, const QuantizeDescriptor& d, float tensor_scale) {
   const ElementType element(d.y.data_type());
   if (d.scale.data_type() == e8m0)
-    return std::ldexp(1.0F, scale_exponent(peak, element, d.rounding));
+    return std::ldexp(1.0F, scale_exponent(amax, element, d.rounding));
   if (d.scale.data_type() == e4m3) {
-    const float exact = std::clamp(peak / element.top() / tensor_scale, 1.0F / 64, 448.0F);
+    const float exact = std::clamp(amax / element.max_value() / tensor_scale, 1.0F / 64, 448.0F);
     return static_cast<float>(small_float(e4m3).decode(small_float(e4m3).encode(exact)));
   }
-  if (peak == 0) return 1;
-  const float scale = std::max(peak / element.top(), std::numeric_limits<float>::min());
+  if (amax == 0) return 1;
+  const float scale = std::max(amax / element.max_value(), std::numeric_limits<float>::min());
   const float power = std::ldexp(1.0F, std::ilogb(scale));
   return d.power_of_two_scale && power != scale ? 2 * power : scale;
 }
@@ -113,12 +115,12 @@ float given_tensor_scale(const void* given) { return given == nullptr ? 1 : read
 float computed_tensor_scale(const TensorDescriptor& x, const void* data) {
   Space<1> elements;
   for (int d = 0; d < x.rank(); ++d) elements.add(x.dims()[d], {x.strides()[d]});
-  double peak = 0;
+  double amax = 0;
   elements.for_each(0, elements.size(), [&](int64_t /*position*/, const auto& at) {
     const double value = load(x.data_type(), data, at[0]);
-    if (std::isfinite(value)) peak = std::max(peak, std::fabs(value));
+    if (std::isfinite(value)) amax = std::max(amax, std::fabs(value));
   });
-  return raised_tensor_scale(static_cast<float>(peak) / 2688);
+  return raised_tensor_scale(static_cast<float>(amax) / 2688);
 }
 
 void quantize(const QuantizeDescriptor& d, const detail::BlockScaled& output, const void* x,
@@ -134,13 +136,13 @@ void quantize(const QuantizeDescriptor& d, const detail::BlockScaled& output, co
   std::vector<float> factors(loops.block_count());
   loops.for_all_blocks([&](int64_t block, int64_t scale_offset) {
     bool finite = true;
-    float peak = 0;
+    float amax = 0;
     loops.for_each_value(block, [&](int64_t offset) {
       finite = finite && std::isfinite(value(offset));
-      peak = std::max(peak, std::fabs(value(offset)));
+      amax = std::max(amax, std::fabs(value(offset)));
     });
-    const bool scalable = given_scale > 0 || (given_scale == 0 && peak == 0);
-    const float scale = finite && scalable ? scale_for(peak, d, tensor_scale) : not_a_number;
+    const bool scalable = given_scale > 0 || (given_scale == 0 && amax == 0);
+    const float scale = finite && scalable ? scale_for(amax, d, tensor_scale) : not_a_number;
     store_scale(d.scale.data_type(), scales, scale_offset, scale);
     factors[block] = 1 / tensor_scale / scale;
   });

@@ -144,23 +144,23 @@ void compute(const ReductionDescriptor& d, const ReductionArguments& arguments) 
   };
 
   // Threads share the outputs, or where each is large, its depth.
-  const int64_t depth = reduced.size();
-  if (depth <= 16 * grain) {
+  const int64_t reduce_size = reduced.size();
+  if (reduce_size <= 16 * grain) {
     kept.for_all(
         [&](int64_t /*output*/, const auto& at) {
-          finish(d, arguments, accumulate(at[0], 0, depth), depth, at[1], at[2]);
+          finish(d, arguments, accumulate(at[0], 0, reduce_size), reduce_size, at[1], at[2]);
         },
-        depth / 16);
+        reduce_size / 16);
     return;
   }
   kept.for_each(0, kept.size(), [&](int64_t /*output*/, const auto& at) {
-    std::vector<Accumulator> parts(static_cast<std::size_t>(depth / grain + 1), empty);
-    in_parallel(depth, grain, [&](int64_t begin, int64_t end) {
+    std::vector<Accumulator> parts(static_cast<std::size_t>(reduce_size / grain + 1), empty);
+    in_parallel(reduce_size, grain, [&](int64_t begin, int64_t end) {
       parts[begin / grain] = accumulate(at[0], begin, end);
     });
     Accumulator whole = empty;
     for (const Accumulator& part : parts) whole.append(part);
-    finish(d, arguments, whole, depth, at[1], at[2]);
+    finish(d, arguments, whole, reduce_size, at[1], at[2]);
   });
 }
 

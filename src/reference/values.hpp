@@ -26,12 +26,12 @@ class SmallFloat {
     unsigned_zero,  ///< Finite, with NaN in the place of -0, and a bias that is greater by 1.
   };
 
-  SmallFloat(int exponent_bits, int mantissa_bits, double top, Kind kind)
+  SmallFloat(int exponent_bits, int mantissa_bits, double max_value, Kind kind)
       : unsigned_zero_(kind == Kind::unsigned_zero),
         mantissa_bits_(mantissa_bits),
         min_exponent_((unsigned_zero_ ? 1 : 2) - (1 << (exponent_bits - 1))),
         sign_(1U << (exponent_bits + mantissa_bits)),
-        top_(top),
+        max_value_(max_value),
         values_(std::size_t{2} * sign_) {
     const int steps = 1 << mantissa_bits;
     for (int code = 0; code < static_cast<int>(sign_); ++code) {
@@ -39,8 +39,8 @@ class SmallFloat {
       const int significand = code % steps + (field > 0 ? steps : 0);
       double value =
           std::ldexp(significand, std::max(field, 1) - 1 + min_exponent_ - mantissa_bits);
-      if (value <= top) {
-        top_code_ = static_cast<unsigned>(code);
+      if (value <= max_value) {
+        max_code_ = static_cast<unsigned>(code);
       } else {
         value = kind == Kind::with_infinity && code % steps == 0 ? HUGE_VAL : std::nan("");
       }
@@ -50,20 +50,20 @@ class SmallFloat {
     if (unsigned_zero_) values_[sign_] = std::nan("");
   }
 
-  double top() const { return top_; }
+  double max_value() const { return max_value_; }
   int mantissa_bits() const { return mantissa_bits_; }
   double decode(unsigned code) const { return values_[code]; }
   /// 0 for a type without NaN.
   unsigned nan_code() const {
     if (unsigned_zero_) return sign_;
-    return top_code_ == sign_ - 1 ? 0 : sign_ - 1;
+    return max_code_ == sign_ - 1 ? 0 : sign_ - 1;
   }
 
   /// Rounds to nearest even. What rounds past the greatest value becomes infinity.
   unsigned encode(double value) const {
     if (std::isnan(value)) return nan_code();
     const unsigned sign = std::signbit(value) ? sign_ : 0;
-    const double magnitude = std::min(std::fabs(value), 2 * top_);
+    const double magnitude = std::min(std::fabs(value), 2 * max_value_);
     const int exponent =
         magnitude == 0 ? min_exponent_ : std::max(std::ilogb(magnitude), min_exponent_);
     const auto steps =
@@ -71,7 +71,7 @@ class SmallFloat {
     const unsigned code =
         static_cast<unsigned>(exponent - min_exponent_) * (1U << mantissa_bits_) + steps;
     if (unsigned_zero_ && code == 0) return 0;
-    return sign + std::min(code, top_code_ + 1);
+    return sign + std::min(code, max_code_ + 1);
   }
 
  private:
@@ -79,8 +79,8 @@ class SmallFloat {
   int mantissa_bits_;
   int min_exponent_;
   unsigned sign_;
-  unsigned top_code_ = 0;
-  double top_;
+  unsigned max_code_ = 0;
+  double max_value_;
   std::vector<double> values_;
 };
 
@@ -163,7 +163,7 @@ inline double rounded_to(DataType type, double value) {
 
 /// Of f16, bf16 or f32.
 inline double greatest_finite(DataType type) {
-  return type == DataType::f32 ? std::numeric_limits<float>::max() : small_float(type).top();
+  return type == DataType::f32 ? std::numeric_limits<float>::max() : small_float(type).max_value();
 }
 
 }  // namespace kernels::reference

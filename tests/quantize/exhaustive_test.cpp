@@ -123,19 +123,19 @@ TEST(QuantizationExhaustive, EveryBoundaryBetweenElements) {
 TEST(QuantizationExhaustive, EveryBoundaryBetweenScales) {
   for (QuantizeDescriptor kind : kinds()) {
     const Values magnitudes = magnitudes_of(kind.y.data_type());
-    const double top = magnitudes.back();
-    const double half_step = (top - magnitudes[magnitudes.size() - 2]) / 2;
-    const double binade = std::exp2(std::ilogb(top));
-    Values peaks;
+    const double max_value = magnitudes.back();
+    const double half_step = (max_value - magnitudes[magnitudes.size() - 2]) / 2;
+    const double binade = std::exp2(std::ilogb(max_value));
+    Values amaxes;
     for (int exponent = -149; exponent < 128; ++exponent) {
-      for (const double significand : {1.0, top / binade, 2 - half_step / binade})
-        peaks.push_back(std::ldexp(significand, exponent));
+      for (const double significand : {1.0, max_value / binade, 2 - half_step / binade})
+        amaxes.push_back(std::ldexp(significand, exponent));
     }
-    for (const double scale : boundaries_of(e4m3)) peaks.push_back(top * scale);
-    peaks.push_back(std::numeric_limits<float>::max());
-    peaks = with_neighbours(peaks);
+    for (const double scale : boundaries_of(e4m3)) amaxes.push_back(max_value * scale);
+    amaxes.push_back(std::numeric_limits<float>::max());
+    amaxes = with_neighbours(amaxes);
 
-    const auto run = [&] { quantize_on_every_path(kind, f32, peaks, 0, 1); };
+    const auto run = [&] { quantize_on_every_path(kind, f32, amaxes, 0, 1); };
     if (kind.scale.data_type() == e8m0) {
       for (const ScaleRounding rounding : roundings) {
         kind.rounding = rounding;

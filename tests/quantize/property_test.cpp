@@ -115,8 +115,8 @@ TEST(QuantizationProperty, AnyShapeThereAndBack) {
     EXPECT_EQ(there.workspace_bytes() + back.workspace_bytes(), 0U);
     kernels.insert({kernel_of(there), "back: " + kernel_of(back)});
   });
-  for (const char* kernel : {"block rows", "block tiles", "general scales", "back: block rows",
-                             "back: block tiles", "back: general elements"})
+  for (const char* kernel : {"row tiles", "square tiles", "general scales", "back: row tiles",
+                             "back: square tiles", "back: general elements"})
     EXPECT_TRUE(kernels.contains(kernel)) << kernel;
 }
 

@@ -255,7 +255,7 @@ TEST(Quantization, RowAndColumnBlocksComeFromOneLaunch) {
   const Tensors by_columns = run_checked(columns, inputs);
 
   d.column_y = d.column_scale = TensorDescriptor();
-  EXPECT_EQ(Problem(d).schedule(), "block tiles (outputs: 2; grid 4)");
+  EXPECT_EQ(Problem(d).schedule(), "square tiles (outputs: 2; grid 4)");
   const Tensors out = run_checked(d, inputs);
   for (const std::string name : {"y", "scale"}) {
     EXPECT_EQ(out.at(name).bytes, by_rows.at(name).bytes);

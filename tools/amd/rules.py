@@ -14,13 +14,13 @@ WIDE_STORE = r"global_store_(dwordx4|b128)"
 # These touch a few values for each output, or go element by element.
 NARROW_FAMILIES = {
     "clear",
-    "dequantize_pieces",
+    "dequantize_general",
     "find_scales",
     "merge_partials",
     "merge_parts",
     "merge_splits",
-    "quantize_pieces",
-    "start_tensor_scale",
+    "quantize_general",
+    "reset_tensor_scale",
 }
 
 FP8_FLAVOURS = {"gfx942": "_fnuz", "gfx950": "", "gfx1200": "", "gfx1201": ""}
@@ -53,14 +53,14 @@ def native_conversions(kernel: Kernel) -> Iterator[str]:
     found = re.fullmatch(r"(de)?quantize_(?:rows|tiles)<(\w+), (\w+)>", kernel.name)
     if not found:
         return
-    decodes, wide, element = found.groups()
+    decodes, high_precision, element = found.groups()
     flavour = FP8_FLAVOURS.get(kernel.target)
     for layout, suffix in (("e4m3", "fp8"), ("e5m2", "bf8")):
         if flavour is not None and element == layout + flavour:
             yield f"v_cvt_f32_{suffix}" if decodes else f"v_cvt_pk_{suffix}_f32"
     if kernel.target == "gfx950" and not decodes and element == "e2m1":
         yield "v_cvt_scalef32_pk_fp4_f32"
-    if kernel.target == "gfx950" and decodes and wide == "BFloat16":
+    if kernel.target == "gfx950" and decodes and high_precision == "BFloat16":
         yield "v_cvt_pk_bf16_f32"
 
 

@@ -28,8 +28,8 @@ def encoding(loads: int, stores: int, store: str = "dwordx2|b64") -> Moves:
     return Moves(WIDE_LOAD, loads, rf"global_store_({store}) ", stores)
 
 
-def decoding(pieces: int) -> Moves:
-    return Moves(CODE_LOAD, pieces, WIDE_STORE, pieces)
+def decoding(vecs: int) -> Moves:
+    return Moves(CODE_LOAD, vecs, WIDE_STORE, vecs)
 
 
 # The other loop of such a kernel applies the result, and tells the cache of a last use.

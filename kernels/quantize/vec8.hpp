@@ -22,34 +22,34 @@ using std::uint8_t;
 
 /// One pack, or two of f32.
 template <class T>
-struct Values {
+struct Vec8 {
   static constexpr int width = 16 / sizeof(T);
-  static constexpr int pack_count = piece_elements / width;
-  using Packed = Pack<T, width>;
+  static constexpr int pack_count = vec_size / width;
+  using PackType = Pack<T, width>;
 
-  Packed packs[pack_count] = {};
+  PackType packs[pack_count] = {};
 
   KERNELS_DEVICE T element(int i) const { return packs[i / width][i % width]; }
   KERNELS_DEVICE float operator[](int i) const { return widen<float>(element(i)); }
 
   template <class Element>
-  static KERNELS_DEVICE Values of(const Element& element) {
+  static KERNELS_DEVICE Vec8 of(const Element& element) {
     return from_packs(
-        [&](int first) { return Packed::of([&](int i) { return element(first + i); }); });
+        [&](int first) { return PackType::of([&](int i) { return element(first + i); }); });
   }
 
   template <class Value>
-  static KERNELS_DEVICE Values rounded(const Value& value) {
+  static KERNELS_DEVICE Vec8 rounded(const Value& value) {
     return from_packs(
-        [&](int first) { return Packed::rounded([&](int i) { return value(first + i); }); });
+        [&](int first) { return PackType::rounded([&](int i) { return value(first + i); }); });
   }
 
   template <CacheHint hint>
-  static KERNELS_DEVICE Values load(const T* from, int64_t stride, int count, bool whole) {
+  static KERNELS_DEVICE Vec8 load(const T* from, int64_t stride, int count, bool whole) {
     return from_packs([&](int first) {
-      if (whole) return Packed::template load<hint>(from + first);
-      if (count <= first) return Packed{};
-      return Packed::gather(from + first * stride, stride, count - first, T{});
+      if (whole) return PackType::template load<hint>(from + first);
+      if (count <= first) return PackType{};
+      return PackType::gather(from + first * stride, stride, count - first, T{});
     });
   }
 
@@ -66,7 +66,7 @@ struct Values {
   }
 
   /// Raises each element, which is a magnitude, to that of the other's. NaN is the greatest.
-  KERNELS_DEVICE void raise_to(const Values& other) {
+  KERNELS_DEVICE void accumulate_amax(const Vec8& other) {
     KERNELS_UNROLL
     for (int i = 0; i < 4 * pack_count; ++i) {
       uint32_t& mine = packs[i / 4].words[i % 4];
@@ -75,12 +75,12 @@ struct Values {
   }
 
   /// The bits of the greatest magnitude, or of a NaN.
-  KERNELS_DEVICE uint32_t peak_bits() const {
+  KERNELS_DEVICE uint32_t amax_bits() const {
     // Widening small floats for this would keep twice the registers until they are encoded.
     if constexpr (platform::has_max_or_nan && !SmallFloat<T>) {
       return bits_in(
-          tree_reduce<piece_elements>([&](int i) { return std::fabs((*this)[i]); },
-                                      [](float a, float b) { return platform::max_or_nan(a, b); }));
+          tree_reduce<vec_size>([&](int i) { return std::fabs((*this)[i]); },
+                                [](float a, float b) { return platform::max_or_nan(a, b); }));
     } else {
       const uint32_t word = tree_reduce<4 * pack_count>(
           [&](int i) { return packs[i / 4].words[i % 4] & magnitude_bits; },
@@ -101,8 +101,8 @@ struct Values {
   }
 
   template <class Source>
-  static KERNELS_DEVICE Values from_packs(const Source& source) {
-    Values values;
+  static KERNELS_DEVICE Vec8 from_packs(const Source& source) {
+    Vec8 values;
     KERNELS_UNROLL
     for (int p = 0; p < pack_count; ++p) values.packs[p] = source(p * width);
     return values;
@@ -119,8 +119,8 @@ struct Codes {
   static KERNELS_DEVICE int bytes_for(int count) { return (count * bits + 7) / 8; }
 
   /// For an offset that is a whole number of bytes.
-  static KERNELS_DEVICE uint8_t* at(const Narrow& narrow, int64_t offset) {
-    return narrow.codes + (bits == 8 ? offset : offset * (bits / 2) >> 2);
+  static KERNELS_DEVICE uint8_t* at(const QuantizedTensor& quantized, int64_t offset) {
+    return quantized.codes + (bits == 8 ? offset : offset * (bits / 2) >> 2);
   }
 
   static KERNELS_DEVICE uint32_t code(uint64_t codes, int i) {
@@ -132,7 +132,7 @@ struct Codes {
   /// The bits of the codes for which `chosen(i)` holds.
   template <class Chosen>
   static KERNELS_DEVICE uint64_t mask(const Chosen& chosen) {
-    return tree_sum<piece_elements>(
+    return tree_sum<vec_size>(
         [&](int i) { return chosen(i) ? ((uint64_t{1} << bits) - 1) << i * bits : 0; });
   }
 
@@ -140,7 +140,7 @@ struct Codes {
   template <class Value>
   static KERNELS_DEVICE uint64_t encode(const Value& value) {
     if constexpr (bits == 4) {
-      return encode_some<piece_elements>(value, 0);
+      return encode_some<vec_size>(value, 0);
     } else {
       return encode_some<4>(value, 0) | uint64_t{encode_some<4>(value, 4)} << 4 * bits;
     }
@@ -184,9 +184,9 @@ struct Codes {
   static KERNELS_DEVICE uint32_t encode_some(const Value& value, int first) {
     if constexpr (platform::encodes(Element::type)) {
       return platform::encode_word<Element::type>([&](int i) { return value(first + i); },
-                                                  float_of(Element::top_bits));
+                                                  float_of(Element::max_value_bits));
     } else if constexpr (Element::exponent_bits == 2) {
-      return encode_by_lines<Count>(value, first);
+      return encode_piecewise_linear<Count>(value, first);
     } else {
       return tree_sum<Count>([&](int i) { return Element::encode(value(first + i)) << i * bits; });
     }
@@ -195,7 +195,7 @@ struct Codes {
   /// With two bits of exponent, the code as a function of the magnitude is the least of three
   /// lines and the top code. Adding 2^23 rounds each line, and leaves the code in the low bits.
   template <int Count, class Value>
-  static KERNELS_DEVICE uint32_t encode_by_lines(const Value& value, int first) {
+  static KERNELS_DEVICE uint32_t encode_piecewise_linear(const Value& value, int first) {
     constexpr float whole = 0x1p23F;
     constexpr float steps = Element::sign / 4.0F;
     constexpr auto ones =
@@ -210,9 +210,9 @@ struct Codes {
       const float below_four = std::fma(magnitude, steps / 2, whole + steps);
       const float above_four = std::fma(magnitude, steps / 4, whole + 2 * steps);
       // As integers, the least of three is one instruction.
-      const uint32_t line =
+      const uint32_t lowest =
           std::min(std::min(bits_in(below_two), bits_in(below_four)), bits_in(above_four));
-      magnitudes = magnitudes * (1U << bits) + std::min(line, bits_in(whole) + Element::top_code);
+      magnitudes = magnitudes * (1U << bits) + std::min(lowest, bits_in(whole) + Element::max_code);
       signs = signs << bits | bits_in(number) >> (32 - bits);
     }
     return (magnitudes - bits_in(whole) * ones) | (signs & Element::sign * ones);

@@ -4,7 +4,7 @@
 // whichever dim a tensor is contiguous in, and no element passes through shared memory.
 #pragma once
 
-#include "kernels/quantize/piece.hpp"
+#include "kernels/quantize/vec8.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -12,13 +12,13 @@
 namespace kernels::detail::quantize {
 
 /// The lanes along a side of a tile.
-inline constexpr int side_lanes = tile_side / piece_elements;
-static_assert(side_lanes * side_lanes == block_threads);
+inline constexpr int side_threads = tile_side / vec_size;
+static_assert(side_threads * side_threads == block_threads);
 
 /// Where a square lies. `d` is 0 or 1.
-class Seat {
+class TilePosition {
  public:
-  KERNELS_DEVICE Seat(const Geometry& geometry, int block) : geometry_(geometry) {
+  KERNELS_DEVICE TilePosition(const Geometry& geometry, int block) : geometry_(geometry) {
     const auto [rest, across] = geometry.dims[0].parts.divide(block);
     const auto [matrix, down] = geometry.dims[1].parts.divide(rest);
     across_ = static_cast<int>(across);
@@ -38,29 +38,31 @@ class Seat {
 
   /// The lane's place along a side. 32 lanes are 8 across and 4 down: a cache line of 16-bit
   /// values in one direction, and a sector of 8-bit codes in the other.
-  static KERNELS_DEVICE int lane(int d) {
+  static KERNELS_DEVICE int thread_coordinate(int d) {
     const int thread = platform::thread_index();
     return d == 0 ? (thread & 7) | (thread >> 2 & 8) : (thread >> 3 & 3) | (thread >> 4 & 12);
   }
 
   /// The square's first element, and how many it has. The count can be negative.
-  KERNELS_DEVICE int64_t start(int d) const { return tile_start(d) + lane(d) * piece_elements; }
+  KERNELS_DEVICE int64_t start(int d) const {
+    return tile_start(d) + thread_coordinate(d) * vec_size;
+  }
   KERNELS_DEVICE int count(int d) const {
-    return std::min(tile_count(d) - lane(d) * piece_elements, int{piece_elements});
+    return std::min(tile_count(d) - thread_coordinate(d) * vec_size, int{vec_size});
   }
 
   /// Calls `visit(p, offset, count, whole)` for the pieces along `d` that have elements. The
   /// strides are a tensor's along `d` and across it.
   template <class Visit>
-  KERNELS_DEVICE void for_each_piece(int d, int64_t along, int64_t across, bool aligned,
-                                     const Visit& visit) const {
+  KERNELS_DEVICE void for_each_vec(int d, int64_t along, int64_t across, bool aligned,
+                                   const Visit& visit) const {
     const int64_t corner = start(d) * along + start(1 - d) * across;
-    if (aligned && count(0) == piece_elements && count(1) == piece_elements) {
+    if (aligned && count(0) == vec_size && count(1) == vec_size) {
       KERNELS_UNROLL
-      for (int p = 0; p < piece_elements; ++p) visit(p, corner + p * across, piece_elements, true);
+      for (int p = 0; p < vec_size; ++p) visit(p, corner + p * across, vec_size, true);
     } else if (count(d) > 0) {
       KERNELS_UNROLL
-      for (int p = 0; p < piece_elements; ++p) {
+      for (int p = 0; p < vec_size; ++p) {
         if (p < count(1 - d)) visit(p, corner + p * across, count(d), false);
       }
     }
@@ -74,38 +76,38 @@ class Seat {
 };
 
 template <class T>
-struct Square {
+struct ThreadTile {
   /// The dim that the pieces run along.
   int along = 0;
-  Values<T> pieces[piece_elements];
+  Vec8<T> vecs[vec_size];
 
-  KERNELS_DEVICE void turn_along(int d) {
+  KERNELS_DEVICE void orient_along(int d) {
     if (d == along) return;
-    const Square before = *this;
+    const ThreadTile before = *this;
     along = d;
     KERNELS_UNROLL
-    for (int p = 0; p < piece_elements; ++p) {
-      pieces[p] = Values<T>::of([&](int i) { return before.pieces[i].element(p); });
+    for (int p = 0; p < vec_size; ++p) {
+      vecs[p] = Vec8<T>::of([&](int i) { return before.vecs[i].element(p); });
     }
   }
 
   /// The greatest magnitude of each of the 8 lines that cross the pieces.
-  KERNELS_DEVICE Values<T> peaks() const {
-    Values<T> peaks;
+  KERNELS_DEVICE Vec8<T> amaxes() const {
+    Vec8<T> amaxes;
     KERNELS_UNROLL
-    for (const Values<T>& piece : pieces) peaks.raise_to(piece);
-    return peaks;
+    for (const Vec8<T>& vec : vecs) amaxes.accumulate_amax(vec);
+    return amaxes;
   }
 };
 
 /// Transposes a square of codes, by exchanging ever larger corners of its parts.
 template <class Element>
-KERNELS_DEVICE void turn(uint64_t (&codes)[piece_elements]) {
+KERNELS_DEVICE void transpose(uint64_t (&codes)[vec_size]) {
   KERNELS_UNROLL
-  for (int side = 1; side < piece_elements; side *= 2) {
+  for (int side = 1; side < vec_size; side *= 2) {
     const uint64_t low = Codes<Element>::mask([&](int i) { return (i & side) == 0; });
     KERNELS_UNROLL
-    for (int p = 0; p < piece_elements; ++p) {
+    for (int p = 0; p < vec_size; ++p) {
       if ((p & side) != 0) continue;
       const uint64_t changes = (codes[p] >> side * Element::bits ^ codes[p + side]) & low;
       codes[p] ^= changes << side * Element::bits;

@@ -1,0 +1,89 @@
+// A lane's pieces of a stretch of one row. Adjacent lanes take adjacent pieces, several times over.
+#pragma once
+
+#include "kernels/quantize/vec8.hpp"
+
+#include <algorithm>
+#include <cstdint>
+
+namespace kernels::detail::quantize {
+
+struct VecPosition {
+  /// Its place in the row, in elements.
+  int64_t first;
+  /// The elements from its first to the row's end, or some number from 32 on.
+  int rest;
+  /// Whether it and its neighbours are known to be whole, among the values and among the codes.
+  bool whole;
+
+  KERNELS_DEVICE int count() const { return std::min(rest, int{vec_size}); }
+  KERNELS_DEVICE bool is_whole(bool aligned) const {
+    return whole || (aligned && rest >= vec_size);
+  }
+};
+
+class RowTile {
+ public:
+  KERNELS_DEVICE RowTile(const Geometry& geometry, const RowTiling& tiling, int block)
+      : along_(geometry.dims[0]), threads_log2_(tiling.threads_log2) {
+    constexpr int longest = vecs_per_thread * block_threads * vec_size;
+    const int thread = platform::thread_index();
+    const int64_t group =
+        int64_t{block} * (block_threads >> threads_log2_) + (thread >> threads_log2_);
+    const auto [row, tile] = along_.parts.divide(group);
+    const int thread_in_tile = thread & ((1 << threads_log2_) - 1);
+    first_ = ((tile * vecs_per_thread << threads_log2_) + thread_in_tile) * vec_size;
+    rest_ = row < tiling.rows ? at_most(along_.extent - first_, 2 * longest) : -longest;
+    row_ = geometry.offsets(row, 1);
+  }
+
+  KERNELS_DEVICE const Offsets& row() const { return row_; }
+
+  KERNELS_DEVICE VecPosition vec(int p, bool whole = false) const {
+    const int ahead = p * vec_size << threads_log2_;
+    return {.first = first_ + ahead, .rest = rest_ - ahead, .whole = whole};
+  }
+
+  /// Calls `visit(p, piece)` for those with elements. In the first loop, which nearly all lanes
+  /// take, the compiler drops every test on the piece.
+  template <class Visit>
+  KERNELS_DEVICE void for_each(bool aligned, const Visit& visit) const {
+    const int neighbours_after = ~platform::thread_index() & (min_row_tile_threads - 1);
+    if (aligned && vec(vecs_per_thread - 1).rest >= (1 + neighbours_after) * vec_size) {
+      KERNELS_UNROLL
+      for (int p = 0; p < vecs_per_thread; ++p) visit(p, vec(p, true));
+      return;
+    }
+    KERNELS_UNROLL
+    for (int p = 0; p < vecs_per_thread; ++p) {
+      if (vec(p).rest > 0) visit(p, vec(p));
+    }
+  }
+
+  template <class T>
+  KERNELS_DEVICE T* values_of(const VecPosition& vec,
+                              const HighPrecisionTensor& high_precision) const {
+    return static_cast<T*>(high_precision.data) + row_.value +
+           vec.first * (vec.whole ? 1 : along_.value_stride);
+  }
+
+  /// A hint of last use would cost 3 to 8%.
+  template <class T>
+  KERNELS_DEVICE void load(Vec8<T> (&values)[vecs_per_thread],
+                           const HighPrecisionTensor& high_precision) const {
+    for_each(high_precision.aligned, [&](int p, const VecPosition& vec) KERNELS_INLINE_LAMBDA {
+      values[p] = Vec8<T>::template load<CacheHint::keep>(values_of<T>(vec, high_precision),
+                                                          along_.value_stride, vec.count(),
+                                                          vec.is_whole(high_precision.aligned));
+    });
+  }
+
+ private:
+  const Dim& along_;
+  int threads_log2_;
+  int64_t first_;
+  int rest_;
+  Offsets row_;
+};
+
+}  // namespace kernels::detail::quantize
