@@ -1,8 +1,8 @@
 // Checks each workload against the reference, and times it beside a plain copy and the peers.
 #include "benchmarks/workloads.hpp"
 #include "tools/harness/check.hpp"
+#include "tools/harness/memory_limits.hpp"
 #include "tools/harness/random.hpp"
-#include "tools/harness/room.hpp"
 #include "tools/peers/peer.hpp"
 
 #include <benchmark/benchmark.h>

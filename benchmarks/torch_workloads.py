@@ -178,11 +178,11 @@ def _quantization(
     name: str, format: str, dtype: torch.dtype, shape: tuple[int, ...], axis: int = 1
 ) -> Workload:
     size = {"nvfp4": 16, "fp8_1x128": 128}.get(format, 32)
-    top = 6 if "fp4" in format else 448
+    max_value = 6 if "fp4" in format else 448
 
     def eager(x: Tensor) -> Sequence[Tensor]:
         blocks = torch.unflatten(x.float(), axis, (-1, size))
-        stored = scale = blocks.abs().amax(axis + 1, keepdim=True) / top
+        stored = scale = blocks.abs().amax(axis + 1, keepdim=True) / max_value
         if format == "nvfp4":
             stored = scale.clamp(2**-6, 448).to(torch.float8_e4m3fn)
             scale = stored.float()
@@ -190,7 +190,7 @@ def _quantization(
             exponent = (scale.view(torch.int32) - 1 >> 23) + 1
             stored, scale = exponent.to(torch.uint8), (exponent << 23).view(f32)
         values = (blocks * scale.reciprocal()).flatten(axis, axis + 1)
-        codes = _fp4_bytes(values) if top == 6 else values.clamp(-top, top).to(torch.float8_e4m3fn)
+        codes = _fp4_bytes(values) if max_value == 6 else values.clamp(-max_value, max_value).to(torch.float8_e4m3fn)
         return codes, stored.squeeze(axis + 1)
 
     def ours(x: Tensor) -> Sequence[Tensor]:

@@ -9,7 +9,7 @@ target_compile_definitions(kernels_test_support INTERFACE
   KERNELS_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 add_library(kernels_test_kernels STATIC)
-kernels_device_sources(kernels_test_kernels support/early_reader.hip support/rival.hip)
+kernels_device_sources(kernels_test_kernels support/early_reader.hip support/blocker.hip)
 target_link_libraries(kernels_test_kernels PRIVATE kernels_harness)
 set_target_properties(kernels_test_kernels PROPERTIES LINKER_LANGUAGE CXX)
 

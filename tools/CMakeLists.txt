@@ -8,11 +8,11 @@ kernels_unity_sources(kernels_harness harness
   harness/check_batchnorm.cpp
   harness/device.cpp
   harness/graph.cpp
-  harness/judge.cpp
+  harness/comparator.cpp
   harness/miopen.cpp
   harness/problem.cpp
   harness/random.cpp
-  harness/room.cpp
+  harness/memory_limits.cpp
   harness/tensor.cpp
   harness/timing.cpp)
 kernels_device_sources(kernels_harness harness/copy.hip)

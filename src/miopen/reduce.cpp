@@ -87,9 +87,9 @@ miopenStatus_t miopenReduceTensor(miopenHandle_t handle, miopenReduceTensorDescr
                                        .indices = indices,
                                        .alpha = scalar_at(given(alpha, "alpha"), request.a.type),
                                        .beta = scalar_at(given(beta, "beta"), request.a.type)};
-    const Workspace room{workspace, workspace == nullptr ? 0 : workspace_bytes};
+    const Workspace available{workspace, workspace == nullptr ? 0 : workspace_bytes};
     const auto work = [&](Stream stream) {
-      execute(*planned(request, room.bytes), arguments, indices_bytes, room, stream);
+      execute(*planned(request, available.bytes), arguments, indices_bytes, available, stream);
     };
     // By reference, so that std::function does not allocate.
     run_on(given(handle, "the handle"), std::cref(work));

@@ -33,14 +33,14 @@ class Memory {
   }
 
   template <class T>
-  void put(std::size_t room, const std::vector<T>& values) {
-    std::memcpy(&host_[room * room_bytes], values.data(), values.size() * sizeof(T));
+  void put(std::size_t buffer, const std::vector<T>& values) {
+    std::memcpy(&host_[buffer * buffer_bytes], values.data(), values.size() * sizeof(T));
   }
 
   template <class T>
-  bool holds(std::size_t room, const std::vector<T>& expected) const {
+  bool holds(std::size_t buffer, const std::vector<T>& expected) const {
     std::vector<T> values(expected.size());
-    std::memcpy(values.data(), &host_[room * room_bytes], values.size() * sizeof(T));
+    std::memcpy(values.data(), &host_[buffer * buffer_bytes], values.size() * sizeof(T));
     return values == expected;
   }
 
@@ -50,31 +50,31 @@ class Memory {
   void run(const Descriptor& d, const Arguments& arguments, std::size_t result,
            const std::vector<T>& values) {
     EXPECT(validate(d).ok() && d == Descriptor(d) && d != Descriptor{} && prints(d, "f"));
-    const Plan<Descriptor> plan = make_plan(d, PlanOptions{room_bytes}).value();
+    const Plan<Descriptor> plan = make_plan(d, PlanOptions{buffer_bytes}).value();
     EXPECT(plan.descriptor() == infer(d).value() && !plan.describe().empty());
 
     const std::vector<char> before = host_;
     char* device = device_.get();
     EXPECT(hipMemcpy(device, host_.data(), host_.size(), hipMemcpyHostToDevice) == hipSuccess);
-    EXPECT(plan.execute(arguments([&](int room) -> void* { return device + room * room_bytes; }),
-                        Workspace{device + (rooms - 1) * room_bytes, plan.workspace_bytes()},
-                        Stream{}));
+    EXPECT(plan.execute(
+        arguments([&](int buffer) -> void* { return device + buffer * buffer_bytes; }),
+        Workspace{device + (buffers - 1) * buffer_bytes, plan.workspace_bytes()}, Stream{}));
     EXPECT(hipMemcpy(host_.data(), device, host_.size(), hipMemcpyDeviceToHost) == hipSuccess);
     EXPECT(holds(result, values));
 
     host_ = before;
-    EXPECT(
-        reference::run(d, arguments([&](int room) -> void* { return &host_[room * room_bytes]; })));
+    EXPECT(reference::run(
+        d, arguments([&](int buffer) -> void* { return &host_[buffer * buffer_bytes]; })));
     EXPECT(holds(result, values));
   }
 
  private:
-  static constexpr std::size_t rooms = 16;
-  static constexpr std::size_t room_bytes = 1024;
+  static constexpr std::size_t buffers = 16;
+  static constexpr std::size_t buffer_bytes = 1024;
   struct Free {
     void operator()(char* pointer) const { static_cast<void>(hipFree(pointer)); }
   };
-  std::vector<char> host_ = std::vector<char>(rooms * room_bytes);
+  std::vector<char> host_ = std::vector<char>(buffers * buffer_bytes);
   std::unique_ptr<char, Free> device_;
 };
 
@@ -148,7 +148,7 @@ void use_reductions() {
 }
 
 void use_batchnorms() {
-  enum Room : std::uint8_t { x, dy, mean, inv_std, part, out, other_out };
+  enum Buffer : std::uint8_t { x, dy, mean, inv_std, part, out, other_out };
   const TensorDescriptor data(f32, {4, 1});
   const TensorDescriptor statistic(f32, {1});
   constexpr BatchnormMode spatial = BatchnormMode::spatial;

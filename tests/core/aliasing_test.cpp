@@ -33,10 +33,10 @@ TEST(Aliasing, AnOutputOverAnotherTensorIsRefused) {
   EXPECT_TRUE(refuses(quantize, "y", "x"));
   EXPECT_TRUE(refuses(quantize, "scale", "y"));
 
-  const ReductionDescriptor peak{
+  const ReductionDescriptor greatest{
       .mode = ReduceMode::max, .x = {f32, {4, 64}}, .axes = {1}, .indices = wanted};
-  EXPECT_TRUE(refuses(peak, "y", "indices"));
-  EXPECT_TRUE(refuses(peak, "y", "x"));
+  EXPECT_TRUE(refuses(greatest, "y", "indices"));
+  EXPECT_TRUE(refuses(greatest, "y", "x"));
   EXPECT_TRUE(
       refuses(SeqReductionDescriptor{.mode = ReduceMode::add, .x = {f32, {2, 3, 4}}}, "y", "x"));
 

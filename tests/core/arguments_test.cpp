@@ -48,9 +48,9 @@ TEST(Arguments, AlphaAndBetaMustBeFiniteInTheArithmetic) {
   EXPECT_TRUE(refused(make_plan(d)->execute({.x = &x, .y = &y, .beta = nan}), invalid, "beta"));
   EXPECT_EQ(y, 7);
 
-  ReductionDescriptor wide = d;
-  wide.compute_type = f64;
-  const Problem problem(wide, {.alpha = 1e39});
+  ReductionDescriptor in_f64 = d;
+  in_f64.compute_type = f64;
+  const Problem problem(in_f64, {.alpha = 1e39});
   for (const Tensors& out : both(problem, {{"x", filled(d.x, 0x1p-100)}})) {
     EXPECT_TRUE(holds(out.at("y"), {7.888609e8}, 1e-6));
   }

@@ -40,15 +40,16 @@ TEST(Document, VirtualTensorsLiveInTheWorkspace) {
 }
 
 TEST(Document, StepsAndVirtualTensorsShareTheWorkspaceWithinItsLimit) {
-  constexpr int64_t depth = 1 << 18;
-  Document document = greatest_sums({1, 2, depth});
+  constexpr int64_t reduce_size = 1 << 18;
+  Document document = greatest_sums({1, 2, reduce_size});
   document.virtual_uids = {2};
   const std::size_t fastest = make_plan(document)->workspace_bytes();
   for (const std::size_t limit : {fastest, fastest - 1, std::size_t{23}}) {
-    const DocumentRun run(document, {{1, Values(2 * depth, 1)}}, {.max_workspace_bytes = limit});
+    const DocumentRun run(document, {{1, Values(2 * reduce_size, 1)}},
+                          {.max_workspace_bytes = limit});
     EXPECT_LE(run.plan.workspace_bytes(), limit);
     ASSERT_TRUE(run.execute());
-    EXPECT_TRUE(holds(run.result(3), {2 * depth}));
+    EXPECT_TRUE(holds(run.result(3), {2 * reduce_size}));
   }
 }
 

@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 
 #include "tests/support/driver.hpp"
-#include "tools/harness/room.hpp"
+#include "tools/harness/memory_limits.hpp"
 
 #include <chrono>
 #include <csignal>

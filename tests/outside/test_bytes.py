@@ -106,12 +106,12 @@ def assert_same_bytes(ours, theirs, name):
 @pytest.mark.parametrize("source", [torch.float16, torch.bfloat16, torch.float32], ids=str)
 @pytest.mark.parametrize(("name", "dtype"), ML_DTYPES.items())
 def test_elements_encode_as_in_ml_dtypes(driver, name, dtype, source):
-    top = float(ml_dtypes.finfo(dtype).max)
+    max_value = float(ml_dtypes.finfo(dtype).max)
     values = boundaries(dtype) if source == torch.float32 else every_value(source)
-    values = values[values.abs() <= top]
+    values = values[values.abs() <= max_value]
     # The greatest element makes each block's scale 1.
     x = torch.nn.functional.pad(values, (0, -len(values) % 31)).view(-1, 31)
-    x = torch.nn.functional.pad(x, (1, 0), value=top)
+    x = torch.nn.functional.pad(x, (1, 0), value=max_value)
     expected = packed(x.float().numpy().astype(dtype).view(np.uint8), ml_dtypes.finfo(dtype).bits)
     np.testing.assert_array_equal(bytes_of(driver.quantize(x, name)["w"]), expected)
 

@@ -1,5 +1,5 @@
 #include "tools/driver/commands.hpp"
-#include "tools/harness/room.hpp"
+#include "tools/harness/memory_limits.hpp"
 
 #include <fmt/core.h>
 

@@ -2,7 +2,7 @@
 
 #include "tools/driver/bad_input.hpp"
 #include "tools/driver/summary.hpp"
-#include "tools/harness/room.hpp"
+#include "tools/harness/memory_limits.hpp"
 
 #include <fmt/format.h>
 

@@ -2,8 +2,8 @@
 
 #include "tools/driver/bad_input.hpp"
 #include "tools/harness/check.hpp"
+#include "tools/harness/memory_limits.hpp"
 #include "tools/harness/random.hpp"
-#include "tools/harness/room.hpp"
 #include "tools/harness/timing.hpp"
 
 #include <fmt/format.h>

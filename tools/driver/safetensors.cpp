@@ -245,11 +245,11 @@ void Writer::write(const std::string& name, const Bytes& bytes) {
 }
 
 void Writer::copy(const std::string& name, Reader& from) {
-  constexpr uint64_t piece_bytes = 1 << 20;
+  constexpr uint64_t chunk_bytes = 1 << 20;
   const Entry& entry = header_.entries.at(name);
-  for (uint64_t first = 0; first < entry.bytes; first += piece_bytes) {
-    const Bytes piece = from.read(name, first, piece_bytes);
-    file_.write(data_start_ + entry.offset + first, piece.data(), piece.size());
+  for (uint64_t first = 0; first < entry.bytes; first += chunk_bytes) {
+    const Bytes chunk = from.read(name, first, chunk_bytes);
+    file_.write(data_start_ + entry.offset + first, chunk.data(), chunk.size());
   }
 }
 

@@ -86,11 +86,11 @@ void require_no_foreign_quantization(const std::string& path, const Header& head
 }
 
 bool holds_special_values(Reader& input, const std::string& name) {
-  constexpr std::uint64_t piece_bytes = 1 << 20;
+  constexpr std::uint64_t chunk_bytes = 1 << 20;
   const DataType type = input.entry(name).type();
   const double limit = reference::greatest_finite(type);
-  for (std::uint64_t first = 0; first < input.entry(name).bytes; first += piece_bytes) {
-    if (!tools::all_below(limit, type, input.read(name, first, piece_bytes))) return true;
+  for (std::uint64_t first = 0; first < input.entry(name).bytes; first += chunk_bytes) {
+    if (!tools::all_below(limit, type, input.read(name, first, chunk_bytes))) return true;
   }
   return false;
 }

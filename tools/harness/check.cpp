@@ -2,7 +2,7 @@
 #include "tools/harness/check.hpp"
 
 #include "src/reduce/modes.hpp"
-#include "tools/harness/trial.hpp"
+#include "tools/harness/comparison.hpp"
 #include "tools/harness/visit.hpp"
 
 #include <cmath>
@@ -13,9 +13,9 @@ namespace {
 
 template <class Descriptor>
   requires requires(Descriptor d) { d.indices; }
-Verdict judge_outputs(const Call<Descriptor>& call, const Trial& trial) {
+Verdict compare_outputs(const Call<Descriptor>& call, const Comparison& comparison) {
   const Descriptor& d = call.descriptor();
-  Verdict verdict = trial.exact("indices");
+  Verdict verdict = comparison.exact("indices");
   if (d.indices_only) return verdict;
 
   Tensor magnitudes;
@@ -23,26 +23,27 @@ Verdict judge_outputs(const Call<Descriptor>& call, const Trial& trial) {
   if (cancels) {
     Descriptor norm = d;
     norm.mode = ReduceMode::norm1;
-    magnitudes =
-        std::move(Problem(norm, {}, {.logged = false}).precise_reference(trial.inputs).at("y"));
+    magnitudes = std::move(
+        Problem(norm, {}, {.logged = false}).precise_reference(comparison.inputs).at("y"));
   }
 
-  const bool wide = d.compute_type == DataType::f64;
+  const bool is_f64 = d.compute_type == DataType::f64;
   const double epsilon =
-      wide ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
+      is_f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
   const double least =
-      wide ? std::numeric_limits<double>::denorm_min() : std::numeric_limits<float>::denorm_min();
+      is_f64 ? std::numeric_limits<double>::denorm_min() : std::numeric_limits<float>::denorm_min();
   const double alpha = call.scalars.alpha;
   const double beta = call.scalars.beta;
-  verdict.include(trial.within("y", [&](int64_t output, int64_t offset) {
-    const auto depth = static_cast<double>(depth_behind(d, output));
-    const double prior = beta == 0 ? 0 : std::fabs(beta * trial.inputs.at("y").at(offset));
-    double size = std::fabs(trial.expected.at("y").at(offset)) + prior;
+  verdict.include(comparison.within("y", [&](int64_t output, int64_t offset) {
+    const auto reduce_size = static_cast<double>(reduce_size_of(d, output));
+    const double prior = beta == 0 ? 0 : std::fabs(beta * comparison.inputs.at("y").at(offset));
+    double size = std::fabs(comparison.expected.at("y").at(offset)) + prior;
     if (cancels)
-      size = std::fabs(alpha) * magnitudes.at(offset) / (d.mode == ReduceMode::avg ? depth : 1);
+      size =
+          std::fabs(alpha) * magnitudes.at(offset) / (d.mode == ReduceMode::avg ? reduce_size : 1);
 
     double epsilons = sum_epsilons;
-    if (d.mode == ReduceMode::mul || d.mode == ReduceMode::mul_no_zeros) epsilons = depth;
+    if (d.mode == ReduceMode::mul || d.mode == ReduceMode::mul_no_zeros) epsilons = reduce_size;
     if (detail::selects(d.mode)) epsilons = 0;
     const double blending = alpha == 1 && beta == 0 ? 0 : formula_epsilons;
     return epsilons * (epsilon * size + least) + blending * (epsilon * (size + prior) + least);
@@ -50,25 +51,25 @@ Verdict judge_outputs(const Call<Descriptor>& call, const Trial& trial) {
   return verdict;
 }
 
-Verdict judge_outputs(const Call<QuantizeDescriptor>& /*call*/, const Trial& trial) {
+Verdict compare_outputs(const Call<QuantizeDescriptor>& /*call*/, const Comparison& comparison) {
   Verdict verdict;
   for (const char* name : {"computed_tensor_scale", "scale", "y", "column_scale", "column_y"}) {
-    verdict.include(trial.exact(name));
+    verdict.include(comparison.exact(name));
   }
   return verdict;
 }
 
 /// By value rather than by bytes, as NaNs may differ.
-Verdict judge_outputs(const Call<DequantizeDescriptor>& /*call*/, const Trial& trial) {
-  return trial.within("y", [](int64_t /*position*/, int64_t /*offset*/) { return 0.0; });
+Verdict compare_outputs(const Call<DequantizeDescriptor>& /*call*/, const Comparison& comparison) {
+  return comparison.within("y", [](int64_t /*position*/, int64_t /*offset*/) { return 0.0; });
 }
 
 }  // namespace
 
 Verdict check(const Problem& problem, const Tensors& inputs, const Tensors& outputs) {
-  const Trial trial{inputs, outputs, problem.precise_reference(inputs)};
+  const Comparison comparison{inputs, outputs, problem.precise_reference(inputs)};
   Verdict verdict =
-      with_call(problem, [&](const auto& call) { return judge_outputs(call, trial); });
+      with_call(problem, [&](const auto& call) { return compare_outputs(call, comparison); });
   for (const auto& [name, output] : outputs) {
     const TensorDescriptor& shape = output.descriptor;
     const int bits = bits_of(shape.data_type());

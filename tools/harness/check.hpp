@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/harness/judge.hpp"
+#include "tools/harness/comparator.hpp"
 #include "tools/harness/problem.hpp"
 
 namespace kernels::tools {

@@ -1,7 +1,7 @@
 // How the error of a sum, and the roundings of short formulas, reach batchnorm's outputs.
 #include "src/reference/channel_loop.hpp"
 #include "src/reference/values.hpp"
-#include "tools/harness/trial.hpp"
+#include "tools/harness/comparison.hpp"
 
 #include <algorithm>
 #include <array>
@@ -158,8 +158,8 @@ class Normalization {
   std::vector<Channel> channels_;
 };
 
-Verdict judge_y(const Normalization& normalization, const Trial& trial) {
-  Judge y = trial.judge("y");
+Verdict compare_y(const Normalization& normalization, const Comparison& comparison) {
+  Comparator y = comparison.comparator("y");
   normalization.loop.for_all(
       [&](const auto& at) { y.examine(at.out, normalization.y_error(normalization.element(at))); });
   return y.verdict();
@@ -167,18 +167,20 @@ Verdict judge_y(const Normalization& normalization, const Trial& trial) {
 
 /// The saved and the running statistics. `spread_error` is relative.
 template <class MeanError>
-Verdict judge_statistics(const Trial& trial, const MeanError& mean_error, double spread_error) {
+Verdict compare_statistics(const Comparison& comparison, const MeanError& mean_error,
+                           double variance_error) {
   Verdict verdict;
-  for (const auto& entry : trial.expected) {
+  for (const auto& entry : comparison.expected) {
     const std::string& name = entry.first;
     if (name == "y") continue;
-    const Tensor* before = find(trial.inputs, name.starts_with("next_") ? name.substr(5) : name);
+    const Tensor* before =
+        find(comparison.inputs, name.starts_with("next_") ? name.substr(5) : name);
     const std::vector<double> previous =
         before == nullptr ? std::vector<double>() : before->values();
-    verdict.include(trial.within(name, [&](int64_t c, int64_t offset) {
+    verdict.include(comparison.within(name, [&](int64_t c, int64_t offset) {
       const double size =
           std::fabs(entry.second.at(offset)) + (before == nullptr ? 0 : std::fabs(previous[c]));
-      return name.ends_with("mean") ? mean_error(c) + formula_error * size : spread_error * size;
+      return name.ends_with("mean") ? mean_error(c) + formula_error * size : variance_error * size;
     }));
   }
   return verdict;
@@ -189,10 +191,10 @@ class Gradients {
   /// Bounds on the magnitudes of g and of g * h, or of their sums, and on their errors.
   using Bounds = std::array<double, 4>;
 
-  Gradients(const Normalization& normalization, const Trial& trial)
+  Gradients(const Normalization& normalization, const Comparison& comparison)
       : normalization_(normalization),
-        dy_(trial.inputs.at("dy")),
-        given_y_(trial.inputs.contains("y")) {}
+        dy_(comparison.inputs.at("dy")),
+        given_y_(comparison.inputs.contains("y")) {}
 
   Bounds terms(const ChannelLoop::Element& at, const Normalization::Element& e) const {
     const double dy = std::fabs(dy_.at(at.dy));
@@ -217,13 +219,13 @@ class Gradients {
   bool given_y_;
 };
 
-Verdict judge_sums(const std::vector<Gradients::Bounds>& sums, const Trial& trial) {
+Verdict compare_sums(const std::vector<Gradients::Bounds>& sums, const Comparison& comparison) {
   const auto channels = std::ssize(sums);
   Verdict verdict =
-      trial.within("dbias", [&](int64_t c, int64_t /*offset*/) { return sums[c][2]; });
+      comparison.within("dbias", [&](int64_t c, int64_t /*offset*/) { return sums[c][2]; });
   verdict.include(
-      trial.within("dscale", [&](int64_t c, int64_t /*offset*/) { return sums[c][3]; }));
-  verdict.include(trial.within("sums", [&](int64_t i, int64_t /*offset*/) {
+      comparison.within("dscale", [&](int64_t c, int64_t /*offset*/) { return sums[c][3]; }));
+  verdict.include(comparison.within("sums", [&](int64_t i, int64_t /*offset*/) {
     return i < channels ? 0 : sums[i % channels][1 + i / channels];
   }));
   return verdict;
@@ -231,28 +233,32 @@ Verdict judge_sums(const std::vector<Gradients::Bounds>& sums, const Trial& tria
 
 }  // namespace
 
-Verdict judge_outputs(const Call<BatchnormInferenceDescriptor>& call, const Trial& trial) {
-  return judge_y({call.descriptor(), trial.inputs, call.descriptor().epsilon}, trial);
+Verdict compare_outputs(const Call<BatchnormInferenceDescriptor>& call,
+                        const Comparison& comparison) {
+  return compare_y({call.descriptor(), comparison.inputs, call.descriptor().epsilon}, comparison);
 }
 
-Verdict judge_outputs(const Call<BatchnormTrainingDescriptor>& call, const Trial& trial) {
-  const Normalization normalization(call.descriptor(), trial.inputs, call.descriptor().epsilon);
-  Verdict verdict = judge_y(normalization, trial);
-  verdict.include(judge_statistics(
-      trial, [&](int64_t c) { return normalization.channel(c).mean_error; }, sum_error));
+Verdict compare_outputs(const Call<BatchnormTrainingDescriptor>& call,
+                        const Comparison& comparison) {
+  const Normalization normalization(call.descriptor(), comparison.inputs,
+                                    call.descriptor().epsilon);
+  Verdict verdict = compare_y(normalization, comparison);
+  verdict.include(compare_statistics(
+      comparison, [&](int64_t c) { return normalization.channel(c).mean_error; }, sum_error));
   return verdict;
 }
 
-Verdict judge_outputs(const Call<BatchnormBackwardDescriptor>& call, const Trial& trial) {
+Verdict compare_outputs(const Call<BatchnormBackwardDescriptor>& call,
+                        const Comparison& comparison) {
   const BatchnormBackwardDescriptor& d = call.descriptor();
-  const Normalization normalization(d, trial.inputs, d.epsilon);
-  const Gradients gradients(normalization, trial);
+  const Normalization normalization(d, comparison.inputs, d.epsilon);
+  const Gradients gradients(normalization, comparison);
   std::vector<Gradients::Bounds> sums = gradients.sums();
-  Verdict verdict = judge_sums(sums, trial);
+  Verdict verdict = compare_sums(sums, comparison);
 
   // From here on they are what dx loses: the means of g and of g * h.
   const std::vector<double> given =
-      d.sums ? trial.inputs.at("sums").values() : std::vector<double>();
+      d.sums ? comparison.inputs.at("sums").values() : std::vector<double>();
   for (std::size_t c = 0; c < sums.size(); ++c) {
     if (d.sums)
       sums[c] = {std::fabs(given[sums.size() + c]), std::fabs(given[2 * sums.size() + c])};
@@ -260,16 +266,16 @@ Verdict judge_outputs(const Call<BatchnormBackwardDescriptor>& call, const Trial
     for (double& bound : sums[c]) bound = d.frozen_mean ? 0 : bound / m;
   }
 
-  Judge dx = trial.judge("dx");
-  Judge dresidual = trial.judge(d.dresidual ? "dresidual" : "dx");
+  Comparator dx = comparison.comparator("dx");
+  Comparator dresidual = comparison.comparator(d.dresidual ? "dresidual" : "dx");
   normalization.loop.for_all([&](const auto& at) {
     const Normalization::Channel& channel = normalization.channel(at.channel);
     const Normalization::Element e = normalization.element(at);
     const auto [g, gh, g_error, gh_error] = gradients.terms(at, e);
-    const auto [shift, tilt, shift_error, tilt_error] = sums[at.channel];
+    const auto [mean_g, projection, mean_g_error, projection_error] = sums[at.channel];
     const double h = std::fabs(e.h);
-    const double size = g + shift + h * tilt;
-    const double error = g_error + shift_error + h * tilt_error + e.h_error * tilt;
+    const double size = g + mean_g + h * projection;
+    const double error = g_error + mean_g_error + h * projection_error + e.h_error * projection;
     dx.examine(at.out, std::fabs(channel.scale) * channel.inv_std *
                            (error + size * (channel.inv_std_error + formula_error)));
     if (d.dresidual) dresidual.examine(at.dresidual, g_error);
@@ -279,10 +285,11 @@ Verdict judge_outputs(const Call<BatchnormBackwardDescriptor>& call, const Trial
   return verdict;
 }
 
-Verdict judge_outputs(const Call<BatchnormStatisticsDescriptor>& /*call*/, const Trial& trial) {
-  const std::vector<double> expected = trial.expected.at("statistics").values();
+Verdict compare_outputs(const Call<BatchnormStatisticsDescriptor>& /*call*/,
+                        const Comparison& comparison) {
+  const std::vector<double> expected = comparison.expected.at("statistics").values();
   const auto channels = std::ssize(expected) / 3;
-  return trial.within("statistics", [&](int64_t i, int64_t /*offset*/) {
+  return comparison.within("statistics", [&](int64_t i, int64_t /*offset*/) {
     const double count = expected[i % channels];
     if (i < channels || count == 0) return 0.0;
     if (i >= 2 * channels) return sum_error * expected[i];
@@ -290,15 +297,17 @@ Verdict judge_outputs(const Call<BatchnormStatisticsDescriptor>& /*call*/, const
   });
 }
 
-Verdict judge_outputs(const Call<BatchnormMergeDescriptor>& /*call*/, const Trial& trial) {
-  const std::vector<double> mean = trial.expected.at("saved_mean").values();
-  return judge_statistics(
-      trial, [&](int64_t c) { return f32_epsilon * std::fabs(mean[c]); }, formula_error);
+Verdict compare_outputs(const Call<BatchnormMergeDescriptor>& /*call*/,
+                        const Comparison& comparison) {
+  const std::vector<double> mean = comparison.expected.at("saved_mean").values();
+  return compare_statistics(
+      comparison, [&](int64_t c) { return f32_epsilon * std::fabs(mean[c]); }, formula_error);
 }
 
-Verdict judge_outputs(const Call<BatchnormGradientSumsDescriptor>& call, const Trial& trial) {
-  const Normalization normalization(call.descriptor(), trial.inputs, 0);
-  return judge_sums(Gradients(normalization, trial).sums(), trial);
+Verdict compare_outputs(const Call<BatchnormGradientSumsDescriptor>& call,
+                        const Comparison& comparison) {
+  const Normalization normalization(call.descriptor(), comparison.inputs, 0);
+  return compare_sums(Gradients(normalization, comparison).sums(), comparison);
 }
 
 }  // namespace kernels::tools

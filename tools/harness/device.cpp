@@ -77,11 +77,11 @@ void DeviceTensors::upload(const Tensors& inputs) const {
 }
 
 DeviceTensors DeviceTensors::clone() const {
-  DeviceTensors twin(problem_, {}, placement_);
+  DeviceTensors clone(problem_, {}, placement_);
   for (const Operand& operand : problem_.operands()) {
-    if (operand.read) twin.buffer(operand.name).copy_from(buffer(operand.name));
+    if (operand.read) clone.buffer(operand.name).copy_from(buffer(operand.name));
   }
-  return twin;
+  return clone;
 }
 
 const DeviceBuffer& DeviceTensors::buffer(const std::string& name) const {

@@ -161,11 +161,11 @@ DequantizeDescriptor reverse_of(const QuantizeDescriptor& d) {
           .tensor_scale = d.tensor_scale ? d.tensor_scale : d.computed_tensor_scale};
 }
 
-int64_t depth_behind(const ReductionDescriptor& d, int64_t /*output*/) {
+int64_t reduce_size_of(const ReductionDescriptor& d, int64_t /*output*/) {
   return d.x.element_count() / std::max<int64_t>(d.y.element_count(), 1);
 }
 
-int64_t depth_behind(const SeqReductionDescriptor& d, int64_t output) {
+int64_t reduce_size_of(const SeqReductionDescriptor& d, int64_t output) {
   if (d.x.lengths().empty() || d.y.element_count() == 0) return d.x.max_length();
   return d.x.lengths()[output / (d.y.element_count() / d.x.sequence_count())];
 }

@@ -72,7 +72,7 @@ class Problem {
 DequantizeDescriptor reverse_of(const QuantizeDescriptor& d);
 
 /// The elements behind one of a reduction's outputs, which are counted in row-major order.
-int64_t depth_behind(const ReductionDescriptor& d, int64_t output);
-int64_t depth_behind(const SeqReductionDescriptor& d, int64_t output);
+int64_t reduce_size_of(const ReductionDescriptor& d, int64_t output);
+int64_t reduce_size_of(const SeqReductionDescriptor& d, int64_t output);
 
 }  // namespace kernels::tools

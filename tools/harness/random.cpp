@@ -42,7 +42,7 @@ Distribution distribution_for(const Descriptor& d, const Operand& operand) {
     }
   }
   if (operand.name == "x" && (d.mode == ReduceMode::mul || d.mode == ReduceMode::mul_no_zeros)) {
-    return factors(type, depth_behind(d, 0), d.mode == ReduceMode::mul_no_zeros);
+    return factors(type, reduce_size_of(d, 0), d.mode == ReduceMode::mul_no_zeros);
   }
   if (!is_integer(type)) return ordinary;
   // An i32 needs more bits than a float has.

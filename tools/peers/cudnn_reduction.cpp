@@ -22,13 +22,13 @@ cudnnReduceTensorOp_t operation_of(ReduceMode mode) {
 Enqueue prepare(const Problem& problem, const DeviceTensors& /*sample*/) {
   const Call<ReductionDescriptor>& call = *problem.as<ReductionDescriptor>();
   const ReductionDescriptor& d = call.descriptor();
-  const bool wide = d.x.data_type() == DataType::f64;
+  const bool is_f64 = d.x.data_type() == DataType::f64;
   const auto x = describe(d.x);
   const auto y = describe(d.y);
   const auto reduction =
       create(cudnnCreateReduceTensorDescriptor, cudnnDestroyReduceTensorDescriptor);
   check(cudnnSetReduceTensorDescriptor(
-      reduction.get(), operation_of(d.mode), wide ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT,
+      reduction.get(), operation_of(d.mode), is_f64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT,
       d.nan == NanPolicy::ignore ? CUDNN_NOT_PROPAGATE_NAN : CUDNN_PROPAGATE_NAN,
       d.indices ? CUDNN_REDUCE_TENSOR_FLATTENED_INDICES : CUDNN_REDUCE_TENSOR_NO_INDICES,
       CUDNN_32BIT_INDICES));
@@ -43,8 +43,8 @@ Enqueue prepare(const Problem& problem, const DeviceTensors& /*sample*/) {
     const auto beta = static_cast<float>(scalars.beta);
     check(cudnnReduceTensor(
         handle(stream), reduction.get(), at["indices"], index_bytes, scratch->data(), bytes,
-        wide ? static_cast<const void*>(&scalars.alpha) : &alpha, x.get(), at["x"],
-        wide ? static_cast<const void*>(&scalars.beta) : &beta, y.get(), at["y"]));
+        is_f64 ? static_cast<const void*>(&scalars.alpha) : &alpha, x.get(), at["x"],
+        is_f64 ? static_cast<const void*>(&scalars.beta) : &beta, y.get(), at["y"]));
   };
 }
 

@@ -13,7 +13,7 @@ bool covers(const Problem& problem) {
 Enqueue prepare(const Problem& problem, const DeviceTensors& /*sample*/) {
   const Call<ReductionDescriptor>& call = *problem.as<ReductionDescriptor>();
   const ReductionDescriptor& d = call.descriptor();
-  const bool wide = d.x.data_type() == DataType::f64;
+  const bool is_f64 = d.x.data_type() == DataType::f64;
   const auto x = describe(d.x);
   const auto y = describe(d.y);
   const auto reduction = KERNELS_NEW_MIOPEN(ReduceTensorDescriptor);
@@ -21,7 +21,7 @@ Enqueue prepare(const Problem& problem, const DeviceTensors& /*sample*/) {
   KERNELS_MIOPEN(
       miopenSetReduceTensorDescriptor, reduction.get(),
       static_cast<miopenReduceTensorOp_t>(static_cast<int>(d.mode) - 1),
-      wide ? miopenDouble : miopenFloat,
+      is_f64 ? miopenDouble : miopenFloat,
       d.nan == NanPolicy::ignore ? MIOPEN_NOT_PROPAGATE_NAN : MIOPEN_PROPAGATE_NAN,
       d.indices ? MIOPEN_REDUCE_TENSOR_FLATTENED_INDICES : MIOPEN_REDUCE_TENSOR_NO_INDICES,
       MIOPEN_32BIT_INDICES);
@@ -38,7 +38,7 @@ Enqueue prepare(const Problem& problem, const DeviceTensors& /*sample*/) {
                      index_bytes, scratch->data(), bytes, &alpha, x.get(), at["x"], &beta, y.get(),
                      at["y"]);
     };
-    if (wide) return reduce(scalars.alpha, scalars.beta);
+    if (is_f64) return reduce(scalars.alpha, scalars.beta);
     reduce(static_cast<float>(scalars.alpha), static_cast<float>(scalars.beta));
   };
 }

@@ -57,7 +57,7 @@ class Assumptions(NamedTuple):
         return not any([has_hooks(_below(root, path)) for path in self.unhooked])
 
 
-class Witness:
+class GuardRecorder:
     """Stands between the code and the attributes of a module and of those below it."""
 
     def __init__(self, root: nn.Module, training: bool) -> None:
@@ -89,7 +89,7 @@ class Witness:
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        """Meanwhile the modules seem to be in the witness's mode, and refuse any change."""
+        """Meanwhile the modules seem to be in the recorder's mode, and refuse any change."""
         store = nn.Module.__setattr__
 
         def get(module: nn.Module, name: str) -> object:

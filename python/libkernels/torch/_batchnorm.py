@@ -1,4 +1,4 @@
-"""Batchnorm's operators. Each has a twin that only allocates, for `torch.compile`."""
+"""Batchnorm's operators. Each has a fake that only allocates, for `torch.compile`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from ._run import run
 
 
 def _operator(
-    twin: Callable[..., Any], *mutated: str
+    fake: Callable[..., Any], *mutated: str
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Registers a function as a custom operator, which is called only where something traces it.
 
@@ -21,7 +21,7 @@ def _operator(
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
         name = f"libkernels::batchnorm_{function.__name__}"
         operator = torch.library.custom_op(name, function, mutates_args=mutated)
-        operator.register_fake(twin)
+        operator.register_fake(fake)
 
         def call(x: Tensor, *rest: object) -> Any:
             traced = torch.compiler.is_compiling() or is_in_torch_dispatch_mode()
@@ -108,14 +108,14 @@ def backward(
     residual: Tensor | None,
     y: Tensor | None,
     mean: Tensor,
-    spread: Tensor,
+    inv_std_or_var: Tensor,
     frozen: bool,
     eps: float,
     activation: str,
 ) -> list[Tensor]:
     """Gives the gradients of the weight, the bias, x and, if asked, the residual.
 
-    `spread` is the variance where the statistics are frozen, and else inv_std. With the `sums` of
+    `inv_std_or_var` is the variance where the statistics are frozen, and else inv_std. With the `sums` of
     several processes, the first two gradients are left out: `gradient_sums` has given them.
     """
     gradients = _gradients(x, with_residual, sums)
@@ -128,9 +128,9 @@ def backward(
     if (dy.stride(1) == 1) != (dx.stride(1) == 1):
         tensors["dy"] = dx.copy_(dy)
     if frozen:
-        tensors |= {"frozen_mean": mean, "frozen_variance": spread}
+        tensors |= {"frozen_mean": mean, "frozen_variance": inv_std_or_var}
     else:
-        tensors |= {"saved_mean": mean, "saved_inv_std": spread, "sums": sums}
+        tensors |= {"saved_mean": mean, "saved_inv_std": inv_std_or_var, "sums": sums}
     run("batchnorm_backward", tensors, epsilon=eps, activation=activation)
     return gradients
 

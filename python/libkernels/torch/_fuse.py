@@ -15,7 +15,7 @@ from torch import distributed as dist
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from ._activations import IDENTITY
-from ._assumptions import Witness
+from ._assumptions import GuardRecorder
 from ._module import CONVERTED, BatchNormAct
 from ._patterns import fuse_patterns, modules_called
 from ._tracing import trace
@@ -37,14 +37,14 @@ def _rewrite(module: nn.Module) -> None:
     """Gives the module a subclass of its own, so that it keeps its other methods."""
     variants = []
     for training in (True, False):
-        witness = Witness(module, training)
-        with witness.watching():
+        recorder = GuardRecorder(module, training)
+        with recorder.watching():
             graph = trace(module)
             if graph is None:
                 continue
             called, absorbed = modules_called(graph.nodes), fuse_patterns(graph, module)
         if absorbed:
-            variants.append((witness.assumptions(called, absorbed), _function_of(graph)))
+            variants.append((recorder.assumptions(called, absorbed), _function_of(graph)))
     if not variants:
         return
     original = type(module)

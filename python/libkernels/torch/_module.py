@@ -57,9 +57,9 @@ class BatchNormAct(_NormBase):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A process group cannot be copied, so the copy shares it."""
         memo[id(self.process_group)] = self.process_group
-        twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(vars(self), memo))
-        return twin
+        clone = memo[id(self)] = object.__new__(type(self))
+        vars(clone).update(copy.deepcopy(vars(self), memo))
+        return clone
 
     def extra_repr(self) -> str:
         settings = super().extra_repr()  # type: ignore[no-untyped-call]

@@ -1,4 +1,4 @@
-#include "tests/support/rival.hpp"
+#include "tests/support/blocker.hpp"
 
 #include "kernels/platform/platform.hpp"
 
@@ -9,12 +9,12 @@ __global__ void __launch_bounds__(platform::block_threads)
     shake(Handshake handshake, platform::Grid grid) {
   if (platform::thread_index() == 0) {
     platform::store_relaxed(handshake.raised + grid.block(), 1);
-    int looks_left = 1 << 22;
+    int spins_left = 1 << 22;
     for (int i = 0; i < handshake.awaited_count; ++i) {
-      while (platform::load_relaxed(handshake.awaited + i) == 0 && --looks_left > 0)
+      while (platform::load_relaxed(handshake.awaited + i) == 0 && --spins_left > 0)
         platform::backoff();
     }
-    if (looks_left <= 0) platform::store_relaxed(handshake.gave_up, 1);
+    if (spins_left <= 0) platform::store_relaxed(handshake.gave_up, 1);
   }
   __syncthreads();
 }

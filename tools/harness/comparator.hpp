@@ -34,9 +34,9 @@ struct Energies {
 Energies energies(const Tensor& original, const Tensor& restored);
 
 /// Takes the elements of two tensors with equal strides, from any number of threads.
-class Judge {
+class Comparator {
  public:
-  Judge(std::string name, const Tensor& actual, const Tensor& expected);
+  Comparator(std::string name, const Tensor& actual, const Tensor& expected);
 
   /// An element is right if some value within `bound` of the expected one is stored as it. So the
   /// store gets no tolerance of its own, and overflow and saturation need no special rule.

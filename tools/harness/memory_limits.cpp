@@ -1,4 +1,4 @@
-#include "tools/harness/room.hpp"
+#include "tools/harness/memory_limits.hpp"
 
 #include "src/batchnorm/fields.hpp"
 #include "tools/harness/timing.hpp"
@@ -39,13 +39,14 @@ constexpr GroupFiles version_1{"sys/fs/cgroup/memory", "memory.limit_in_bytes", 
 constexpr GroupFiles version_2{"sys/fs/cgroup", "memory.max", "anon"};
 
 /// The least that a group and those above it have left.
-double room_in(const fs::path& root, const GroupFiles& files, fs::path group) {
-  double room = unlimited;
+double available_in(const fs::path& root, const GroupFiles& files, fs::path group) {
+  double available = unlimited;
   for (;; group = group.parent_path()) {
     const fs::path directory = root / files.mount / group;
     if (double limit = 0; std::ifstream(directory / files.limit) >> limit)
-      room = std::min(room, limit - figure_in(directory / "memory.stat", files.used).value_or(0));
-    if (group.empty()) return room;
+      available =
+          std::min(available, limit - figure_in(directory / "memory.stat", files.used).value_or(0));
+    if (group.empty()) return available;
   }
 }
 
@@ -81,16 +82,16 @@ double bytes_to_check(const Problem& problem) {
 }  // namespace
 
 double free_host_bytes(const fs::path& root) {
-  double room = figure_in(root / "proc/meminfo", "MemAvailable:").value_or(unlimited) * 1024;
+  double available = figure_in(root / "proc/meminfo", "MemAvailable:").value_or(unlimited) * 1024;
   std::ifstream groups(root / "proc/self/cgroup");
   for (std::string id, controllers, group; std::getline(groups, id, ':') &&
                                            std::getline(groups, controllers, ':') &&
                                            std::getline(groups, group);) {
     if (!controllers.empty() && controllers.find("memory") == std::string::npos) continue;
-    room = std::min(room, room_in(root, controllers.empty() ? version_2 : version_1,
-                                  fs::path(group).relative_path()));
+    available = std::min(available, available_in(root, controllers.empty() ? version_2 : version_1,
+                                                 fs::path(group).relative_path()));
   }
-  return room;
+  return available;
 }
 
 void require_memory_for(const Problem& problem) {
@@ -103,13 +104,13 @@ void require_memory_for(const Problem& problem) {
   const double on_host =
       tensors + std::max(bytes_to_check(problem), tensors) + (emulated ? resident : 0);
 
-  const auto require = [&](double needed, double room, const char* where) {
-    if (needed <= room) return;
+  const auto require = [&](double needed, double available, const char* where) {
+    if (needed <= available) return;
     throw Error(
         {StatusCode::invalid_value,
          fmt::format("the tensors take {:.1f} GB, and to check and time them takes {:.1f} GB "
                      "of the {}'s memory, which has {:.1f} GB free",
-                     tensors / 1e9, needed / 1e9, where, room / 1e9)});
+                     tensors / 1e9, needed / 1e9, where, available / 1e9)});
   };
   require(on_host, free_host_bytes(), "host");
   require(on_device, static_cast<double>(free_device_bytes()), "GPU");

@@ -1,4 +1,4 @@
-#include "tools/harness/judge.hpp"
+#include "tools/harness/comparator.hpp"
 
 #include "src/reference/values.hpp"
 
@@ -44,10 +44,10 @@ Energies energies(const Tensor& original, const Tensor& restored) {
   return sums;
 }
 
-Judge::Judge(std::string name, const Tensor& actual, const Tensor& expected)
+Comparator::Comparator(std::string name, const Tensor& actual, const Tensor& expected)
     : name_(std::move(name)), actual_(actual), expected_(expected) {}
 
-void Judge::examine(int64_t offset, double bound) {
+void Comparator::examine(int64_t offset, double bound) {
   const double actual = actual_.at(offset);
   const double expected = expected_.at(offset);
   // The bound of a result that is not finite may be NaN.

@@ -5,7 +5,7 @@
 //   selections, indices and quantized bytes are exact.
 #pragma once
 
-#include "tools/harness/judge.hpp"
+#include "tools/harness/comparator.hpp"
 #include "tools/harness/problem.hpp"
 
 #include <string>
@@ -17,18 +17,20 @@ inline constexpr double sum_epsilons = 64;
 inline constexpr double formula_epsilons = 4;
 
 /// A problem's tensors: as given, as computed, and as the reference computed them.
-struct Trial {
+struct Comparison {
   const Tensors& inputs;
   const Tensors& actual;
   Tensors expected;
 
-  Judge judge(const std::string& name) const { return {name, actual.at(name), expected.at(name)}; }
+  Comparator comparator(const std::string& name) const {
+    return {name, actual.at(name), expected.at(name)};
+  }
 
   /// `bound(position, offset)`. A tensor that the problem lacks passes.
   template <class Bound>
   Verdict within(const std::string& name, const Bound& bound) const {
     if (!expected.contains(name)) return {};
-    Judge output = judge(name);
+    Comparator output = comparator(name);
     expected.at(name).elements().for_all(
         [&](int64_t position, const auto& at) { output.examine(at[0], bound(position, at[0])); });
     return output.verdict();
@@ -41,11 +43,16 @@ struct Trial {
 };
 
 // In check_batchnorm.cpp.
-Verdict judge_outputs(const Call<BatchnormInferenceDescriptor>& call, const Trial& trial);
-Verdict judge_outputs(const Call<BatchnormTrainingDescriptor>& call, const Trial& trial);
-Verdict judge_outputs(const Call<BatchnormBackwardDescriptor>& call, const Trial& trial);
-Verdict judge_outputs(const Call<BatchnormStatisticsDescriptor>& call, const Trial& trial);
-Verdict judge_outputs(const Call<BatchnormMergeDescriptor>& call, const Trial& trial);
-Verdict judge_outputs(const Call<BatchnormGradientSumsDescriptor>& call, const Trial& trial);
+Verdict compare_outputs(const Call<BatchnormInferenceDescriptor>& call,
+                        const Comparison& comparison);
+Verdict compare_outputs(const Call<BatchnormTrainingDescriptor>& call,
+                        const Comparison& comparison);
+Verdict compare_outputs(const Call<BatchnormBackwardDescriptor>& call,
+                        const Comparison& comparison);
+Verdict compare_outputs(const Call<BatchnormStatisticsDescriptor>& call,
+                        const Comparison& comparison);
+Verdict compare_outputs(const Call<BatchnormMergeDescriptor>& call, const Comparison& comparison);
+Verdict compare_outputs(const Call<BatchnormGradientSumsDescriptor>& call,
+                        const Comparison& comparison);
 
 }  // namespace kernels::tools
