@@ -34,7 +34,7 @@ struct PlanOptions {
   /// input once. By default they do on NVIDIA GPUs, and not on AMD's, where it has not been
   /// measured.
   std::optional<bool> blocks_may_wait{};
-  /// How often a waiting block looks again for a result before it computes that itself. Not
+  /// How often a waiting block polls for a result before it computes that itself. Not
   /// negative. It is a hint, and changes no bit of any output. By default it suits the problem's
   /// size.
   std::optional<int> wait_limit{};

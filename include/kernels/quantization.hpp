@@ -33,13 +33,13 @@ enum class KERNELS_API BlockFormat {
   fp8_128x128,  ///< e4m3 or another FP8 type, f32, 128 x 128
 };
 
-/// How a block's greatest magnitude a gives its e8m0 scale 2^e. `top` is the element type's
-/// greatest value, and emax is floor(log2(top)).
+/// How a block's amax, its greatest magnitude, gives its e8m0 scale 2^e. `max_value` is the element
+/// type's greatest value, and emax is floor(log2(max_value)).
 enum class KERNELS_API ScaleRounding {
-  rceil,  ///< The least e with a <= top * 2^e, so that nothing saturates.
-  floor,  ///< floor(log2(a)) - emax, the rule of the OCP specification.
-  ceil,   ///< ceil(log2(a)) - emax.
-  even,   ///< `floor`, after a is rounded to the element type's precision.
+  rceil,  ///< The least e with amax <= max_value * 2^e, so that nothing saturates.
+  floor,  ///< floor(log2(amax)) - emax, the rule of the OCP specification.
+  ceil,   ///< ceil(log2(amax)) - emax.
+  even,   ///< `floor`, after amax is rounded to the element type's precision.
 };
 
 /// The tiled layouts see the scales as matrices, with the blocked axis as their columns and its

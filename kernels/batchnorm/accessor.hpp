@@ -1,11 +1,12 @@
-// Moves a lane's packs between the tensors and its registers: whole where it can, else by elements.
+// Predicated loads and stores of a thread's packs: one vector access where a pack is whole, and
+// otherwise one access for each element.
 #pragma once
 
 #include "kernels/batchnorm/tile_iterator.hpp"
 
 namespace kernels::detail::batchnorm {
 
-/// A pack, ready for arithmetic.
+/// A pack, widened to floats.
 template <int Width>
 struct FloatPack {
   float at[Width];
@@ -27,7 +28,7 @@ KERNELS_DEVICE FloatPack<Width> to_floats(Pack<T, Width> pack) {
   return values;
 }
 
-/// For one tensor.
+/// Accesses one tensor at the positions that a TileIterator gives.
 template <class Iterator>
 class PredicatedAccessor {
  public:
@@ -44,7 +45,7 @@ class PredicatedAccessor {
 
   KERNELS_DEVICE T* address(int step) const { return iter_.pack_address(pointer_, step); }
 
-  /// What does not belong to the slice reads as 0.
+  /// Loads a pack element by element. Those outside the tile read as 0.
   KERNELS_DEVICE PackType gather(int step) const {
     T elements[Iterator::width] = {};
     for_each_element(step, [&](int j, const T* element) { elements[j] = *element; });
@@ -61,7 +62,7 @@ class PredicatedAccessor {
   }
 
  private:
-  /// Calls `visit(j, address)` for the pack's elements that belong to the slice.
+  /// Calls `visit(j, address)` for each of the pack's elements that belongs to the tile.
   template <class Visit>
   KERNELS_DEVICE void for_each_element(int step, const Visit& visit) const {
     const Mask mask = iter_.mask(platform::opaque(step));

@@ -1,4 +1,4 @@
-// The activations. The choice among them is a branch that all lanes take alike.
+// The activations. The choice among them is a uniform branch.
 //
 // `gradient(dy, z)` is dy times the derivative at z. On a flat part it selects 0 and does not
 // multiply by 0, because dy may be infinite there, as it is for sqrt(y) at y = 0.
@@ -20,7 +20,7 @@ struct Identity {
   static KERNELS_DEVICE float gradient(float dy, float /*z*/) { return dy; }
 };
 
-/// The commonest ReLU, in a fifth of the instructions.
+/// A ReLU with no slope and no upper clip, in a fifth of the general one's instructions.
 struct Rectifier {
   float lower;
 
@@ -167,9 +167,10 @@ KERNELS_DEVICE void with_activation(const ActivationParams& params, const Visit&
   }
 }
 
-/// Calls `visit(step, with)` for a batch's steps, where `with(use)` calls `use(activation)`. The
-/// choice is made once for the batch, except where moving the elements costs far more, and on AMD,
-/// where a branch takes no vector instruction.
+/// Calls `visit(step, with)` for each of a fragment's steps, where `with(use)` calls
+/// `use(activation)`. The branch on the activation is taken once for the fragment. It is taken in
+/// each step where moving the elements costs far more, and on AMD, where a branch takes no vector
+/// instruction.
 template <Specialization specialization, class Fragment, class Visit>
 KERNELS_DEVICE void for_each_activated(const ActivationParams& params, const Fragment& fragment,
                                        const Visit& visit) {

@@ -1,5 +1,6 @@
-// The gradients. A block folds x and dy, agrees on the sums with the rest of its team, and writes
-// dx from what it still holds of them. A third input is the residual, or y.
+// The backward kernels. A block folds x and dy to the sums of g and of g * (x - mean), merges those
+// with the rest of its split group, and writes dx from what it has cached of its inputs. g is dy
+// times the activation's derivative. A third input is the residual, or y.
 #pragma once
 
 #include "kernels/batchnorm/activations.hpp"
@@ -9,14 +10,14 @@
 
 namespace kernels::detail::batchnorm {
 
-/// The lean kernels take only saved statistics, which are f32.
+/// The fast paths take only saved statistics, which are f32.
 template <class Iterator>
 using BackwardChannel = Channel<Iterator::specialization, is_fast_path(Iterator::specialization)>;
 
 template <class Iterator>
 struct Terms {
   FloatPack<Iterator::width> g;
-  /// x - mean.
+  /// The deviation is x - mean.
   FloatPack<Iterator::width> deviation;
 };
 
@@ -46,7 +47,8 @@ KERNELS_DEVICE Terms<Iterator> terms_at(const Params& params, const Fragment& fr
   return terms;
 }
 
-/// `prepare()` fills in `affine`. The seats' leaders get the result.
+/// Folds the block's part of a tile to each channel's sums, which the channel's owner gets.
+/// `prepare()` fills in `affine` while the first loads are in flight.
 template <class Iterator, class Loader, class Prepare>
 KERNELS_DEVICE GradientSums fold_gradients(const Args& args, const Iterator& iter,
                                            const ChannelGroup& group, const Loader& loader,
@@ -88,8 +90,8 @@ KERNELS_DEVICE GradientSums fold_gradients(const Args& args, const Iterator& ite
   return block_reduce_channels<Loader::cache>(args.config.pipeline, iter, group, sums);
 }
 
-/// `prepare()` fills in `affine` where that is still to do. A seat's leader calls
-/// `correction_of_seat()`.
+/// Writes dx. `prepare()` fills in `affine` if that is still to do. Each channel's owner calls
+/// `coefficients_of_group()`.
 template <class Iterator, class Loader, class Prepare, class CoefficientsOfGroup>
 KERNELS_DEVICE void write_dx(const Params& params, const Iterator& iter, const ChannelGroup& group,
                              const Loader& loader, const Prepare& prepare,
@@ -138,7 +140,7 @@ template <class Iterator, InputCache cache>
 __global__ void __launch_bounds__(block_threads,
                                   min_blocks_of<Iterator>(Pass::input_gradient, cache))
     input_gradient(KERNELS_PARAMETER Args passed, platform::Grid grid) {
-  // A lean kernel is short, and gains from loading its parameters early.
+  // A fast path is short, and gains from loading its parameters early.
   const Args& args = is_fast_path(Iterator::specialization) ? passed : platform::parameters(passed);
   const BlockIndex block = block_index_of(args.config, grid.block());
   const Iterator iter(args.config, block);
@@ -177,7 +179,8 @@ __global__ void __launch_bounds__(block_threads,
   if (args.followed) platform::launch_dependents();
 
   ChannelParams channel_params = group.is_owner() ? channel.fetch() : ChannelParams{};
-  // Larger teams are given their statistics by an earlier pass.
+  // Without saved statistics, an unsplit tile computes its own. For split tiles an earlier kernel
+  // has done that.
   if constexpr (!is_fast_path(Iterator::specialization)) {
     if (params.mean.base == nullptr) {
       const Statistics own = channel.statistics_of(
@@ -208,7 +211,8 @@ __global__ void __launch_bounds__(block_threads,
 
   const Iterator iter(args.config, block);
   const auto prepare = [&]() KERNELS_INLINE_LAMBDA {
-    // Without a ring, the registers are too few to keep them through the merge.
+    // Without a pipeline, the registers are too few to keep `affine` through the merge. After the
+    // fallback it may be another tile's.
     if (cache != InputCache::shared || !folded.cached)
       broadcast_affine(params, iter, group, channel_params, affine);
   };
@@ -218,7 +222,7 @@ __global__ void __launch_bounds__(block_threads,
   });
 }
 
-/// Reads x and dy once, and waits for no other block.
+/// Caches a whole tile in registers, so it reads x and dy once, and waits for no other block.
 template <class Iterator>
 __global__ void __launch_bounds__(block_threads, 1)
     backward_in_registers(KERNELS_PARAMETER Args passed, platform::Grid grid) {

@@ -13,17 +13,17 @@ struct Statistics {
   float inv_std;
 };
 
-/// The bits of a channel's inputs, in any float type. Nothing waits for a load until its value is
-/// used.
+/// A channel's inputs as raw bits, in any float type. They are converted only on use, so that
+/// nothing waits for their loads before then.
 struct ChannelParams {
   uint32_t scale;
   uint32_t bias;
   uint32_t mean;
-  /// inv_std or the variance.
   uint32_t inv_std_or_variance;
 };
 
-/// x to z. The forward and backward passes share it, so they agree on which side of a kink z is.
+/// Maps x to z, the activation's input. The forward and backward passes share this code, so they
+/// agree on which side of a kink z is.
 struct Affine {
   float mean;
   float gain;
@@ -35,27 +35,28 @@ struct Affine {
   }
 };
 
-/// What dx loses to the statistics' own dependence on x:
-/// dx = gain * (g - shift - tilt * (x - mean)).
+/// The terms of dx that come from the statistics' own dependence on x:
+/// dx = gain * (g - mean_g - projection * (x - mean)).
 struct DxCoefficients {
   float mean_g;
   float projection;
 };
 
-/// From the sums of g and of g * h.
+/// Takes the sums of g and of g * h, where h is the normalized x.
 KERNELS_DEVICE DxCoefficients dx_coefficients_of(float count, float g, float gh, float inv_std) {
   const float inverse = platform::quick_reciprocal(count);
   return {g * inverse, gh * inverse * inv_std};
 }
 
-/// One column of Job::totals.
+/// One channel's column of Params::totals.
 struct Totals {
   double count;
   double first;
   double second;
 };
 
-/// With `f32_statistics`, the job is known to have no statistic of 16 bits.
+/// Reads and writes one channel of the per-channel tensors. `f32_statistics` promises that no
+/// statistic has 16 bits.
 template <Specialization specialization, bool f32_statistics = false>
 class Channel {
  public:
@@ -99,13 +100,13 @@ class Channel {
     return statistics_of(welford.mean + welford.mean_rest, welford.variance);
   }
 
-  /// `ahead` leads to a later part's.
+  /// `ahead` is the offset of a later device's totals, in a merge of parts.
   KERNELS_DEVICE Totals totals(int64_t ahead = 0) const {
     const double* column = at<double>(params_.totals) + ahead;
     return {column[0], column[params_.totals.row_stride], column[2 * params_.totals.row_stride]};
   }
 
-  // The next three write whatever the job asks for.
+  // The next three functions write whichever per-channel outputs the call has.
 
   KERNELS_DEVICE void record(const WelfordState& welford) const {
     record(static_cast<float>(params_.count), statistics_of(welford), welford.variance);
@@ -145,8 +146,8 @@ class Channel {
   }
 
  private:
-  /// The usual case gets one branch. A branch for each vector's type, one after the other, costs a
-  /// small tensor several percent of its time.
+  /// The usual case gets one branch. A branch for each tensor's type, one after the other, costs a
+  /// small problem several percent of its time.
   template <class... Refs>
   static KERNELS_DEVICE bool are_f32(const Refs&... refs) {
     return f32_statistics || ((refs.type == DataType::f32) && ...);

@@ -1,6 +1,15 @@
-// Between a block's lanes, which hold elements, and its seats: the adjacent threads that merge one
-// channel, the first of which does that channel's arithmetic. The whole block must make these
-// calls.
+// Reduces each channel within a block, and broadcasts per-channel values back.
+//
+// A thread has two unrelated roles. While it loads, it holds elements, as tiling.hpp draws. While
+// the block merges, it belongs to a ChannelGroup: adjacent threads that merge one channel. The
+// group's first thread is the channel's owner, which gets the result and does the per-channel
+// arithmetic. With 8 threads and a tile of 2 channels:
+//
+//   thread    0  1  2  3    4  5  6  7
+//   merges    channel 0     channel 1
+//   owner     *             *
+//
+// The whole block must call these functions, as they have barriers.
 #pragma once
 
 #include "kernels/batchnorm/loaders/pipelined.hpp"
@@ -9,14 +18,17 @@
 
 namespace kernels::detail::batchnorm {
 
+/// The threads that merge one channel, like a logical warp in CUB.
 struct ChannelGroup {
-  /// Its channel: within the slice, within the team, and within the tensor.
+  /// The channel's index within the tile, within the split group's partials, and within the tensor.
   int channel;
   int column;
   int64_t index;
+  /// Which of the row's coalesced samples the channel is in.
   int sample;
+  /// False for the threads that are left over.
   bool valid;
-  /// Threads for each seat.
+  /// The threads in each group.
   int threads;
 
   KERNELS_DEVICE int thread() const { return thread_index() & (threads - 1); }
@@ -41,15 +53,15 @@ KERNELS_DEVICE ChannelGroup channel_group_in(const Tiling& tiling, int tile) {
   return group;
 }
 
-/// With one channel and nothing to merge, each thread does that channel's arithmetic for itself,
-/// which spares a short block its barriers.
+/// Stands in for a ChannelGroup where a tile has one channel and nothing to merge. Each thread does
+/// the channel's arithmetic for itself, which spares a short block its barriers.
 struct PerThreadChannel {
   int64_t index;
 
   static KERNELS_DEVICE bool is_owner() { return true; }
 };
 
-/// For a pass that only applies.
+/// The group of an elementwise kernel's thread.
 template <class Iterator>
 KERNELS_DEVICE auto elementwise_group_in(const Tiling& tiling, int tile) {
   if constexpr (Iterator::channels == 1) {
@@ -59,14 +71,15 @@ KERNELS_DEVICE auto elementwise_group_in(const Tiling& tiling, int tile) {
   }
 }
 
-/// The partials that a thread merges at once.
+/// The partials that a thread loads before it merges any.
 inline constexpr int merge_loads = 8;
 
-/// Merges `count` partials for the seat's leader, in a fixed order. `load(first, apart, batch)`
-/// fills in those of a batch that there are.
+/// Merges `count` partials in a fixed order, and gives the group's owner the result. `load(first,
+/// stride, loaded)` fills in the partials first, first + stride, ... that are below `count`.
 template <class Partial, class Load>
 KERNELS_DEVICE Partial group_reduce(const ChannelGroup& group, int count, const Load& load) {
-  // A further thread costs a round of exchanges, so each gets a whole batch.
+  // Each doubling of the threads costs a round of shuffles, so only as many work as get
+  // `merge_loads` partials each.
   int threads = group.threads;
   while (threads > 1 && threads / 2 * merge_loads >= count) threads /= 2;
   Partial mine{};
@@ -85,10 +98,11 @@ KERNELS_DEVICE Partial group_reduce(const ChannelGroup& group, int count, const 
   return block_reduce(mine, threads, merged_pair<Partial>);
 }
 
-/// Keeps the entries of neighbouring lanes, which are a pack apart, on separate banks.
+/// An XOR swizzle against bank conflicts: adjacent threads write entries that are a pack apart.
 KERNELS_DEVICE int swizzled(int entry) { return entry ^ ((entry >> 3 ^ entry >> 6) & 7); }
 
-/// Merges the partials of the seat's channel. `read(position, partial)` sets one that it has.
+/// Merges the partials of the group's channel, which are one for each of its positions in a step.
+/// `read(position, partial)` loads one, or leaves it empty.
 template <class Partial, class Read>
 KERNELS_DEVICE Partial merge_positions(const Tiling& tiling, const ChannelGroup& group,
                                        const Read& read) {
@@ -106,7 +120,8 @@ KERNELS_DEVICE Partial merge_positions(const Tiling& tiling, const ChannelGroup&
       });
 }
 
-/// The table borrows part of the ring, whose packs wait in registers meanwhile.
+/// Transposes the threads' partials through a table in shared memory, and merges them by channel.
+/// The table borrows the start of the pipeline, whose cached packs wait in registers meanwhile.
 template <class Iterator, class Partial>
 KERNELS_DEVICE Partial reduce_through_pipeline(const Iterator& iter, const ChannelGroup& group,
                                                const Partial (&mine)[Iterator::channels]) {
@@ -130,7 +145,8 @@ KERNELS_DEVICE Partial reduce_through_pipeline(const Iterator& iter, const Chann
   return merged;
 }
 
-/// A whole table would limit the blocks in flight, so it takes the positions in rounds.
+/// The same for a kernel without a pipeline. A whole table would lower its occupancy, so a smaller
+/// one takes the positions in rounds.
 template <class Iterator, class Partial>
 KERNELS_DEVICE Partial reduce_in_rounds(const Iterator& iter, const ChannelGroup& group,
                                         int table_bytes,
@@ -156,7 +172,8 @@ KERNELS_DEVICE Partial reduce_in_rounds(const Iterator& iter, const ChannelGroup
   return merged;
 }
 
-/// Gives each leader its channel's partial for the share.
+/// Merges the threads' partials, and gives each channel's owner that channel's partial for the
+/// whole block.
 template <InputCache cache, class Iterator, class Partial>
 KERNELS_DEVICE Partial block_reduce_channels(const Pipeline& pipeline, const Iterator& iter,
                                              const ChannelGroup& group,
@@ -170,7 +187,8 @@ KERNELS_DEVICE Partial block_reduce_channels(const Pipeline& pipeline, const Ite
   }
 }
 
-/// Hands each leader's `coefficients()` to the lanes that have its channel.
+/// Calls `coefficients()` on each channel's owner, and hands the result to every thread that has
+/// elements of that channel.
 template <class Iterator, class Coefficients, class Compute>
 KERNELS_DEVICE void broadcast(const Iterator& iter, const ChannelGroup& group,
                               const Compute& coefficients,

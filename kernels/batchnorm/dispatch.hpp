@@ -1,4 +1,4 @@
-// Picks a grade's kernel for the pass, the type and the slices.
+// Picks a specialization's kernel for the pass, the type and the tiling.
 #pragma once
 
 #include "kernels/batchnorm/backward.hpp"
@@ -13,7 +13,7 @@ using Kernel = void (*)(Args, platform::Grid);
 
 template <class Iterator, InputCache cache>
 Kernel kernel_of(Pass pass) {
-  // A lean kernel that only applies is the same for any hold.
+  // An elementwise fast path caches nothing, so one kernel serves every InputCache.
   constexpr InputCache elementwise_cache =
       is_fast_path(Iterator::specialization) ? InputCache::none : cache;
   // In the order of Pass.

@@ -1,6 +1,6 @@
-// Inference and training. Inference reads x and writes y. Training folds x, agrees on the
-// statistics with the rest of its team, and writes y from what it still holds of x. The residual is
-// read once.
+// The forward kernels. Inference reads x and writes y. Training folds x, merges the statistics with
+// the rest of its split group, and writes y from what it has cached of x. The residual is read
+// once.
 #pragma once
 
 #include "kernels/batchnorm/activations.hpp"
@@ -10,7 +10,8 @@
 
 namespace kernels::detail::batchnorm {
 
-/// A seat's leader calls `affine_of_seat()`.
+/// Writes y. Each channel's owner calls `affine_of_group()`, and the result is broadcast to the
+/// threads that have that channel.
 template <class Iterator, class Group, class Loader, class AffineOfGroup>
 KERNELS_DEVICE void write_y(const Params& params, const Iterator& iter, const Group& group,
                             const Loader& loader, const AffineOfGroup& affine_of_group) {
@@ -43,7 +44,7 @@ KERNELS_DEVICE void write_y(const Params& params, const Iterator& iter, const Gr
 template <class Iterator, InputCache cache>
 __global__ void __launch_bounds__(block_threads, min_blocks_of<Iterator>(Pass::normalize, cache))
     normalize(KERNELS_PARAMETER Args passed, platform::Grid grid) {
-  // A lean kernel is short, and gains from loading its parameters early.
+  // A fast path is short, and gains from loading its parameters early.
   const Args& args = is_fast_path(Iterator::specialization) ? passed : platform::parameters(passed);
   const BlockIndex block = block_index_of(args.config, grid.block());
   const Iterator iter(args.config, block);
@@ -86,7 +87,7 @@ __global__ void __launch_bounds__(block_threads,
   if (writes_channel_outputs(block, group)) channel.record(folded.total);
 }
 
-/// Reads x once, and waits for no other block.
+/// Caches a whole tile in registers, so it reads x once, and waits for no other block.
 template <class Iterator>
 __global__ void __launch_bounds__(block_threads, 1)
     train_in_registers(KERNELS_PARAMETER Args passed, platform::Grid grid) {

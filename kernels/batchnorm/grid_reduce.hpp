@@ -1,14 +1,20 @@
-// How the blocks of a team come by their slice's totals, without ending the kernel.
+// How the blocks of a split group merge their partials within one kernel.
 //
-// Each member posts its partials on a cleared board. Every 64-bit word is its own flag, so there is
-// no fence and no counter. In a small team every member merges all partials. In a large one a few
-// merge a group of channels each, and post the totals.
+// Each block publishes its partials in a buffer that an earlier kernel has marked as not ready. As
+// in CUB's ScanTileState, every 64-bit word is its own ready flag, so there is no fence and no
+// counter. The merge then has one level or two:
 //
-// Nothing promises that a team's blocks run at the same time. So a block looks for a post only so
-// often, and then computes it itself, in the owner's order and so with the same bits.
+//   one level     every block polls all rows of partials, and merges them for itself
+//   two levels    block k merges only the k-th chunk of channels, and publishes those totals;
+//                 then every block polls the totals
 //
-// That holds in place too. A member overwrites its input only after all partials are posted, and a
-// helper's post never replaces a word. So what a helper makes of overwritten input is dropped.
+// Nothing promises that a split group's blocks are resident at the same time. So a thread polls
+// only `max_spins` times. Then its block falls back: it picks a straggler, and does that block's
+// work itself, in the same order and so with the same bits. No block can wait forever.
+//
+// The fallback is safe in place too. A block overwrites its input only after all partials are
+// published, and a fallback publishes by compare-and-swap, which never replaces a ready word. So
+// whatever it computes from overwritten input is dropped.
 #pragma once
 
 #include "kernels/batchnorm/channel_reduce.hpp"
@@ -18,18 +24,20 @@
 
 namespace kernels::detail::batchnorm {
 
-/// Two NaNs. A partial that begins with this very NaN is posted with another.
+/// The sentinel is two NaNs. A word that begins with this very NaN is published with another NaN
+/// instead.
 inline constexpr std::uint64_t not_ready = ~std::uint64_t{0};
 KERNELS_DEVICE bool is_not_ready(std::uint64_t word) {
   return static_cast<uint32_t>(word) == static_cast<uint32_t>(not_ready);
 }
 
+/// Stands for no block, row or chunk.
 inline constexpr int none = -1;
 
 template <class Partial>
 class GridReduce {
  public:
-  /// A merge at the seats' leaders, which counts only if nothing was missing.
+  /// `merged` is valid on each channel's owner, and only if `straggler` is `none`.
   struct MergeResult {
     Partial merged;
     int straggler;
@@ -41,7 +49,7 @@ class GridReduce {
         block_(block),
         spins_left_(config.partials.max_spins) {}
 
-  // Ranks number a team's blocks.
+  // An id numbers a block within its split group.
 
   KERNELS_DEVICE int id_of(const BlockIndex& block) const {
     return (is_coalesced() ? block.tile * config_.splits.count.divisor() : 0) + block.split;
@@ -52,6 +60,7 @@ class GridReduce {
     return {is_coalesced() ? tile : block_.tile, split};
   }
 
+  /// The thread's group while its block merges a chunk of the split group's channels.
   KERNELS_DEVICE ChannelGroup group_in_chunk(int chunk) const {
     const int within = thread_index() >> partials_.group_size_log2;
     const int column = chunk * partials_.chunk_channels + within;
@@ -61,6 +70,7 @@ class GridReduce {
     return {column, column, index, 0, valid, 1 << partials_.group_size_log2};
   }
 
+  /// Publishes the partial of `folded_block`, which is this block except in the fallback.
   KERNELS_DEVICE void publish_partial(const BlockIndex& folded_block, const ChannelGroup& group,
                                       const Partial& partial) const {
     publish(folded_block.split * config_.tiling.coalesced_samples + group.sample, group, partial,
@@ -71,7 +81,7 @@ class GridReduce {
     publish(partials_.rows, group, total, false);
   }
 
-  /// What is missing is a rank.
+  /// Polls and merges all partials of the groups' channels. The straggler is a block's id.
   KERNELS_DEVICE MergeResult merge_partials(const ChannelGroup& group) {
     begin_straggler_vote();
     const Partial total = group_reduce<Partial>(
@@ -88,7 +98,7 @@ class GridReduce {
     return {total, pick_straggler()};
   }
 
-  /// What is missing is a group.
+  /// Polls the totals of the groups' channels. The straggler is a chunk whose totals are not ready.
   KERNELS_DEVICE MergeResult read_totals(const ChannelGroup& group) {
     begin_straggler_vote();
     Partial total[1] = {};
@@ -131,7 +141,8 @@ class GridReduce {
     }
   }
 
-  /// Reads the rows `apart` from `first` on, as far as `end`. Gives one that never came.
+  /// Polls the rows first, first + stride, ... below `end`, until all are ready or the spins are
+  /// used up. Returns a row that is still not ready, or `none`.
   template <int Count>
   KERNELS_DEVICE int poll(const ChannelGroup& group, int first, int stride, int end,
                           Partial (&loaded)[Count]) {
@@ -159,8 +170,9 @@ class GridReduce {
     }
   }
 
-  // The threads agree on one of those who are missing: the least lot wins. Each member has lots of
-  // its own, so that helpers take different work.
+  // The next four functions pick one straggler for the whole block. Each thread proposes one, and
+  // the choice is an atomicMin over a hash of (straggler, this block), so that different blocks
+  // pick different ones. Once a block has fallen back, it no longer spins.
 
   static KERNELS_DEVICE unsigned* min_key() { return shared_array<unsigned, 1>(); }
 
@@ -192,15 +204,16 @@ class GridReduce {
 
 template <class Partial>
 struct TileTotal {
-  /// At the seats' leaders.
+  /// The total over the whole tile, which is valid on each channel's owner.
   Partial total;
-  /// False where a later kernel merges.
+  /// Whether `total` is known. It is not where a second kernel merges the partials.
   bool known;
-  /// Whether the ring still holds the block's own share.
+  /// Whether the pipeline still holds this block's own input, rather than a straggler's.
   bool cached;
 };
 
-/// `fold(member, seat)` gives a share's partials to its seats' leaders.
+/// Folds the block's part of its tile, and merges the result with the other splits'. `fold(block,
+/// group)` folds any block's part, and gives each channel's owner the partial.
 template <class Partial, bool CanWait, class Fold>
 KERNELS_DEVICE TileTotal<Partial> fold_tile(const LaunchConfig& config, const BlockIndex& block,
                                             const Fold& fold) {
@@ -208,7 +221,8 @@ KERNELS_DEVICE TileTotal<Partial> fold_tile(const LaunchConfig& config, const Bl
   const int id = grid_reduce.id_of(block);
   const bool one_level =
       config.partials.chunks.divisor() == 1 && config.tiling.coalesced_samples == 1;
-  // What the block must still do: fold a rank's share, and then merge a group.
+  // The block's remaining work: the id whose part it must fold, and then the chunk that it must
+  // merge. Without a straggler, the loop runs once.
   int to_fold = id;
   int chunk = one_level ? 0 : (id < config.partials.chunks.divisor() ? id : none);
   bool cached = true;
@@ -218,7 +232,8 @@ KERNELS_DEVICE TileTotal<Partial> fold_tile(const LaunchConfig& config, const Bl
       const ChannelGroup group = channel_group_in(config.tiling, folded_block.tile);
       const Partial partial = fold(folded_block, group);
       if (config.is_unsplit()) return {partial, true, true};
-      // Only the board depends on the kernel that clears it, which has followed all earlier work.
+      // Only the partials buffer depends on the kernel that clears it, which has itself waited for
+      // all earlier work.
       if (config.partials.single_pass) platform::grid_dependency_wait();
       grid_reduce.publish_partial(folded_block, group, partial);
       if (!CanWait || !config.partials.single_pass) return {partial, false, true};
@@ -240,7 +255,8 @@ KERNELS_DEVICE TileTotal<Partial> fold_tile(const LaunchConfig& config, const Bl
   }
 }
 
-/// One thread in the grid for each channel.
+/// True on exactly one thread of the grid for each channel: the one that writes its statistics or
+/// gradients.
 KERNELS_DEVICE bool writes_channel_outputs(const BlockIndex& block, const ChannelGroup& group) {
   return block.split == 0 && group.sample == 0 && group.is_owner();
 }

@@ -9,7 +9,9 @@
 
 namespace kernels::detail::batchnorm {
 
-/// A folding pass goes on to apply its result, if it learns that and the job has an output.
+/// What a kernel does. To fold is to reduce over each channel, and to apply is to write the output
+/// element by element. A folding kernel goes on to apply, if it learns the totals and the call has
+/// an output.
 enum class Pass : std::uint8_t {
   fold_statistics,  ///< x to statistics, and on to y.
   normalize,        ///< x to y.
@@ -25,13 +27,14 @@ constexpr bool is_forward(Pass pass) {
   return pass == Pass::fold_statistics || pass == Pass::normalize;
 }
 
-/// Kernels come in grades. Each leaves out code that would crowd its loops and registers.
+/// The compile-time specializations. The first three are the fast paths: each leaves out the code
+/// that would crowd its loops and registers.
 enum class Specialization : std::uint8_t {
-  relu_aligned,     ///< A rectifier alone, on whole packs, with dense vectors.
-  relu_unaligned,   ///< Likewise on any packs.
-  swish_aligned,    ///< As plain, for the other activation that networks pair with batchnorm.
-  generic,          ///< Any job on tensors that are reached by packs.
-  generic_strided,  ///< Any job. It moves every element by itself.
+  relu_aligned,     ///< ReLU, aligned tiles, dense per-channel tensors, and no residual.
+  relu_unaligned,   ///< The same on unaligned tiles.
+  swish_aligned,    ///< As relu_aligned, with swish.
+  generic,          ///< Any call whose data tensors can be accessed by packs.
+  generic_strided,  ///< Any call at all, element by element.
 };
 
 constexpr bool is_fast_path(Specialization specialization) {
@@ -43,35 +46,38 @@ constexpr bool has_whole_packs(Specialization specialization) {
          specialization == Specialization::swish_aligned;
 }
 
-/// Where a block keeps its share between a fold and the pass that applies the result.
+/// Where a block keeps its input between folding it and applying the result.
 enum class InputCache : std::uint8_t {
-  shared,     ///< In shared memory, as far as it fits. Inputs pass through there in any case.
-  none,       ///< It reads them again.
-  registers,  ///< All of it. For lean kernels whose blocks have their slices to themselves.
+  shared,     ///< In the stages of PipelinedLoader, as far as it fits.
+  none,       ///< Nowhere: DirectLoader reads the input again.
+  registers,  ///< All of it, in RegisterCachedLoader. Only for fast paths on unsplit tiles.
 };
 
-/// Lean kernels that hold nothing are the ones to be quick, and so have no code for waiting.
+/// Whether a kernel has the code to wait for other blocks. Fast paths without an input cache leave
+/// it out, to save registers.
 constexpr bool can_wait(Specialization specialization, InputCache cache) {
   return cache == InputCache::shared || !is_fast_path(specialization);
 }
 
-/// The most blocks in an NVIDIA compute unit that leave a lane enough registers.
+/// The resident blocks per compute unit on NVIDIA: the most that leave a thread enough registers.
 constexpr int resident_blocks(Pass pass, int thread_channels, bool fast_path) {
   if (folds(pass)) return thread_channels == 1 && fast_path ? 3 : 2;
   if (pass == Pass::input_gradient && thread_channels > 1) return 2;
   return thread_channels > 4 && !fast_path ? 3 : 4;
 }
 
+/// The count, mean and variance of some values, as Welford's and Chan's algorithms keep them.
 struct alignas(16) WelfordState {
-  /// The mean is the sum of these two, so that differences of means stay exact however large they
-  /// are.
+  /// The mean is the sum of these two floats, so that differences of means stay exact however large
+  /// the means are.
   float mean;
   float mean_rest;
   float count;
-  /// Biased. The sum of squared deviations would overflow long before their mean does.
+  /// The biased variance stands in for the usual M2, which would overflow long before it.
   float variance;
 };
 
+/// The backward pass's partial. g is dy times the activation's derivative.
 struct alignas(8) GradientSums {
   float g;
   /// The sum of g * (x - mean).
@@ -90,7 +96,7 @@ struct ActivationParams {
   float lower = 0;
   float upper = 0;
   float slope = 0;
-  /// alpha or beta.
+  /// The activation's alpha or beta.
   float factor = 1;
 };
 
@@ -113,19 +119,20 @@ struct Extents {
   }
 };
 
-/// A data tensor. It is reached by packs if its rows are a pitch apart, and its packs aligned.
+/// A full-size tensor. It can be accessed by packs if it is `pitched`, which means that its rows
+/// are contiguous and `pitch` elements apart, and if its packs are aligned.
 struct TensorRef {
   void* base = nullptr;
   bool pitched = false;
   int64_t pitch = 0;
-  /// The bytes from one of a lane's packs to the next. In slices of one channel, those from a row's
-  /// last pack to the next row's first.
+  /// The bytes from one of a thread's packs to its next. In tiles of one channel, the gap from the
+  /// end of a row's last pack to the next row's first.
   int64_t byte_stride = 0;
   int64_t strides[max_data_rank] = {};
 };
 
-/// One value for each channel, or `row_stride` apart, several. Null stands for one that was left
-/// out.
+/// A tensor with one value for each channel, or several such rows `row_stride` apart. `base` is
+/// null for a tensor that was left out.
 struct ChannelTensorRef {
   void* base = nullptr;
   DataType type = DataType::f32;
@@ -133,11 +140,12 @@ struct ChannelTensorRef {
   int64_t strides[max_data_rank - 1] = {};
 };
 
+/// A call's tensors and scalars.
 struct Params {
-  /// x; then dy, going backward; then the residual or y.
+  /// The inputs are x; then dy, going backward; then the residual or y.
   TensorRef inputs[max_inputs];
   int input_count = 0;
-  /// y or dx.
+  /// The output is y or dx.
   TensorRef out;
   TensorRef dresidual;
   Extents element_extents;
@@ -151,7 +159,7 @@ struct Params {
   bool frozen = false;
   float epsilon = 0;
   float momentum = 0;
-  /// Elements per channel.
+  /// The elements in each channel.
   double count = 0;
   ChannelTensorRef scale;
   ChannelTensorRef bias;
@@ -182,16 +190,16 @@ struct Args {
   bool followed = false;
 };
 
-/// Each grade has a file of its own, so that they compile beside each other.
+/// Each specialization is instantiated in a file of its own, so that they compile in parallel.
 template <Specialization specialization>
 void launch(Pass pass, InputCache cache, DataType type, const Args& args, void* stream);
 
-/// Goes before a folding pass that waits.
+/// Marks every word of a partials buffer as not ready. It goes before a single-pass kernel.
 void launch_clear(std::uint64_t* words, int64_t count, void* stream);
-/// Follows one that does not, unless its teams are single blocks.
+/// Merges the partials that a folding kernel has published without waiting.
 void launch_merge(Pass pass, const Args& args, void* stream);
 
-/// `job.totals` has the first part.
+/// The statistics of several devices, as in SyncBatchNorm. `Params::totals` points to the first.
 struct Parts {
   int64_t channels = 0;
   int64_t count = 0;

@@ -1,4 +1,4 @@
-// What a lane keeps of one channel while it folds, and how the results merge.
+// A thread's accumulators for one channel, and how their partial results merge.
 #pragma once
 
 #include "kernels/batchnorm/launch.hpp"
@@ -6,20 +6,21 @@
 
 namespace kernels::detail::batchnorm {
 
-/// The steps after which a lane's f32 sums are settled, so that no run of roundings is longer.
+/// A thread flushes its f32 sums after this many steps, which bounds each chain of roundings.
 inline constexpr int flush_steps = 32;
 
-/// A count of 0 has sums of 0, so any finite factor will do for it.
+/// 1 / count. A count of 0 has sums of 0, so any finite factor will do for it.
 KERNELS_DEVICE float inverse_of(float count) {
   return platform::quick_reciprocal(std::fmax(count, 1.0F));
 }
 
-/// A sum whose error does not grow with its length, in two registers.
+/// A compensated sum in two registers, whose error does not grow with its length. Callers add to
+/// `pending`, and flush now and then.
 class CompensatedSum {
  public:
   float pending = 0;
 
-  /// What the addition rounds away stays in `recent`.
+  /// Moves `pending` into the sum. What that addition rounds away stays in `pending`.
   KERNELS_DEVICE void flush() {
     const float before = sum_;
     sum_ = std::fma(pending, 1 / unit, before);
@@ -31,24 +32,26 @@ class CompensatedSum {
   }
 
  private:
-  /// So that a sum of squares overflows only where one run of them does, however long it is.
+  /// The sum is kept in this unit, so that a sum of squares of any length overflows only where
+  /// `pending` does.
   static constexpr float unit = 0x1p32F;
   float sum_ = 0;
 };
 
-/// Whether a lane settles after the batch that begins at this step.
+/// Whether a thread flushes after the fragment that begins at this step.
 constexpr bool flushes_after(int first_step) {
   return (first_step + loads_per_thread) % flush_steps == 0;
 }
 
-/// The variance cancels as far as the anchor is from the mean, so the anchor starts as one of the
-/// values and then follows their mean.
+/// The sums of x - shift and of its square (the shifted-data algorithm). The variance cancels as
+/// far as the shift is from the mean, so the shift starts as one of the values and then follows
+/// their mean.
 struct ShiftedSums {
   float shift = 0;
   float sum = 0;
   CompensatedSum squares;
 
-  /// Makes their mean the anchor.
+  /// Makes the mean of the `count` values so far the new shift.
   KERNELS_DEVICE void recentre(float count) {
     const float mean = std::fma(sum, inverse_of(count), shift);
     const float move = mean - shift;
@@ -65,7 +68,8 @@ struct ShiftedSums {
   }
 };
 
-/// The variance of a union is the mean of its parts' variances, plus the variance of their means.
+/// Chan's parallel merge: the variance of a union is the mean of its parts' variances, plus the
+/// variance of their means.
 template <int Count>
 KERNELS_DEVICE WelfordState merged(const WelfordState (&parts)[Count]) {
   float shift = parts[0].mean;

@@ -14,10 +14,10 @@ struct Words {
 
 constexpr int cleared_per_thread = 8;
 
-// A kernel, because a captured memset has misbehaved on ROCm 7.0, and a count of calls would freeze
-// in a graph.
+// This is a kernel because a captured memset has misbehaved on ROCm 7.0, and an epoch counter would
+// freeze in a graph.
 __global__ void __launch_bounds__(block_threads) clear(Words words, platform::Grid grid) {
-  // In this order, because the next kernel reads x before it waits.
+  // The wait comes first, because the next kernel reads x before its own wait.
   platform::grid_dependency_wait();
   platform::launch_dependents();
   KERNELS_UNROLL
@@ -28,7 +28,8 @@ __global__ void __launch_bounds__(block_threads) clear(Words words, platform::Gr
   }
 }
 
-/// A block merges one group of a slice's channels, from a board that is full.
+/// A block merges one chunk of a split group's channels. The previous kernel has published every
+/// partial, so nothing spins.
 template <class Partial>
 __global__ void __launch_bounds__(block_threads)
     merge_partials(KERNELS_PARAMETER Args args, platform::Grid grid) {

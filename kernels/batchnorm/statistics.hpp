@@ -1,11 +1,11 @@
-// Folds a share of x to each channel's count, mean and variance.
+// Folds a block's part of x to each channel's count, mean and variance.
 #pragma once
 
 #include "kernels/batchnorm/channel_reduce.hpp"
 
 namespace kernels::detail::batchnorm {
 
-/// The seats' leaders get the result.
+/// Each channel's owner gets the result.
 template <class Iterator, class Loader>
 KERNELS_DEVICE WelfordState fold_statistics(const Args& args, const Iterator& iter,
                                             const ChannelGroup& group, const Loader& loader) {
@@ -18,7 +18,7 @@ KERNELS_DEVICE WelfordState fold_statistics(const Args& args, const Iterator& it
   };
 
   const auto shift_to = [&](const auto& x, const Mask& mask) KERNELS_INLINE_LAMBDA {
-    // What belongs to others may be NaN.
+    // Elements of other tiles may be NaN, so they must not become the shift.
     KERNELS_UNROLL
     for (ShiftedSums& mine : sums) mine.shift = 0;
     KERNELS_UNROLL
@@ -27,7 +27,8 @@ KERNELS_DEVICE WelfordState fold_statistics(const Args& args, const Iterator& it
     }
   };
   const auto add = [&](auto x, int step) KERNELS_INLINE_LAMBDA {
-    // With one channel, a lane's first packs can be empty.
+    // In an unaligned tile of one channel, a thread's first packs can be wholly masked. It is
+    // `fresh` until it has seen an element.
     const bool fresh =
         channels == 1 && iter.unaligned() && absent[0] == step * elements_per_channel;
     if (fresh) sums[0].shift = x[0];
@@ -55,7 +56,7 @@ KERNELS_DEVICE WelfordState fold_statistics(const Args& args, const Iterator& it
                 fragment.for_each_step(
                     [&](int step) KERNELS_INLINE_LAMBDA { add(fragment.read(0, step), step); });
 
-                // A first anchor can be an outlier, so it serves only one batch.
+                // The first shift can be an outlier, so it serves only one fragment.
                 const bool flushes = flushes_after(fragment.first);
                 if (flushes || (fragment.first == 0 && iter.steps() > loads_per_thread)) {
                   KERNELS_UNROLL

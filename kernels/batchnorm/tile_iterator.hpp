@@ -1,4 +1,5 @@
-// One block's share of a slice, as each of its lanes sees it.
+// Which packs of a tile a thread takes, and which of their elements count. tiling.hpp draws the
+// mapping.
 #pragma once
 
 #include "kernels/batchnorm/launch.hpp"
@@ -9,6 +10,7 @@
 
 namespace kernels::detail::batchnorm {
 
+/// A block's tile, and which of that tile's splits it takes.
 struct BlockIndex {
   int tile;
   int split;
@@ -24,26 +26,28 @@ KERNELS_DEVICE BlockIndex block_index_of(const LaunchConfig& config, int block) 
   return {tile, split};
 }
 
-/// Which of a pack's elements belong to the slice.
+/// Which of a pack's elements belong to the tile.
 struct Mask {
   unsigned bits;
 
   KERNELS_DEVICE bool has(int j) const { return (bits >> j & 1) != 0; }
 };
 
-/// Where a pack begins.
+/// The row and the column of a pack's first element.
 struct Coordinate {
   int64_t row;
   int64_t column;
 };
 
-/// All that a lane needs to find its packs in one tensor.
+/// All that a thread needs to find its packs in one tensor.
 struct StridedPointer {
   void* base;
   int64_t byte_stride;
 };
 
-/// `Channels` is 1 for slices of one channel, else the elements in a pack.
+/// One thread's view of its block's part of a tile. Steps are numbered from 0 within the block.
+/// `Channels` is the accumulators per thread: 1 for tiles of one channel, and otherwise the
+/// elements in a pack.
 template <class T, int Channels, Specialization Which>
 class TileIterator {
  public:
@@ -97,12 +101,14 @@ class TileIterator {
     return static_cast<int>(static_cast<unsigned>(steps_ + loads_per_thread - 1) /
                             loads_per_thread);
   }
-  /// The steps in which this lane has a pack. They are the block's first ones.
+  /// The steps in which this thread has a pack. They are the block's first ones.
   KERNELS_DEVICE int thread_steps() const { return thread_steps_; }
-  /// One fewer, if its last pack reaches past the tensor's end.
+  /// The steps whose packs a vector load may read: one fewer, if the last pack reaches past the
+  /// tensor's end.
   KERNELS_DEVICE int loadable_steps() const { return loadable_steps_; }
 
-  /// True only if all of the pack belongs to the slice, and for nearly all such packs.
+  /// Whether a pack needs no mask. It is never true of a pack with foreign elements, and is true of
+  /// nearly all others.
   KERNELS_DEVICE bool is_whole(int step) const {
     if constexpr (has_whole_packs(specialization)) {
       return true;
@@ -116,8 +122,9 @@ class TileIterator {
     }
   }
 
-  /// Whether a fold must leave some of the pack out. A lane that keeps its elements apart folds
-  /// those of other slices too, as nothing comes of that.
+  /// Whether a fold must mask the pack. With one accumulator for each element, those of
+  /// neighbouring tiles are accumulated but never merged, so only the tensor's last pack needs a
+  /// mask.
   KERNELS_DEVICE bool needs_mask(int step) const {
     return unaligned() && (Channels == 1 ? !is_whole(step) : step >= loadable_steps_);
   }
@@ -142,7 +149,7 @@ class TileIterator {
     }
   }
 
-  // The next two are the quick way, for a tensor that is reached by packs.
+  // The next two functions are the fast addressing, for a tensor that is accessed by packs.
 
   KERNELS_DEVICE StridedPointer pointer_into(const TensorRef& tensor) const {
     T* base = static_cast<T*>(tensor.base);
@@ -160,10 +167,10 @@ class TileIterator {
     return reinterpret_cast<T*>(static_cast<char*>(pointer.base) + bytes);
   }
 
-  // The next two are for slices of several channels.
+  // The next two functions are for tiles of several channels.
 
-  /// Calls `take(j, channel)` with the slice's channel for each element of the lane's packs. One
-  /// that has none gets any.
+  /// Calls `take(j, channel)` for each element j of the thread's packs, with its channel within the
+  /// tile. An element outside the tile gets an arbitrary valid channel.
   template <class Take>
   KERNELS_DEVICE void for_each_channel(const Take& take) const {
     if (tiling_.tile_columns == tiling_.tile_channels.divisor() && !unaligned()) [[likely]] {
@@ -178,8 +185,8 @@ class TileIterator {
     }
   }
 
-  /// Calls `take(j, position)` for the lane's own elements, with a step seen as [samples, slice
-  /// channels, plane].
+  /// Calls `take(j, position)` for each element j that belongs to the tile. The position is the
+  /// element's flat index within a step, which is seen as [samples, tile channels, plane].
   template <class Take>
   KERNELS_DEVICE void for_each_position(const Take& take) const {
     if (thread_index() >= tiling_.active_threads || thread_mask_ == 0) return;
@@ -197,7 +204,7 @@ class TileIterator {
  private:
   static constexpr unsigned whole = (1U << width) - 1;
 
-  /// The elements from `first` up to `end`. Either can be outside the pack.
+  /// The mask of the elements from `first` up to `end`. Either can be outside the pack.
   static KERNELS_DEVICE unsigned mask_of(int first, int end) {
     return whole >> (width - std::clamp(end, 0, int{width})) & whole << std::max(first, 0);
   }
@@ -206,7 +213,7 @@ class TileIterator {
     return static_cast<int>(first_) + step * step_stride_;
   }
 
-  /// The elements of a run's first pack that come before it.
+  /// How many elements of a row's first pack come before the tile.
   KERNELS_DEVICE int head_of(int row) const {
     if constexpr (has_whole_packs(specialization)) return 0;
     const unsigned start = static_cast<unsigned>(row) * static_cast<unsigned>(tiling_.row_length) +
@@ -215,18 +222,19 @@ class TileIterator {
   }
 
   const Tiling& tiling_;
-  /// The slice's first column.
+  /// The tile's first column.
   int64_t begin_;
   int steps_;
   int thread_steps_;
   int loadable_steps_;
-  /// The lane's first row and the rows between its steps. With one channel they count packs.
+  /// The thread's first row, and the rows from one of its steps to the next. In a tile of one
+  /// channel, both count packs instead.
   int64_t first_;
   int step_stride_;
-  /// What there is of the lane's last pack.
+  /// The elements of the thread's last pack that lie within the tensor.
   unsigned tail_mask_ = whole;
-  /// With several channels: the lane's row within a step, its first column within the slice, and
-  /// its part of each pack.
+  /// In a tile of several channels: the thread's row within a step, its first column within the
+  /// tile, and the mask of each of its packs.
   int row_in_step_ = 0;
   int column_in_tile_ = 0;
   unsigned thread_mask_ = whole;

@@ -1,16 +1,37 @@
-// How a grid covers batchnorm's data tensors. The host fills these in.
+// How a grid covers batchnorm's data tensors. The host fills these structs in. Start reading here.
 //
 // Kernels see the data in x's stride order and without gaps, as [samples, channels, plane]. With
-// channels last the plane is 1, and every pixel is a sample. A slice is a range of channels, and so
-// one run of elements in each sample. The blocks of its team take its packs in steps of one per
-// lane.
+// channels last the plane is 1, and every pixel is a sample. A row is one sample. A tile is a range
+// of channels, and so a range of columns in every row. A block goes through its tile in steps, and
+// in each step a thread takes one pack of 16 bytes. The examples have blocks of 4 threads, and show
+// the thread that takes each pack.
 //
-// Packs are counted from the tensor's start, so a run can begin or end inside one. Such a cut is
-// ragged: a lane loads the whole pack, and uses only its own part.
+// A tile of one channel, as in NCHW. Its packs are numbered row after row, and dealt out in that
+// order. A thread has one accumulator.
 //
-// Slices that share sectors of memory are slow. Where the count of channels makes them, a row can
-// be several laps instead: samples whose channels are sliced as if they were different ones. All
-// slices are then one team.
+//              tile 0: channel 0    tile 1: channel 1
+//   sample 0   [t0] [t1] [t2]       [t0] [t1] [t2]        step 0 is the first four packs,
+//   sample 1   [t3] [t0] [t1]       [t3] [t0] [t1]        and step 1 the next four
+//   sample 2   [t2] [t3] [t0]       [t2] [t3] [t0]
+//
+// A tile of several channels, as in NHWC or with a short plane. A step is whole rows, so a thread
+// stays in the same columns. It has one accumulator for each element of its pack.
+//
+//              tile 0: channels 0-15    tile 1: channels 16-31
+//   pixel 0    [t0] [t1]                [t0] [t1]         step 0
+//   pixel 1    [t2] [t3]                [t2] [t3]
+//   pixel 2    [t0] [t1]                [t0] [t1]         step 1
+//   pixel 3    [t2] [t3]                [t2] [t3]
+//
+// Where tiles are too few to fill the device, several blocks split each tile's steps (split-K). The
+// blocks whose partial statistics are merged are a split group; see grid_reduce.hpp.
+//
+// Packs are counted from the tensor's start, so a tile's columns can begin or end inside one. Such
+// a tiling is unaligned: a thread loads the whole pack, and masks off what belongs to other tiles.
+//
+// Tiles that share sectors of memory are slow. Where an odd count of channels causes that, a row
+// can be several coalesced samples, whose channels are tiled as if they were different ones. A
+// channel then recurs in several tiles, so all blocks of the grid are one split group.
 #pragma once
 
 #include "kernels/common/indexer.hpp"
@@ -20,105 +41,117 @@
 
 namespace kernels::detail::batchnorm {
 
-/// One thread does each channel's arithmetic.
+/// A tile has at most one channel for each thread, since one thread does each channel's arithmetic.
 inline constexpr int max_tile_channels = block_threads;
 inline constexpr int step_bytes = 16 * block_threads;
 inline constexpr int fragment_bytes = loads_per_thread * step_bytes;
-/// The shared memory that hands several channels' coefficients to the lanes.
+/// The shared memory through which broadcast() hands several channels' coefficients to the threads.
 inline constexpr int coefficient_table_bytes = 16 * max_tile_channels;
-/// Of a team.
+/// The most blocks in a split group.
 inline constexpr int max_splits = 1 << 16;
-/// x, dy, and the residual or y.
+/// The data inputs are x, dy, and the residual or y.
 inline constexpr int max_inputs = 3;
 
+/// How the channels are cut into tiles, and how a block's threads cover a tile.
 struct Tiling {
   int64_t elements = 0;
   int64_t channels = 0;
   int64_t plane = 1;
-  /// A row is `repeats` samples. It is several only where one slice has all channels, and that
-  /// makes whole packs of them.
+  /// A row is several samples in two cases, which exclude each other. In the first, a single tile
+  /// has all channels, and this many samples make whole packs.
   int samples_per_tile_row = 1;
-  /// Or it is `laps` samples, of `lap_channels` each.
+  /// In the second, this many samples of `sample_channels` each are coalesced, and cut into tiles
+  /// together.
   int coalesced_samples = 1;
   SmallDivider sample_channels;
   int64_t rows = 0;
   int64_t row_length = 0;
-  /// A slice's elements in a row. The last slice's can be fewer.
+  /// A tile's elements in one row. The last tile can have fewer.
   int64_t tile_columns = 0;
 
   SmallDivider tiles;
   SmallDivider tile_channels;
-  /// `plane` again, in slices of several channels.
+  /// `plane` as a divider, for tiles of several channels.
   SmallDivider short_plane;
-  /// The most packs that a slice touches in a row.
+  /// The most packs that a tile touches in one row.
   SmallDivider packs_per_row;
   bool unaligned = false;
-  /// In slices of one channel, the `whole_packs` from `first_whole_pack` on are whole in every row.
+  /// In tiles of one channel, the `whole_packs` from `first_whole_pack` on need no mask in any row.
   int first_whole_pack = 0;
   int whole_packs = 0;
-  /// The threads that take packs. With several channels they cover `step_rows` rows, so that each
-  /// element of a lane's pack has the same channel in every step.
+  /// The threads that take packs. In a tile of several channels they cover `rows_per_step` whole
+  /// rows, and the block's other threads are idle.
   int active_threads = block_threads;
   int rows_per_step = 0;
-  /// Threads for each channel when they merge, as a power of two.
+  /// The threads in a ChannelGroup, as a power of two.
   int group_size_log2 = 0;
 };
 
-/// How the blocks share each slice's steps.
+/// How each tile's steps are split among `count` blocks, like CUB's GridEvenShare.
 struct Splits {
   SmallDivider count;
-  /// The first `longer` members take one more.
+  /// The steps of each split. The first `longer_splits` take one more.
   int steps = 0;
   int longer_splits = 0;
-  /// A slice's last step has packs for only these threads.
+  /// The index of a tile's last step, and the threads that have a pack in it.
   int last_step = 0;
   int last_step_threads = 0;
-  /// Whether the members take steps in turn, or each a range of them.
+  /// Whether split k takes the steps k, k + count, ..., or a contiguous range of them.
   bool interleaved = false;
-  /// Whether a team's blocks follow each other in the grid, or the slices' do.
+  /// Whether consecutive blocks of the grid are the splits of one tile, or the same split of
+  /// consecutive tiles.
   bool splits_adjacent = false;
-  /// Starts at the end, which is what the cache still holds after an earlier pass.
+  /// Whether the grid starts at the tensor's end, which the L2 cache still holds after an earlier
+  /// pass.
   bool backwards = false;
 
   constexpr int max_steps() const { return steps + (longer_splits > 0 ? 1 : 0); }
 };
 
-/// The inputs pass through a ring in shared memory, whose slots hold a batch of steps of each.
+/// The circular buffer of PipelinedLoader, in shared memory. Each stage holds one fragment, which
+/// is `loads_per_thread` steps, of each input that is folded.
 struct Pipeline {
   SmallDivider stages;
   int stage_bytes = 0;
-  /// The batches that are fetched ahead of the one in use: 0 to 2.
+  /// The fragments that are fetched ahead of the one in use: 0 to 2.
   int prefetch_distance = 0;
-  /// Going forward, no fold needs the residual. It has just enough slots of its own, from here on.
+  /// Going forward, only the output needs the residual, so it is never cached. It has just enough
+  /// stages of its own, from this offset on.
   int residual_offset = 0;
   int residual_stage_mask = 0;
-  /// A kernel without a ring has just the table that its lanes merge through.
+  /// The launch's dynamic shared memory. Without a pipeline, that is only the table of
+  /// reduce_in_rounds().
   int bytes = 0;
 };
 
-/// Where each team posts its partials: [teams, rows + 1, words, channels]. It has a row for each
-/// member of a slice and each lap, and a last one for totals.
+/// The global memory where blocks publish their partials, as [split groups, rows + 1, words of a
+/// partial, channels]. A split group has a row for each split and coalesced sample, and a last row
+/// for the totals.
 struct PartialsBuffer {
   std::uint64_t* words = nullptr;
   int rows = 1;
+  /// The channels of one split group.
   int channels = 0;
-  /// The channels are merged in this many groups. With one, every member merges all partials.
+  /// The merge divides the channels into this many chunks of `chunk_channels`. With one chunk and
+  /// no coalesced samples, every block merges all partials. Otherwise the merge has two levels.
   SmallDivider chunks;
   int chunk_channels = 0;
   int group_size_log2 = 0;
-  /// Without waiting, the kernel ends with its post, and another one merges.
+  /// Whether the blocks wait for each other's partials. Otherwise the kernel ends once it has
+  /// published them, and a second kernel merges.
   bool single_pass = false;
-  /// The looks that a block takes before it computes what is missing.
+  /// How often a thread polls before its block recomputes a late partial itself.
   int max_spins = 0;
 };
 
+/// The geometry of one launch.
 struct LaunchConfig {
   Tiling tiling;
   Splits splits;
   Pipeline pipeline;
   PartialsBuffer partials;
 
-  /// Whether each block has its channels to itself, and so needs no board.
+  /// Whether each block has its channels to itself, and so needs no partials buffer.
   constexpr bool is_unsplit() const { return partials.rows == 1; }
   constexpr int64_t blocks() const {
     return int64_t{tiling.tiles.divisor()} * splits.count.divisor();

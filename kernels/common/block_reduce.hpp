@@ -1,5 +1,5 @@
-// Merges partial results across the threads of a block, as trees in a fixed order.
-// Every thread of the block must make these calls.
+// Reductions across the threads of a wavefront or a block, like CUB's WarpReduce and BlockReduce.
+// They are trees in a fixed order, so their results repeat bit for bit.
 #pragma once
 
 #include "kernels/common/shapes.hpp"
@@ -31,8 +31,8 @@ KERNELS_DEVICE T* shared_array() {
   return array;
 }
 
-/// Merges within groups of `lanes` adjacent lanes, a power of two. The whole wave must call it.
-/// Lanes that are fewer than `First` apart stay apart.
+/// A butterfly reduction within each group of `lanes` adjacent lanes, a power of two. All lanes of
+/// the wavefront must call it. It starts at the distance `First`, so nearer lanes are not merged.
 template <int First = 1, class Partial, class Merge>
 KERNELS_DEVICE Partial warp_reduce(Partial mine, int lanes, const Merge& merge) {
   if constexpr (First < platform::fast_shuffle_lanes) {
@@ -45,8 +45,9 @@ KERNELS_DEVICE Partial warp_reduce(Partial mine, int lanes, const Merge& merge) 
   }
 }
 
-/// Merges within groups of `lanes` adjacent threads, a power of two. The group's first thread
-/// gets the result. Two calls share their memory, so a barrier must lie between them.
+/// Reduces within each group of `group_size` adjacent threads, a power of two. The group's first
+/// thread gets the result. The whole block must call it, and two calls need a barrier between them,
+/// as they use the same shared memory.
 template <class Partial, class Merge>
 KERNELS_DEVICE Partial block_reduce(Partial mine, int group_size, const Merge& merge) {
   const int wave = platform::wave_size();
@@ -62,9 +63,9 @@ KERNELS_DEVICE Partial block_reduce(Partial mine, int group_size, const Merge& m
                      group_size / wave, merge);
 }
 
-/// Sees the block as `rows` x `lanes` threads with `Width` partials each, and merges down the
-/// rows. Calls `take(lane, j, partial)` once for each lane and j < Width, spread over the threads
-/// so that neighbours take neighbouring outputs.
+/// Sees the block as `rows` x `columns` threads with `Width` partials each, and reduces down each
+/// column. Calls `take(column, j, partial)` once for each column and j < Width, such that adjacent
+/// threads take adjacent outputs. The whole block must call it.
 template <class Partial, int Width, class Merge, class Take>
 KERNELS_DEVICE void block_reduce_columns(const Partial (&mine)[Width], int rows, int columns,
                                          const Merge& merge, const Take& take) {
@@ -76,8 +77,8 @@ KERNELS_DEVICE void block_reduce_columns(const Partial (&mine)[Width], int rows,
   Partial* table = shared_array<Partial, round * pitch>();
   const int thread = thread_index();
 
-  // With fewer outputs than threads, adjacent lanes of a wave share an output's rows. Each still
-  // takes several, so that most waves have nothing to do.
+  // With fewer outputs than threads, adjacent lanes divide an output's rows among them. Each still
+  // takes several rows, so that most wavefronts have nothing to do.
   constexpr int min_rows_each = 4;
   const int outputs = columns * round;
   const int lanes_per_output_log2 = tree_sum<5>([&](int log2) {
@@ -87,7 +88,7 @@ KERNELS_DEVICE void block_reduce_columns(const Partial (&mine)[Width], int rows,
   const int lanes_per_output = 1 << lanes_per_output_log2;
   const int first_row = thread & (lanes_per_output - 1);
 
-  // The many rounds of a small table share their code.
+  // A small table takes many rounds, which are not unrolled.
   [[maybe_unused]] constexpr int unrolled = max_bytes == 64 ? Width / round : 1;
   KERNELS_UNROLL_BY(unrolled)
   for (int first = 0; first < Width; first += round) {

@@ -1,9 +1,17 @@
-// The traversal for a kept fastest axis. A lane owns one pack's worth of outputs, and the rows of
-// the block share their depth. A narrow matrix takes few lanes and many rows, so a wave still reads
-// memory in one piece. The members mean what RowWalk's do.
+// The traversal for a kept fastest axis. The block is two-dimensional: along x each thread owns one
+// pack of outputs, and along y the threads divide the reduced axes among them. A narrow matrix gets
+// a narrow and tall block, so that a wavefront's loads are still contiguous. The interface is
+// RowTraversal's.
 //
-// Where packs are not whole and aligned, a lane gathers its outputs one by one. They are then
-// spaced apart, so that in each load neighbouring lanes take neighbouring elements.
+// With a block of 2 x 2 threads and packs of 4, each digit is the thread that loads that element:
+//
+//               outputs 0-3  outputs 4-7
+//   reduced 0:  [0 0 0 0]    [1 1 1 1]
+//   reduced 1:  [2 2 2 2]    [3 3 3 3]
+//   reduced 2:  [0 0 0 0]    [1 1 1 1]
+//
+// Where packs are not whole and aligned, a thread gathers its outputs one by one. Those are then
+// striped (0 1 0 1 0 1 0 1), so that each load is still coalesced.
 #pragma once
 
 #include "kernels/common/block_reduce.hpp"
@@ -52,12 +60,12 @@ class ColumnTraversal {
                          });
   }
 
-  /// Whether a lane sees the whole depth of its outputs, and so has nothing to merge.
+  /// Whether each thread sees all the elements of its outputs, and so has nothing to merge.
   KERNELS_DEVICE bool threads_work_alone() const {
     return shape_.block_height == 1 && shape_.partition.splits == 1;
   }
 
-  /// For lanes that work alone. `tensor` holds the outputs in their order.
+  /// Stores the outputs of a thread that works alone. `tensor` holds the outputs in their order.
   KERNELS_DEVICE void store_outputs(T* tensor, const Pack<T, outputs>& values) const {
     const Position position = position_of(thread_x_);
     if (thread_y_ > 0 || position.outer >= shape_.outer_size) return;
@@ -70,7 +78,7 @@ class ColumnTraversal {
   }
 
  private:
-  /// A lane's first output, and the columns from one of its outputs to the next.
+  /// A thread's first output, and the columns from one of its outputs to the next.
   struct Position {
     int64_t outer;
     int64_t column;

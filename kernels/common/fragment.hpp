@@ -1,5 +1,6 @@
-// A batch is what a lane loads before it uses any of it. Traversals hand batches to kernels, which
-// see `size` elements for each of the lane's `outputs`, and need not know how they lie in memory.
+// A fragment is the packs that a thread loads before it uses any (CUB's items per thread). A
+// traversal hands fragments to the kernel, which sees `size` elements for each of the thread's
+// `outputs`, and need not know how they lie in memory.
 #pragma once
 
 #include "kernels/common/pack.hpp"
@@ -11,23 +12,24 @@ namespace kernels::detail {
 enum class Packing : std::uint8_t {
   along_reduced,    ///< A pack holds elements of one output.
   across_outputs,   ///< A pack holds one element of each output.
-  across_gathered,  ///< Likewise, but it may be short, strided or misaligned.
+  across_gathered,  ///< The same, in a short, strided or misaligned pack.
 };
 
 template <class T, int Packs, int Width, Packing packing>
 struct Fragment {
   static constexpr bool along = packing == Packing::along_reduced;
   static constexpr int outputs = along ? 1 : Width;
-  /// The elements of one output in a pack, and in the batch.
+  /// The elements of one output in a pack, and in the whole fragment.
   static constexpr int per_pack = along ? Width : 1;
   static constexpr int size = Packs * per_pack;
 
-  /// A batch at the end of the depth has absent packs.
+  /// A fragment at the end of the reduced axes has absent packs.
   bool present[Packs];
   int64_t offset[Packs];
   /// The position of each pack's first element within the reduced axes.
   int64_t first_index[Packs];
-  /// Between a pack's elements: of their indices when along the depth, else of their offsets.
+  /// The stride between a pack's elements: that of their indices in `along_reduced`, and otherwise
+  /// that of their offsets.
   int64_t stride;
   /// The elements in a gathered pack.
   int count;
@@ -43,7 +45,7 @@ struct Fragment {
 
   KERNELS_DEVICE bool has(int i) const { return present[i / per_pack]; }
 
-  /// -1 for an absent element.
+  /// The position of element `i` within the reduced axes, or -1 if it is absent.
   KERNELS_DEVICE int64_t index(int i) const {
     if constexpr (along) {
       return (has(i) ? first_index[i / Width] : -1) + i % Width * (has(i) ? stride : 0);

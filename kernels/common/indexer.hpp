@@ -1,4 +1,5 @@
-// Flat positions to offsets, without a division instruction. Built on the host, used in kernels.
+// Maps flat positions to offsets without a division instruction. The host builds these, and kernels
+// use them. Divider is CUTLASS's FastDivmod, and Indexer is PyTorch's OffsetCalculator.
 #pragma once
 
 #include <kernels/tensor.hpp>
@@ -18,7 +19,8 @@ constexpr Int ceil_div(Int a, std::type_identity_t<Int> b) {
   return a / b + (a % b != 0 ? 1 : 0);
 }
 
-/// For a count that is not far below 0. From here on it takes 32-bit instructions.
+/// min(count, most) as an int, so that what follows takes 32-bit instructions. `count` must not be
+/// far below 0.
 constexpr int at_most(int64_t count, int most) {
   return count < most ? static_cast<int>(count) : most;
 }
@@ -64,7 +66,8 @@ class BasicDivider {
 
 using SmallDivider = BasicDivider<int>;
 
-/// For any count. Nearly all are below 2^31, where a division takes a fifth of the instructions.
+/// Divides any count. Nearly all are below 2^31, where a division takes a fifth of the
+/// instructions.
 class Divider {
  public:
   constexpr Divider() = default;
@@ -117,9 +120,9 @@ struct BasicIndexer {
 };
 
 using Indexer = BasicIndexer<int64_t, int64_t>;
-/// For a block's tiles and steps, of which there are fewer than 2^31.
+/// An indexer for tiles and steps, of which there are fewer than 2^31.
 using TileIndexer = BasicIndexer<int, int64_t>;
-/// For places in shared memory.
+/// An indexer for offsets in shared memory.
 using SmallIndexer = BasicIndexer<int, int>;
 
 }  // namespace kernels::detail

@@ -94,8 +94,8 @@ KERNELS_DEVICE T narrow(Real value) {
   }
 }
 
-// The next two turn a run-time type into a compile-time one. On the host that picks a kernel; in a
-// kernel it is a branch that every lane takes alike. Planning has refused all other types.
+// The next two functions turn a run-time type into a compile-time one. On the host that picks a
+// kernel; in a kernel it is a uniform branch. Planning has refused all other types.
 
 template <class Visit>
 constexpr void with_float_type(DataType type, const Visit& visit) {

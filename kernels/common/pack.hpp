@@ -1,4 +1,4 @@
-// A pack is the elements that one lane moves with one instruction.
+// A pack is the elements that one thread moves with one vector load or store, of up to 16 bytes.
 #pragma once
 
 #include "kernels/common/numbers.hpp"
@@ -10,16 +10,16 @@
 
 namespace kernels::detail {
 
-/// What the cache is told of the bytes.
+/// The cache policy of a load or a store.
 enum class CacheHint : std::uint8_t {
-  streaming,
+  streaming,      ///< No kernel of ours touches the bytes again.
   keep,           ///< A later pass needs them.
   prefetch_line,  ///< Further loads soon take the rest of their cache line.
 };
 
 template <class T, int Width>
 struct alignas(sizeof(T) * Width) Pack {
-  // Held as whole words: an array of small elements would take a register for each.
+  // A pack is stored as whole words, as an array of small elements would take a register for each.
   using Word = std::conditional_t<(sizeof(T) < 4 && sizeof(T) * Width >= 4), uint32_t, BitsOf<T>>;
   static constexpr int element_bits = 8 * sizeof(T);
   static constexpr int per_word = 8 * sizeof(Word) / element_bits;

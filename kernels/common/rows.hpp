@@ -1,7 +1,15 @@
-// The traversal for a reduced fastest axis. A group of 1 to 256 adjacent lanes owns one output, and
-// reads its segments as aligned packs. The elements before the first pack boundary and after the
-// last are "loose" and go one by one, so odd lengths keep their 16-byte loads. With a stride other
-// than 1, every element is loose.
+// The traversal for a reduced fastest axis. A group of 1 to 256 adjacent threads owns one output,
+// and reads its row as aligned packs. The elements before the first pack boundary and after the
+// last are peeled off and loaded one by one, so odd lengths keep their 16-byte loads. With a stride
+// other than 1, every element is peeled.
+//
+// With 2 threads per row and packs of 4, each digit is the thread that loads that element:
+//
+//              head  packs                          tail
+//   output 0:        [0 0 0 0] [1 1 1 1] [0 0 0 0]  0 1
+//   output 1:  2 3   [2 2 2 2] [3 3 3 3] [2 2 2 2]
+//
+// Where further axes are reduced, an output has several such rows, which are called its segments.
 #pragma once
 
 #include "kernels/common/block_reduce.hpp"
@@ -15,7 +23,7 @@ class RowTraversal {
  public:
   using Element = T;
   using Shape = Rows;
-  /// Outputs per lane.
+  /// The outputs per thread.
   static constexpr int outputs = 1;
 
   KERNELS_DEVICE RowTraversal(const Rows& shape, int block)
@@ -28,12 +36,12 @@ class RowTraversal {
 
   KERNELS_DEVICE int split() const { return block_.split; }
 
-  /// Calls `visit(batch, load(batch))` for all of the lane's batches.
+  /// Calls `visit(fragment, load(fragment))` for each of the thread's fragments.
   template <class Load, class Visit>
   KERNELS_DEVICE void for_each_fragment(const Load& load, const Visit& visit) const {
     if (output_ >= shape_.outputs) return;
 
-    // The first loose element travels with the packs, rather than in a round trip of its own.
+    // The first peeled element is loaded ahead of the packs, so that its latency overlaps theirs.
     const int64_t peeled_count = shape_.segments * shape_.peeled.divisor();
     int64_t n = int64_t{block_.split} * threads_per_row() + thread_;
     Peeled peeled{};
@@ -59,8 +67,8 @@ class RowTraversal {
     }
   }
 
-  /// Calls `take(output, partial)` on one thread for each of the block's outputs, with the lanes'
-  /// partials merged.
+  /// Merges the threads' partials, and calls `take(output, partial)` on one thread for each of the
+  /// block's outputs.
   template <class Partial, class Merge, class Take>
   KERNELS_DEVICE void merge(const Partial (&mine)[outputs], const Merge& merge,
                             const Take& take) const {
@@ -100,7 +108,8 @@ class RowTraversal {
     return fragment;
   }
 
-  /// Where a pack starts, and the elements from there to its segment's end, or enough for a batch.
+  /// Where a pack starts. `rest` counts the elements from there to the segment's end, but no more
+  /// than a fragment can span.
   struct Cursor {
     int64_t offset;
     int64_t index;
@@ -121,7 +130,7 @@ class RowTraversal {
     const int pack_stride = width * threads_per_row();
     Packs fragment;
     fragment.stride = shape_.index_stride;
-    // A long segment holds several of the batch's packs, which share the cost of finding it.
+    // A long segment holds several of the fragment's packs, which share the cost of finding it.
     Cursor cursor{};
     KERNELS_UNROLL
     for (int p = 0; p < loads_per_thread; ++p) {

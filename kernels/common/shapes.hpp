@@ -1,5 +1,5 @@
-// How a grid covers a tensor that has kept axes (one output each) and reduced axes (the depth).
-// The host fills these in; rows.hpp and columns.hpp walk them. Offsets count
+// How a grid covers a tensor that has kept axes, with one output for each position among them, and
+// reduced axes. The host fills these in, and rows.hpp and columns.hpp traverse them. Offsets count
 // elements.
 #pragma once
 
@@ -13,14 +13,14 @@ namespace kernels::detail {
 
 using platform::block_threads;
 
-/// A lane issues this many packs' loads before it uses any.
+/// A thread issues the loads of this many packs before it uses any.
 inline constexpr int loads_per_thread = 4;
 
-/// The elements in a pack: 16 bytes, but no more than the 8 that a lane has registers to fold.
+/// The elements in a pack: 16 bytes' worth, but at most the 8 that a thread has accumulators for.
 constexpr int pack_width(int element_bytes) { return element_bytes == 1 ? 8 : 16 / element_bytes; }
 
-/// A tile is the outputs of one block. The depth is cut into steps, and `splits` blocks share a
-/// tile's steps in turn, so that the grid as a whole sweeps memory once.
+/// A tile is the outputs of one block. The reduced axes are cut into steps, and `splits` blocks
+/// take a tile's steps in turn (split-K), so that the grid as a whole passes over memory once.
 struct Partition {
   SmallDivider tiles;
   int splits = 1;
@@ -40,7 +40,7 @@ struct Partition {
 /// The fastest axis is reduced: each output has `segments` runs of `length` elements.
 struct Rows {
   Partition partition;
-  /// Lanes per output, as a power of two.
+  /// The threads that share an output, as a power of two.
   int threads_per_row_log2 = 0;
   int64_t outputs = 0;
   int64_t segments = 0;
@@ -49,17 +49,16 @@ struct Rows {
   /// Whether every segment is whole packs, given an aligned pointer.
   bool whole_packs = false;
 
-  /// Whether a lane's loads take one cache line in several parts. Told of a last use, the cache can
-  /// drop the line between them, and x is then read twice.
+  /// Whether a thread's loads take one cache line in several parts. With a streaming hint the cache
+  /// could drop the line between them, and x would be read twice.
   bool splits_cache_lines = false;
 
-  // The next four depend on the call's pointer.
-  /// Elements from the last pack boundary to the tensor's start.
+  // The next four fields depend on the call's pointer.
   int misalignment = 0;
-  /// The most whole packs in a segment, and the most elements outside them.
+  /// The most whole packs in a segment, and the most peeled elements.
   Divider packs;
   Divider peeled;
-  /// The batches of packs in a lane's depth.
+  /// The steps in an output's packs. In each, a thread loads one fragment.
   int steps = 0;
 
   int64_t index_stride = 0;
@@ -68,10 +67,11 @@ struct Rows {
   Indexer segment_index;
 };
 
-/// The fastest axis is kept: lines of `width` outputs, each output over `depth` elements.
+/// The fastest axis is kept: the outputs are `outer_size` x `width`, and each reduces `reduce_size`
+/// elements.
 struct Columns {
   Partition partition;
-  /// A block is `rows` x `lanes` threads. A lane owns one pack of a line.
+  /// A block is `block_height` x `block_width` threads. A thread owns one pack of outputs.
   SmallDivider block_width;
   int block_height = 1;
   int64_t outer_size = 0;
@@ -79,11 +79,11 @@ struct Columns {
   int64_t stride = 0;
   int64_t reduce_size = 0;
   Divider packs_in_width;
-  /// `lanes` again, to divide a position in a line by.
+  /// `block_width` again, as a divider for 64-bit positions.
   Divider gather_width;
   /// Whether every pack is whole and aligned. Otherwise it is moved element by element.
   bool whole_packs = false;
-  /// For sequences, which have a depth of their own each.
+  /// In a batch of sequences, each sample has a reduce size of its own.
   Sequences sequences;
   Divider outer_per_sample;
   Indexer outer_offset;

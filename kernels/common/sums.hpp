@@ -5,7 +5,7 @@
 
 namespace kernels::detail {
 
-/// Merges `term(First)` to `term(First + Count - 1)` as a tree.
+/// Reduces `term(First)` to `term(First + Count - 1)` as a balanced tree.
 template <int Count, int First = 0, class Term, class Merge>
 KERNELS_DEVICE auto tree_reduce(const Term& term, const Merge& merge) {
   if constexpr (Count == 1) {
@@ -21,8 +21,8 @@ KERNELS_DEVICE auto tree_sum(const Term& term) {
   return tree_reduce<Count>(term, [](auto a, auto b) { return a + b; });
 }
 
-/// A running sum with twice the precision of its terms. It takes one term per batch, so the extra
-/// instructions are shared among many elements.
+/// A running sum with twice the precision of its terms. It takes one term for each fragment of
+/// loads, so the extra instructions are shared among many elements.
 template <class Real>
 class RunningSum;
 
@@ -37,7 +37,7 @@ class RunningSum<float> {
   double sum_ = 0;
 };
 
-/// Carries its rounding error along (Kahan).
+/// The sum of doubles carries its rounding error along (Kahan summation).
 template <>
 class RunningSum<double> {
  public:

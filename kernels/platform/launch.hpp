@@ -5,23 +5,25 @@
 
 namespace kernels::platform {
 
-/// Every kernel runs blocks of this size: whole waves of 32 or 64, and what AMD advises.
+/// Every kernel runs blocks of this size: whole wavefronts of 32 or 64 lanes, and what AMD advises.
 inline constexpr int block_threads = 256;
 
 struct Launch {
-  /// Fewer than 2^31.
+  /// The grid's size, which is below 2^31.
   std::int64_t blocks = 0;
   void* stream = nullptr;
   /// False for a plain launch, of a kernel that does not call grid_dependency_wait().
   bool overlaps = true;
-  /// The size of launch_shared().
+  /// The size of dynamic_shared().
   int shared_bytes = 0;
 };
 
-/// In a kernel that uses launch_shared(), the `__shared__` variables take no more than this.
+/// The most that the `__shared__` variables may take in a kernel that also uses dynamic_shared().
+/// Schedules subtract it from a block's shared memory.
 inline constexpr int max_static_shared_bytes = 4608;
 
-/// 16 bytes from device memory to shared memory. Among several, the wanted ones come first.
+/// A copy of 16 bytes from global to shared memory. In an array of copies, the wanted ones come
+/// first.
 struct Copy {
   void* to;
   const void* from;

@@ -1,46 +1,63 @@
 // All that differs among the platforms. Each one's intrinsics.hpp defines, in kernels::platform:
 //
-//   may_copy_ahead                  whether DeviceFacts::copies_ahead can be true,
-//   may_load_directly               and whether it can be false
-//   held_packs                      the most that DeviceFacts::held_packs can be
-//   held(pack)                      a copy of one of those
-//   streaming_blocks(on_nvidia)     the launch bound of a kernel that holds nothing for later
-//   streaming_shared_bytes          what such a kernel may declare
-//   most_comparisons                whose results a lane can keep at once
+// Facts
+//   may_have_async_copy             whether DeviceFacts::has_async_copy can be true
+//   may_lack_async_copy             whether it can be false
+//   accumulation_packs              the most that DeviceFacts::accumulation_packs can be
+//   streaming_blocks(on_nvidia)     the launch bound of a kernel that caches nothing on chip
+//   streaming_shared_bytes          the shared memory that such a kernel may declare
+//   max_comparisons                 how many comparisons' results a thread can keep at once
+//   fast_shuffle_lanes              a shuffle with a constant mask below this is faster (DPP)
+//
+// Threads
+//   thread_index()                  the thread's index within its block
+//   wave_size()                     the lanes in a wavefront (a warp)
+//   shuffle_xor(word, mask)         the word of lane `self ^ mask`; all lanes must call it
+//
+// Steering the compiler
 //   parameters(first)               a kernel's first parameter; each call reads it afresh
-//   opaque(value)                   a copy in each lane's registers, which the compiler cannot
-//                                   trace: what follows from it is not computed ahead, and kept
-//   thread_index()                  within the block
-//   wave_size()                     lanes in a wave
-//   lane_xor(word, mask)            the word of lane `self ^ mask`; the whole wave must call it
-//   quick_lanes                     below this, a constant mask makes that faster
-//   load_once(p), store_once(p, v)  16 bytes that no kernel of ours touches again
-//   load_part(p)                    16 bytes of a cache line that further loads soon take
+//   opaque(value)                   an optimization barrier: nothing that depends on the result is
+//                                   hoisted above it and kept in registers
+//   read_accumulation_registers(p)  a copy of a pack that is to live in AMD's AGPRs
+//
+// Memory
+//   load_streaming(p)               loads 16 bytes that no kernel of ours reads again
+//   store_streaming(p, v)           stores such bytes
+//   load_prefetching(p)             loads 16 bytes, and prefetches the rest of their cache line
+//   dynamic_shared()                the block's shared memory of Launch::shared_bytes
+//   copy_async(copies, streaming)   starts copies to shared memory (cp.async)
+//   commit_async_copies()           makes a group of the thread's copies since the last commit
+//   wait_async_copies(groups)       waits until at most the last 0 to 2 groups are in flight
+//
+// Relaxed atomics at device scope
+//   load_relaxed(p)                 loads 64 bits
+//   store_relaxed(p, word)          stores 64 bits
+//   atomic_cas(p, old, word)        stores 64 bits if `*p` is still `old`
+//   atomic_max(p, word)             takes a 32-bit unsigned maximum
+//   backoff()                       sleeps briefly inside a spin loop
+//
+// Arithmetic
 //   and_xor(a, b, c)                (a & b) ^ c
-//   max_halves(a, b)                of each of the two 16-bit unsigned integers in a word
-//   product(a, b)                   rounded, and never fused with a sum that follows
+//   max_halves(a, b)                the maximum of each 16-bit unsigned half of two words
+//   product(a, b)                   a * b, rounded, and never fused with a sum that follows
 //   max_or_nan(a, b)                the greater, or NaN if either is
 //   has_max_or_nan                  whether that is one instruction
-//   max_number(a, b)                the greater, or a if b is NaN; a must not be
-//   quick_exp(x)                    within 2 + 2 |x| last places; a subnormal result may be 0
-//   quick_reciprocal(x)             within 1 last place; likewise
+//   max_number(a, b)                the greater, or a if b is NaN; a must not be NaN
+//   quick_exp(x)                    within 2 + 2 |x| ulps; a subnormal result may be 0
+//   quick_reciprocal(x)             within 1 ulp; a subnormal result may be 0
+//
+// Conversions
 //   half_to_float(bits)
 //   to_half_pair(a, b)              two floats rounded to nearest even, a in the low bits
 //   to_bfloat16_pair(a, b)
 //   encodes(type), decodes(type)    whether the hardware does the next two for an element type
-//   encode_word<type>(value, top)   a word of codes for value(0), value(1), ..., saturating at top
+//   encode_word<type>(value, max)   a word of codes for value(0), value(1), ..., saturating at max
 //   decode_byte<type>(code)
-//   launch_shared()                 the block's shared memory of Launch::shared_bytes
-//   start_copies(copies, last_use)  may return before the bytes have come
-//   end_copy_group()                of the thread's copies since the last such call
-//   await_copies(groups)            until no more than the last 0 to 2 groups are under way
-//   peek(p), store_relaxed(p, word)          a 64-bit relaxed atomic, among all blocks
-//   post_over(p, old, word)         likewise, if it still holds `old`
-//   raise_to(p, word)               a 32-bit unsigned maximum, atomic among all blocks
-//   pause()                         between two peeks
+//
+// Launches
 //   grid_dependency_wait()          waits for the stream's earlier work; see below
 //   launch_dependents()             lets the stream's next kernel start
-//   max_launch_blocks, enqueue()    the runtime's launch, and the largest grid it takes
+//   enqueue(), max_launch_blocks    the runtime's launch, and the largest grid that it takes
 //
 // On NVIDIA GPUs from compute capability 9.0, kernels use programmatic dependent launch: one may
 // start before the kernel ahead of it on the stream has finished. That gives two rules.
@@ -68,7 +85,7 @@
 
 namespace kernels::platform {
 
-// Declared everywhere, for `if constexpr` to discard.
+// These three are declared on every platform, so that `if constexpr` can discard their calls.
 template <DataType type, class Value>
 KERNELS_DEVICE std::uint32_t encode_word(const Value& value, float greatest);
 template <DataType type>
@@ -76,7 +93,8 @@ KERNELS_DEVICE float decode_byte(std::uint32_t code);
 template <class T>
 KERNELS_DEVICE T read_accumulation_registers(const T& pack);
 
-/// A kernel's second parameter. Grids beyond the runtime's limit are launched in slices.
+/// A kernel's second parameter. A grid beyond the runtime's limit is launched in chunks, so kernels
+/// call block() rather than read blockIdx.
 struct Grid {
   int first_block;
 

@@ -11,14 +11,16 @@ struct DeviceFacts {
   int shared_bytes = 0;
   int reserved_shared_bytes = 0;
   int block_shared_bytes = 0;
-  /// Of the last level.
+  /// The size of the last-level cache.
   int cache_bytes = 0;
-  /// Whether start_copies() returns before the bytes have come. If not, batchnorm loads its inputs
-  /// straight to registers.
+  /// Whether copy_async() returns before the bytes have arrived. Otherwise it goes through
+  /// registers.
   bool has_async_copy = false;
-  /// The 16-byte packs that a lane can keep in registers, where a compute unit has just one block.
+  /// The 16-byte packs that fit a thread's accumulation registers (AGPRs), when its block has a
+  /// compute unit to itself.
   int accumulation_packs = 0;
-  /// The blocks of any streaming kernel in a compute unit, or 0 where each has a number of its own.
+  /// The resident blocks per compute unit of every streaming kernel, or 0 where each kernel has a
+  /// number of its own.
   int streaming_blocks = 0;
   /// Whether blocks that wait for each other have been measured on such a device.
   bool waits_well = false;

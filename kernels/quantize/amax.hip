@@ -1,7 +1,8 @@
-// NVFP4's tensor scale, from the greatest finite magnitude.
+// NVFP4's tensor scale, from the amax of the finite elements.
 //
-// The scale grows with the magnitude, and its bits with it. So each block raises the result to what
-// its own elements need: the order makes no difference, and there are no partials to keep.
+// The scale grows with the amax, and its bits with it. So each thread block takes an atomic maximum
+// with the scale that its own elements need: the order makes no difference, and there are no
+// partials to keep.
 #include "kernels/common/block_reduce.hpp"
 #include "kernels/quantize/row_tile.hpp"
 #include "kernels/quantize/scales.hpp"
@@ -23,7 +24,7 @@ __global__ void __launch_bounds__(block_threads)
 template <class T>
 __global__ void __launch_bounds__(block_threads)
     update_tensor_scale(KERNELS_PARAMETER TensorScaleArgs args, platform::Grid grid) {
-  // Backwards, so that the cache holds what the quantization reads first.
+  // The grid goes backwards, so that the cache ends up holding what the quantization reads first.
   const RowTile tile(args.geometry, args.tiling, args.grid_size - 1 - grid.block());
   platform::grid_dependency_wait();
   platform::launch_dependents();

@@ -38,7 +38,7 @@ struct Minifloat {
   static constexpr uint32_t max_code = specials == Specials::ieee ? sign - 1 - (1U << MantissaBits)
                                        : specials == Specials::last_code ? sign - 2
                                                                          : sign - 1;
-  /// What a block with a NaN scale is filled with: NaN where the type has one.
+  /// What a scale block with a NaN scale is filled with: NaN where the type has one.
   static constexpr uint32_t invalid_code = specials == Specials::none   ? 0
                                            : specials == Specials::fnuz ? sign
                                                                         : sign - 1;

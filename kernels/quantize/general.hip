@@ -1,7 +1,8 @@
-// Blocks of any shape, and tensors of any strides, an element at a time.
+// The general path: scale blocks of any shape and tensors of any strides, element by element.
 //
-// One kernel finds the scales. Another converts pieces along the codes' rows, and looks each scale
-// up as it comes to its block. So quantization reads its input twice here.
+// One kernel finds the scales, with a group of threads for each scale block. In another, each
+// thread converts 8 elements along the codes' rows, and looks up each scale as it enters its scale
+// block. So quantization reads its input twice here.
 #include "kernels/common/block_reduce.hpp"
 #include "kernels/quantize/scales.hpp"
 #include "kernels/quantize/vec8.hpp"
@@ -13,7 +14,7 @@
 namespace kernels::detail::quantize {
 namespace {
 
-/// The first element of one of a block's runs. Beyond the tensor's edge, its length is 0.
+/// One of the runs that a scale block consists of. Beyond the tensor's edge, its length is 0.
 struct Run {
   Offsets offsets;
   int64_t length = 0;
@@ -72,7 +73,7 @@ __global__ void __launch_bounds__(block_threads)
   });
 }
 
-/// A thread's piece.
+/// A thread's 8 elements, which may have any stride and cross scale blocks.
 class StridedVec {
  public:
   KERNELS_DEVICE StridedVec(const ElementArgs& args, int block)
@@ -92,7 +93,8 @@ class StridedVec {
     count = at_most(along.extent - first_, vec_size);
   }
 
-  /// Calls `visit(i, number)` for each element, with `number_of(offset)` of its block's scale.
+  /// Calls `visit(i, number)` for each element, where `number` is `number_of(offset)` for the
+  /// offset of the element's scale.
   template <class NumberOf, class Visit>
   KERNELS_DEVICE void for_each(const NumberOf& number_of, const Visit& visit) const {
     const Division<int64_t> start = along.scale_block.divide(first_);
@@ -106,7 +108,7 @@ class StridedVec {
   }
 
   const Dim& along;
-  /// The scale's lacks the part along the piece.
+  /// `offsets.scale` leaves out the pack dim. for_each() adds that for each scale block.
   Offsets offsets;
   int count = 0;
 

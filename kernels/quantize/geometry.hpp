@@ -9,8 +9,9 @@
 
 namespace kernels::detail::quantize {
 
-/// What a block's index along one dim adds to its scale's offset. The tiled layouts give each of
-/// three groups of the index's bits a stride, and the linear one has only the high group.
+/// What a scale block's index along one dim adds to its scale's offset. The tiled (swizzled)
+/// layouts give each of three groups of the index's bits a stride, and the linear one has only the
+/// high group.
 struct ScaleStrides {
   int64_t high = 0;
   int high_shift = 0;
@@ -27,7 +28,7 @@ struct ScaleStrides {
   }
 };
 
-/// In elements.
+/// The offsets of an element's value, code and scale, each in elements of its own tensor.
 struct Offsets {
   int64_t value = 0;
   int64_t code = 0;
@@ -36,9 +37,10 @@ struct Offsets {
 
 struct Dim {
   int64_t extent = 1;
-  /// The extent of a block.
+  /// The extent of a scale block.
   Divider scale_block;
-  /// The parts that a traversal cuts it into: elements, pieces, blocks, stretches or tiles.
+  /// How many parts a traversal cuts the dim into. A part is an element, a Vec8, a scale block or a
+  /// tile.
   Divider parts;
   int64_t value_stride = 0;
   int64_t code_stride = 0;
@@ -75,7 +77,7 @@ struct Geometry {
     }
   }
 
-  /// Where the parts of the dims from `first` on are elements.
+  /// The offsets of a position among the dims from `first` on, whose parts must be single elements.
   constexpr Offsets offsets(int64_t position, int first) const {
     Offsets sum;
     split(position, first, [&](int d, int64_t index) { dims[d].advance(sum, index); });
@@ -83,8 +85,8 @@ struct Geometry {
   }
 };
 
-/// The places in tiled scales that belong to no block. Each matrix has a band of them below its
-/// rows, and one to their right.
+/// The entries of tiled scales that belong to no scale block. Each matrix has a band of them below
+/// its rows, and one to their right.
 struct Padding {
   int64_t count = 0;
   int64_t rows = 0;

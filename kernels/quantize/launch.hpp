@@ -12,16 +12,16 @@ namespace kernels::detail::quantize {
 
 using platform::block_threads;
 
-/// A piece is the elements that a lane converts together: whole bytes at 4, 6 or 8 bits each.
+/// A thread converts a vector of 8 elements together, which is whole bytes at 4, 6 or 8 bits each.
 inline constexpr int vec_size_log2 = 3;
 inline constexpr int vec_size = 1 << vec_size_log2;
-/// Rows and tiles take blocks whose length is a power of two, from this one on.
+/// Row tiles and square tiles take scale blocks whose length is a power of two, from this one on.
 inline constexpr int min_scale_block = 2 * vec_size;
 
 inline constexpr int vecs_per_thread = 4;
-/// The pieces of four lanes are whole words at 6 bits too.
+/// The vectors of four threads are whole words at 6 bits too.
 inline constexpr int min_row_tile_threads = 4;
-/// A block's lanes must lie within a wave.
+/// The threads of a scale block must lie within one wavefront.
 inline constexpr int max_row_scale_block = 32 * vec_size;
 
 inline constexpr int tile_log2 = 7;
@@ -32,12 +32,12 @@ constexpr int code_word_bytes(int bits) { return bits == 4 ? 4 : 8; }
 
 enum class Direction : std::uint8_t { encode, decode };
 
-/// How a block's scale follows from its greatest magnitude.
+/// How a scale follows from its scale block's amax, the greatest magnitude.
 struct Scaling {
   DataType type = DataType::e8m0;
   ScaleRounding rounding = ScaleRounding::rceil;
   bool power_of_two = false;
-  /// Null for 1.
+  /// A null tensor scale stands for 1.
   const float* tensor_scale = nullptr;
 };
 
@@ -46,7 +46,7 @@ struct Scaling {
 /// The f16, bf16 or f32 tensor.
 struct HighPrecisionTensor {
   DataType type = DataType::f32;
-  /// Whether a whole piece along the first dim is contiguous and aligned.
+  /// Whether each whole vector along the first dim is contiguous and aligned.
   bool aligned = false;
   void* data = nullptr;
 };
@@ -65,32 +65,34 @@ struct QuantizedTensor {
   Padding padding;
 };
 
-/// The rows along a geometry's first dim. A group of adjacent lanes takes one stretch of one row.
+/// The rows along a geometry's first dim. A group of adjacent threads takes one tile of one row.
 struct RowTiling {
   int64_t rows = 0;
   int threads_log2 = 0;
 };
 
-// `blocks` counts the blocks that have elements. In encoding, further ones write the padding.
+// `grid_size` counts the thread blocks that have elements. In encoding, further ones write the
+// scales' padding.
 
-/// Blocks and codes both run along the first dim.
+/// The arguments of the row kernels. Scale blocks and codes both run along the first dim.
 struct RowArgs {
   int grid_size = 0;
   RowTiling tiling;
-  /// The lanes that share a scale.
+  /// The lanes that share a scale, as a power of two.
   int scale_block_lanes_log2 = 0;
   HighPrecisionTensor high_precision;
   QuantizedTensor quantized;
 };
 
-/// How blocks lie in a tile, which spans the first two dims.
+/// How scale blocks lie in a square tile, which spans the first two dims.
 struct ScaleBlockShape {
-  /// The dim that they run along. A line is a row or a column of the tile in that direction.
+  /// The dim that scale blocks run along. The kernels call that direction a row, whichever dim it
+  /// is.
   int along = 0;
   int length_log2 = 0;
-  /// The lines of a block: 1, or a multiple of 8.
+  /// The rows in a scale block, as a power of two: 1, or a multiple of 8.
   int rows_log2 = 0;
-  /// Whether adjacent threads take adjacent lines, rather than the blocks of one line.
+  /// Whether adjacent threads take adjacent rows, rather than the scale blocks of one row.
   bool rows_fastest = true;
 };
 
@@ -104,11 +106,12 @@ struct TileArgs {
   QuantizedTensor tensors[max_tensors];
 };
 
-/// The general path's pass over blocks, which writes the scales.
+/// The general path's first pass, which writes the scales.
 struct ScaleArgs {
   int grid_size = 0;
   int64_t scales = 0;
-  /// A block is `runs` runs along the dim `run`, and adjacent lanes share each.
+  /// A scale block is `runs` runs along the dim `run`, and a group of adjacent threads shares each
+  /// run.
   int run = 0;
   int64_t runs = 1;
   int threads_log2 = 0;
@@ -116,7 +119,7 @@ struct ScaleArgs {
   QuantizedTensor quantized;
 };
 
-/// Its pass over pieces, which reads them.
+/// The general path's second pass, which reads the scales and converts the elements.
 struct ElementArgs {
   int grid_size = 0;
   int64_t vecs = 0;
@@ -140,7 +143,7 @@ void launch(Direction direction, const RowArgs& args, void* stream);
 void launch(Direction direction, const TileArgs& args, void* stream);
 void launch(Direction direction, const ElementArgs& args, void* stream);
 void launch(const ScaleArgs& args, void* stream);
-/// Two kernels, or one for an empty tensor.
+/// Launches two kernels, or one for an empty tensor.
 void launch(const TensorScaleArgs& args, void* stream);
 
 }  // namespace kernels::detail::quantize

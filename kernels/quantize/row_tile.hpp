@@ -1,4 +1,5 @@
-// A lane's pieces of a stretch of one row. Adjacent lanes take adjacent pieces, several times over.
+// A thread's vectors in a tile of one row. They are striped: adjacent threads take adjacent
+// vectors, as rows.hip draws.
 #pragma once
 
 #include "kernels/quantize/vec8.hpp"
@@ -9,11 +10,12 @@
 namespace kernels::detail::quantize {
 
 struct VecPosition {
-  /// Its place in the row, in elements.
+  /// The index of the vector's first element in the row.
   int64_t first;
-  /// The elements from its first to the row's end, or some number from 32 on.
+  /// The elements from there to the row's end. Beyond 32, it is only a lower bound.
   int rest;
-  /// Whether it and its neighbours are known to be whole, among the values and among the codes.
+  /// Whether the vector and its neighbours are known to be whole, among the values and among the
+  /// codes.
   bool whole;
 
   KERNELS_DEVICE int count() const { return std::min(rest, int{vec_size}); }
@@ -44,8 +46,8 @@ class RowTile {
     return {.first = first_ + ahead, .rest = rest_ - ahead, .whole = whole};
   }
 
-  /// Calls `visit(p, piece)` for those with elements. In the first loop, which nearly all lanes
-  /// take, the compiler drops every test on the piece.
+  /// Calls `visit(p, vec)` for the vectors that have elements. In the first loop, which nearly all
+  /// threads take, the compiler drops every bounds check.
   template <class Visit>
   KERNELS_DEVICE void for_each(bool aligned, const Visit& visit) const {
     const int neighbours_after = ~platform::thread_index() & (min_row_tile_threads - 1);
@@ -67,7 +69,7 @@ class RowTile {
            vec.first * (vec.whole ? 1 : along_.value_stride);
   }
 
-  /// A hint of last use would cost 3 to 8%.
+  /// Loads the thread's vectors. A streaming hint would cost 3 to 8%.
   template <class T>
   KERNELS_DEVICE void load(Vec8<T> (&values)[vecs_per_thread],
                            const HighPrecisionTensor& high_precision) const {

@@ -1,7 +1,11 @@
-// Quantization and dequantization with blocks and codes along the rows.
+// Quantization and dequantization with scale blocks and codes along the rows.
 //
-// A lane converts pieces of 8 elements, and adjacent lanes make a block: they agree on its greatest
-// magnitude by lane exchanges. Every byte is read or written once.
+// A thread converts four vectors of 8 elements. Adjacent lanes make up a scale block, and find its
+// amax by shuffles. Every byte is read or written once. With a row tile of 4 threads and scale
+// blocks of 16, each digit is the thread that converts a vector:
+//
+//   vectors        [0] [1] [2] [3] [0] [1] [2] [3] [0] [1] [2] [3] [0] [1] [2] [3]
+//   scale blocks   |_____| |_____| |_____| |_____| |_____| |_____| |_____| |_____|
 #include "kernels/common/block_reduce.hpp"
 #include "kernels/quantize/dispatch.hpp"
 #include "kernels/quantize/row_tile.hpp"
@@ -20,9 +24,9 @@ KERNELS_DEVICE int64_t scale_offset(const RowArgs& args, const RowTile& tile,
                                 vec.first >> (vec_size_log2 + args.scale_block_lanes_log2));
 }
 
-/// Writes the scales of the lane's pieces, and gives their factors. A block has two lanes or more,
-/// and a scale can take three divisions, so odd lanes see to the odd pieces and even ones to the
-/// even.
+/// Writes the scales of the thread's vectors, and gives their factors. A scale block has two lanes
+/// or more, and a scale can take three divisions. So odd lanes compute the scales of the odd
+/// vectors, and even lanes those of the even ones.
 template <class Element, class T>
 KERNELS_DEVICE void find_scales(const RowArgs& args, const RowTile& tile,
                                 const Vec8<T> (&values)[vecs_per_thread],
@@ -51,7 +55,7 @@ KERNELS_DEVICE void find_scales(const RowArgs& args, const RowTile& tile,
   KERNELS_UNROLL
   for (int k = 0; k < pairs; ++k) {
     const uint32_t scale = scales.of_amax(amaxes.at[k]);
-    // A short block may have elements in the even lane alone.
+    // A short scale block may have elements in the even lane alone.
     const VecPosition vec = tile.vec(2 * k + odd);
     if (stores_scale && vec.rest + odd * vec_size > 0)
       store_scale(args.quantized, scale_offset(args, tile, vec), scale);
@@ -73,7 +77,7 @@ KERNELS_DEVICE uint64_t six_bit_word(uint64_t codes) {
   return codes >> 16 * lane | next << (48 - 16 * lane);
 }
 
-/// `to` is where the piece's own codes start.
+/// `to` is where the vector's own codes start.
 template <class Element>
 KERNELS_DEVICE void store_six_bit_word(uint8_t* to, uint64_t word, const VecPosition& vec) {
   const int lane = thread_index() & 3;
@@ -85,7 +89,7 @@ KERNELS_DEVICE void store_six_bit_word(uint8_t* to, uint64_t word, const VecPosi
   }
 }
 
-/// A wave loads and then computes for long, so others must keep memory busy meanwhile.
+/// A wavefront loads and then computes for long, so others must keep memory busy meanwhile.
 template <class T>
 inline constexpr int resident_rows = platform::streaming_blocks(SmallFloat<T> ? 6 : 4);
 
@@ -108,7 +112,8 @@ __global__ void __launch_bounds__(block_threads, resident_rows<T>)
   KERNELS_UNROLL
   for (int p = 0; p < vecs_per_thread; ++p) {
     codes[p] = Coded::encode([&](int i) { return platform::product(values[p][i], factors[p]); });
-    // A choice rather than a branch, so that the instructions of a lane's pieces can interleave.
+    // This is a select rather than a branch, so that the instructions of a thread's vectors can
+    // interleave.
     codes[p] = factors[p] != factors[p] ? Coded::all_invalid : codes[p];
     if constexpr (Element::bits == 6) codes[p] = six_bit_word(codes[p]);
   }

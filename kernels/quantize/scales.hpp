@@ -1,6 +1,6 @@
-// From a block's greatest magnitude to its scale, and from that to its elements' factor.
+// From a scale block's amax to its scale, and from that to the factor for its elements.
 //
-// The scale's type is a branch that every lane takes alike, as it comes once for many elements.
+// The scale's type is a uniform branch, which costs little as it comes once for many elements.
 #pragma once
 
 #include "kernels/quantize/vec8.hpp"
@@ -13,7 +13,7 @@
 
 namespace kernels::detail::quantize {
 
-/// With this, 1 / t / s is finite for every e4m3 scale s that a block can get.
+/// The least tensor scale t for which 1 / t / s is finite under every e4m3 scale s.
 inline constexpr float min_tensor_scale = 0x1p-120F;
 
 KERNELS_DEVICE void store_scale(const QuantizedTensor& quantized, int64_t offset, uint32_t scale) {
@@ -24,7 +24,7 @@ KERNELS_DEVICE void store_scale(const QuantizedTensor& quantized, int64_t offset
   }
 }
 
-/// For the `block`th of the blocks that write padding.
+/// Zeroes part of the scales' padding. `block` counts among the thread blocks that do so.
 KERNELS_DEVICE void write_padding(const QuantizedTensor& quantized, int block) {
   const int64_t position = int64_t{block} * block_threads + platform::thread_index();
   platform::grid_dependency_wait();
@@ -32,7 +32,8 @@ KERNELS_DEVICE void write_padding(const QuantizedTensor& quantized, int block) {
     store_scale(quantized, quantized.padding.offset(position), 0);
 }
 
-/// A scale is passed as its stored bits. The constructor reads device memory.
+/// Computes and applies scales, which are passed as their stored bits. The constructor reads device
+/// memory.
 template <class Element>
 class Scales {
  public:
@@ -45,7 +46,7 @@ class Scales {
     }
   }
 
-  /// Magnitudes order as their bits do, with NaN above infinity.
+  /// The scale for an amax. Magnitudes order as their bits do, with NaN above infinity.
   KERNELS_DEVICE uint32_t of_amax(uint32_t amax_bits) const {
     const bool finite = amax_bits < invalid_from_;
     if (is_f32()) return finite ? f32_of(float_of(amax_bits)) : float_nan;
@@ -53,7 +54,7 @@ class Scales {
     return finite ? e8m0_of(amax_bits) : e8m0_nan;
   }
 
-  /// What encoding multiplies by. It is NaN for a block that is not finite, and for no other.
+  /// What encoding multiplies by. It is NaN for a scale block that is not finite, and for no other.
   KERNELS_DEVICE float factor(uint32_t scale) const {
     if (is_f32()) return 1 / float_of(scale);
     if (is_e4m3()) return 1 / tensor_scale_ / E4M3::decode(scale);
@@ -80,7 +81,8 @@ class Scales {
     return with_stored([&](const auto* all) -> uint32_t { return all[offset]; });
   }
 
-  /// A code under a scale's `value`, within the range of T unless a factor is not finite.
+  /// Decodes a code under a scale's `value`. The result saturates to the range of T, unless a
+  /// factor is not finite.
   template <class T>
   KERNELS_DEVICE float decode(uint32_t code, float scale) const {
     const float value = unlimited(Element::decode(code), scale);
@@ -90,15 +92,15 @@ class Scales {
     return std::fabs(value) > limit && finite ? std::copysign(limit, value) : value;
   }
 
-  /// Likewise for a piece, under `scale(0)` to `scale(7)`. None has a magnitude above `peak`, which
-  /// nearly always shows that no limit is needed.
+  /// Decodes a vector under `scale(0)` to `scale(7)`. `amax` bounds those scales, and nearly always
+  /// shows that nothing can saturate.
   template <class T, class Scale>
   KERNELS_DEVICE Vec8<T> decode_vec(uint64_t codes, const Scale& scale, float amax) const {
     const auto code = [&](int i) { return Codes<Element>::code(codes, i); };
     float values[vec_size];
     KERNELS_UNROLL
     for (int i = 0; i < vec_size; ++i) values[i] = unlimited(Element::decode(code(i)), scale(i));
-    // The code of -2 is beyond the top of i8.
+    // The code of -2 is beyond the greatest value of i8.
     const float max_value = std::is_same_v<Element, Int8> ? 2 : float_of(Element::max_value_bits);
     if (!(unlimited(max_value, amax) <= greatest_finite<T>())) [[unlikely]] {
       KERNELS_UNROLL
@@ -111,7 +113,7 @@ class Scales {
   static constexpr uint32_t e8m0_nan = 255;
   static constexpr float min_e4m3_scale = 0x1p-6F;
 
-  /// Under a tensor scale of 0.
+  /// Whether the tensor scale is 0, under which only zeros are valid.
   KERNELS_DEVICE bool only_zeros() const { return invalid_from_ == 1; }
 
   // Planning has refused the other pairs of types, so a kernel holds no code for them.
@@ -170,7 +172,7 @@ class Scales {
 
   const QuantizedTensor& quantized_;
   float tensor_scale_ = 1;
-  /// The bits of the least magnitude that gives its block a NaN scale.
+  /// The bits of the least amax that gets a NaN scale.
   uint32_t invalid_from_ = float_exponent_field;
 };
 

@@ -1,6 +1,6 @@
-// A lane's square of 8 x 8 elements in a tile of 128 x 128.
+// A thread's 8 x 8 elements of a square tile of 128 x 128.
 //
-// The square stays in registers, where the lane can transpose it. So it moves as pieces along
+// They stay in registers, where the thread can transpose them. So they move as vectors along
 // whichever dim a tensor is contiguous in, and no element passes through shared memory.
 #pragma once
 
@@ -11,11 +11,11 @@
 
 namespace kernels::detail::quantize {
 
-/// The lanes along a side of a tile.
+/// The threads along a side of a tile.
 inline constexpr int side_threads = tile_side / vec_size;
 static_assert(side_threads * side_threads == block_threads);
 
-/// Where a square lies. `d` is 0 or 1.
+/// Where a thread's 8 x 8 elements lie in the tensor. `d` is the dim 0 or 1.
 class TilePosition {
  public:
   KERNELS_DEVICE TilePosition(const Geometry& geometry, int block) : geometry_(geometry) {
@@ -26,7 +26,7 @@ class TilePosition {
     matrix_ = matrix;
   }
 
-  /// Among the dims after the first two.
+  /// The tile's position among the dims after the first two.
   KERNELS_DEVICE int64_t matrix() const { return matrix_; }
 
   KERNELS_DEVICE int64_t tile_start(int d) const {
@@ -36,14 +36,14 @@ class TilePosition {
     return at_most(geometry_.dims[d].extent - tile_start(d), tile_side);
   }
 
-  /// The lane's place along a side. 32 lanes are 8 across and 4 down: a cache line of 16-bit
-  /// values in one direction, and a sector of 8-bit codes in the other.
+  /// The thread's coordinate along a side. 32 threads are 8 across and 4 down: a cache line of
+  /// 16-bit values in one direction, and a sector of 8-bit codes in the other.
   static KERNELS_DEVICE int thread_coordinate(int d) {
     const int thread = platform::thread_index();
     return d == 0 ? (thread & 7) | (thread >> 2 & 8) : (thread >> 3 & 3) | (thread >> 4 & 12);
   }
 
-  /// The square's first element, and how many it has. The count can be negative.
+  /// The thread's first element along a dim, and how many it has there. The count can be negative.
   KERNELS_DEVICE int64_t start(int d) const {
     return tile_start(d) + thread_coordinate(d) * vec_size;
   }
@@ -51,7 +51,7 @@ class TilePosition {
     return std::min(tile_count(d) - thread_coordinate(d) * vec_size, int{vec_size});
   }
 
-  /// Calls `visit(p, offset, count, whole)` for the pieces along `d` that have elements. The
+  /// Calls `visit(p, offset, count, whole)` for the vectors along `d` that have elements. The
   /// strides are a tensor's along `d` and across it.
   template <class Visit>
   KERNELS_DEVICE void for_each_vec(int d, int64_t along, int64_t across, bool aligned,
@@ -77,7 +77,7 @@ class TilePosition {
 
 template <class T>
 struct ThreadTile {
-  /// The dim that the pieces run along.
+  /// The dim that the vectors run along.
   int along = 0;
   Vec8<T> vecs[vec_size];
 
@@ -91,7 +91,7 @@ struct ThreadTile {
     }
   }
 
-  /// The greatest magnitude of each of the 8 lines that cross the pieces.
+  /// The elementwise amax of the 8 vectors.
   KERNELS_DEVICE Vec8<T> amaxes() const {
     Vec8<T> amaxes;
     KERNELS_UNROLL
@@ -100,7 +100,7 @@ struct ThreadTile {
   }
 };
 
-/// Transposes a square of codes, by exchanging ever larger corners of its parts.
+/// Transposes 8 x 8 codes, by exchanging ever larger off-diagonal corners.
 template <class Element>
 KERNELS_DEVICE void transpose(uint64_t (&codes)[vec_size]) {
   KERNELS_UNROLL

@@ -1,8 +1,18 @@
-// Quantization and dequantization where blocks or codes run across the rows: column blocks, square
-// blocks, transposed codes, and both directions from one read.
+// Quantization and dequantization where scale blocks or codes run across the rows: column blocks,
+// square blocks, transposed codes, and both directions from one read.
 //
-// A block of threads takes a tile, and each lane a square of it. The lanes' peaks meet in shared
-// memory, where one thread for each block finds its scale. Every byte is read or written once.
+// A thread block takes a square tile of 128 x 128, and each thread 8 x 8 elements of it:
+//
+//                    contiguous dim
+//                    0-7  8-15  ...  56-63   64-71  ...  120-127
+//   other dim 0-7    t0   t1    ...  t7      t32    ...  t39
+//             8-15   t8   t9    ...  t15     t40    ...  t47
+//             ...
+//             32-39  t64  t65   ...  t71     t96    ...  t103
+//
+// The threads' amaxes meet in shared memory, where each scale block's scale is computed. Every byte
+// is read or written once. Below, a row runs in the direction of the scale blocks, whichever dim
+// that is.
 #include "kernels/common/block_reduce.hpp"
 #include "kernels/quantize/dispatch.hpp"
 #include "kernels/quantize/scales.hpp"
@@ -15,7 +25,7 @@
 namespace kernels::detail::quantize {
 namespace {
 
-/// A number for each line of a tile, at each of `Places` places along the lines.
+/// A table in shared memory, with `Columns` numbers for each row of a tile.
 template <int Columns>
 class RowTable {
  public:
@@ -23,7 +33,7 @@ class RowTable {
     return reinterpret_cast<float*>(packs_[column])[row];
   }
 
-  /// The lane's 8 lines.
+  /// Reads one column's numbers for the thread's 8 rows.
   KERNELS_DEVICE Vec8<float> read(int column, const ScaleBlockShape& shape) const {
     const int first = 2 * TilePosition::thread_coordinate(1 - shape.along);
     return {{packs_[column][first], packs_[column][first + 1]}};
@@ -35,11 +45,12 @@ class RowTable {
   }
 
  private:
-  /// One pack more keeps the places on separate banks.
+  /// One pack of padding avoids bank conflicts between the columns.
   Pack<float, 4> packs_[Columns][tile_side / 4 + 1];
 };
 
-/// A place for each lane along a line, and one for each block.
+/// The first table has a column for each thread along a row, and the second one for each scale
+/// block.
 using AmaxTable = RowTable<side_threads>;
 using ScaleTable = RowTable<tile_side / min_scale_block>;
 
@@ -47,8 +58,8 @@ KERNELS_DEVICE int threads_log2_of(const ScaleBlockShape& shape) {
   return shape.length_log2 - vec_size_log2;
 }
 
-/// Calls `visit(place, line, offset, exists)` for each line of each of the tile's blocks, in whole
-/// waves. The offset is that of the block's scale.
+/// Calls `visit(column, row, offset, exists)` for each row of each of the tile's scale blocks, in
+/// whole wavefronts. The offset is that of the scale.
 template <class Visit>
 KERNELS_DEVICE void for_each_scale_block_row(const ScaleBlockShape& shape,
                                              const QuantizedTensor& quantized,
@@ -71,7 +82,8 @@ KERNELS_DEVICE void for_each_scale_block_row(const ScaleBlockShape& shape,
   }
 }
 
-/// Each of the lane's lines' peak, or where a block has several lines, the square's for them all.
+/// The amax of each of the thread's 8 rows. Where a scale block has several rows, each gets that of
+/// all 8.
 template <class T>
 KERNELS_DEVICE Vec8<float> row_amaxes(const ThreadTile<T>& thread_tile,
                                       const ScaleBlockShape& shape) {
@@ -85,7 +97,8 @@ KERNELS_DEVICE Vec8<float> row_amaxes(const ThreadTile<T>& thread_tile,
 
 KERNELS_DEVICE uint32_t scale_block_amax(AmaxTable& amaxes, const ScaleBlockShape& shape,
                                          int column, int row) {
-  // Where a block has several lines, adjacent threads take one square's each, and then merge.
+  // Where a scale block has several rows, adjacent lanes read one thread tile's amax each, and then
+  // merge.
   const int within = (1 << shape.rows_log2) - 1;
   const int source = (row & ~within) | (row * vec_size & within);
   const auto greater = [](uint32_t a, uint32_t b) { return std::max(a, b); };
@@ -99,14 +112,15 @@ KERNELS_DEVICE uint32_t scale_block_amax(AmaxTable& amaxes, const ScaleBlockShap
   return warp_reduce(amax, (within + 1) / vec_size, greater);
 }
 
-/// Gives each element of a square the number of its line.
+/// Gives each of a thread's 8 x 8 elements the number of its row: a factor or a scale.
 class RowNumbers {
  public:
   KERNELS_DEVICE RowNumbers(const Vec8<float>& numbers, bool vecs_are_rows)
       : numbers_(numbers), vecs_are_rows_(vecs_are_rows) {}
 
   KERNELS_DEVICE float operator()(int vec, int i) const {
-    // A choice between two places, rather than two values, would keep the numbers out of registers.
+    // Selecting between two addresses, rather than two values, would keep the numbers out of
+    // registers.
     const float of_vec = numbers_[vec];
     const float of_element = numbers_[i];
     return vecs_are_rows_ ? of_vec : of_element;
@@ -115,7 +129,7 @@ class RowNumbers {
   /// The greatest magnitude, or NaN.
   KERNELS_DEVICE float amax() const { return float_of(numbers_.amax_bits()); }
 
-  /// The bits of a piece's codes whose numbers are NaN.
+  /// The bits of a vector's codes whose numbers are NaN.
   template <class Element>
   KERNELS_DEVICE uint64_t nan_mask(int vec) const {
     const uint64_t crossing = Codes<Element>::mask([&](int i) { return std::isnan(numbers_[i]); });
@@ -168,7 +182,7 @@ KERNELS_DEVICE void encode(const ThreadTile<T>& thread_tile, const RowNumbers& f
   }
 }
 
-/// A block loads, computes and stores in turn, so others must keep memory busy meanwhile.
+/// A thread block loads, computes and stores in turn, so others must keep memory busy meanwhile.
 template <class T>
 inline constexpr int resident_tiles = platform::streaming_blocks(SmallFloat<T> ? 3 : 2);
 
@@ -229,7 +243,7 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
   }
 }
 
-/// The values of the scales of the lane's lines.
+/// The values of the scales of the thread's 8 rows.
 template <class Element>
 KERNELS_DEVICE Vec8<float> row_scales(const QuantizedTensor& quantized,
                                       const ScaleBlockShape& shape, const TilePosition& position,
@@ -271,7 +285,8 @@ __global__ void __launch_bounds__(block_threads, platform::streaming_blocks(4))
   const RowNumbers numbers(row_scales<Element>(quantized, shape, position, matrix.scale),
                            shape.along == 0);
 
-  // Codes take fewer registers to turn than values, which can then leave one piece at a time.
+  // Codes take fewer registers to transpose than values, which can then be stored one vector at a
+  // time.
   if (quantized.pack_dim != 0) transpose<Element>(codes);
   for_each_value_vec<T>(args, position, matrix.value,
                         [&](int p, T* to, int64_t stride, int count, bool whole)

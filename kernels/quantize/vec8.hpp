@@ -1,4 +1,4 @@
-// A piece's eight elements in registers, as wide values and as codes.
+// A vector of eight elements in registers, as high-precision values and as codes.
 #pragma once
 
 #include "kernels/common/pack.hpp"
@@ -17,10 +17,10 @@ namespace kernels::detail::quantize {
 using std::uint64_t;
 using std::uint8_t;
 
-// Below, `whole` says that a piece has all its elements, contiguous and aligned. Otherwise `count`
+// Below, `whole` says that a vector has all its elements, contiguous and aligned. Otherwise `count`
 // of them are moved, which may be none, and the others are 0.
 
-/// One pack, or two of f32.
+/// Eight values: one pack, or two of f32.
 template <class T>
 struct Vec8 {
   static constexpr int width = 16 / sizeof(T);
@@ -65,7 +65,8 @@ struct Vec8 {
     }
   }
 
-  /// Raises each element, which is a magnitude, to that of the other's. NaN is the greatest.
+  /// Makes each element, which is a magnitude, the greater of itself and the other's magnitude. NaN
+  /// is the greatest.
   KERNELS_DEVICE void accumulate_amax(const Vec8& other) {
     KERNELS_UNROLL
     for (int i = 0; i < 4 * pack_count; ++i) {
@@ -95,7 +96,7 @@ struct Vec8 {
  private:
   static constexpr uint32_t magnitude_bits = SmallFloat<T> ? 0x7FFF7FFF : ~float_sign;
 
-  /// Of the magnitudes in two words.
+  /// The greater of the magnitudes in two words, each of which has one f32 or two small floats.
   static KERNELS_DEVICE uint32_t greater(uint32_t a, uint32_t b) {
     return SmallFloat<T> ? platform::max_halves(a, b) : std::max(a, b);
   }
@@ -109,7 +110,7 @@ struct Vec8 {
   }
 };
 
-/// A piece's codes are the low bits of a 64-bit word: as many bytes as one code has bits.
+/// A vector's codes are the low bits of a 64-bit word: as many bytes as one code has bits.
 template <class Element>
 struct Codes {
   static constexpr int bits = Element::bits;
@@ -118,7 +119,7 @@ struct Codes {
 
   static KERNELS_DEVICE int bytes_for(int count) { return (count * bits + 7) / 8; }
 
-  /// For an offset that is a whole number of bytes.
+  /// The address of a code whose offset is a whole number of bytes.
   static KERNELS_DEVICE uint8_t* at(const QuantizedTensor& quantized, int64_t offset) {
     return quantized.codes + (bits == 8 ? offset : offset * (bits / 2) >> 2);
   }
@@ -179,7 +180,7 @@ struct Codes {
  private:
   using Bytes = Pack<uint8_t, word_bytes>;
 
-  /// As many as fit a word.
+  /// Encodes as many elements as fit a 32-bit word.
   template <int Count, class Value>
   static KERNELS_DEVICE uint32_t encode_some(const Value& value, int first) {
     if constexpr (platform::encodes(Element::type)) {
@@ -192,8 +193,9 @@ struct Codes {
     }
   }
 
-  /// With two bits of exponent, the code as a function of the magnitude is the least of three
-  /// lines and the top code. Adding 2^23 rounds each line, and leaves the code in the low bits.
+  /// With two bits of exponent, the code is a piecewise linear function of the magnitude: the least
+  /// of three linear functions and the greatest code. Adding 2^23 rounds each, and leaves the code
+  /// in the low bits.
   template <int Count, class Value>
   static KERNELS_DEVICE uint32_t encode_piecewise_linear(const Value& value, int first) {
     constexpr float whole = 0x1p23F;

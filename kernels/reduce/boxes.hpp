@@ -1,4 +1,5 @@
-// What tiles and stacks share: where a block's boxes lie in x, and which lane owns which output.
+// What the tiled traversals share: where a block's boxes lie in x, and which thread owns which
+// output.
 #pragma once
 
 #include "kernels/common/block_reduce.hpp"
@@ -36,7 +37,7 @@ KERNELS_DEVICE Tile tile_of(const Tiles& shape, int number) {
 struct Box {
   int64_t offset;
   int64_t first_index;
-  /// Its extent along the cut reduced axis.
+  /// The box's extent along the chunked reduced axis.
   int extent;
 };
 
@@ -54,13 +55,13 @@ KERNELS_DEVICE Box box_of(const Tiles& shape, const Tile& tile, int outer, int c
           .extent = reduced.count};
 }
 
-/// The place of the box's first element, within the first pack.
+/// The offset of the box's first element within its first pack.
 template <int Width>
 KERNELS_DEVICE int shift_of(const Tiles& shape, const Box& box) {
   return static_cast<int>((shape.misalignment + box.offset) & (Width - 1));
 }
 
-/// How much further the box's n-th pack lies than it would if the box were one run of memory.
+/// The gaps between segments that come before the box's n-th pack, in x and in shared memory.
 template <int Width>
 KERNELS_DEVICE PackOffsets segment_gap(const Tiles& shape, int shift, int n) {
   const auto segment = static_cast<unsigned>(shape.packs_per_segment.divide(n).quotient);
@@ -76,12 +77,12 @@ KERNELS_DEVICE PackOffsets pack_offsets(const Tiles& shape, const Box& box, int 
   return {box.offset - shift + n * Width + gap.offset, n * Width + gap.smem_offset};
 }
 
-/// A thread's share of a box that has at most one output for each thread.
+/// A thread's part of a box that has at most one output for each thread.
 struct ThreadPart {
   bool working;
-  /// Of its output's first element.
+  /// The offset of its output's first element.
   int smem_offset;
-  /// Its first line, and its first element along that.
+  /// The thread's first row (the quotient) and first column (the remainder) among those elements.
   Division<int> part;
 };
 
@@ -92,7 +93,8 @@ KERNELS_DEVICE ThreadPart thread_part_of(const Tiles& shape, const Tile& tile) {
           .part = shape.column_threads.divide(part)};
 }
 
-/// Merges the states of the lanes that share an output. Every thread of the block must call it.
+/// Merges the states of the threads that share an output, and stores the results. The whole block
+/// must call it.
 template <class T, class Fold>
 KERNELS_DEVICE void reduce_and_store_tile(const Params& params, const Tiles& shape,
                                           const Tile& tile, int split, const Fold& fold,

@@ -25,7 +25,8 @@ __global__ void __launch_bounds__(block_threads,
   const Fold fold(args.params.options);
   const T padding = narrow<T>(fold.neutral());
 
-  // The walk finds its first batch while the previous kernel still runs, unless that takes a table.
+  // The traversal finds its first fragment while the previous kernel still runs, unless that takes
+  // a table of lengths.
   const auto load = [&](const auto& fragment) KERNELS_INLINE_LAMBDA {
     platform::grid_dependency_wait();
     const auto* x = static_cast<const T*>(args.params.x);
@@ -42,7 +43,7 @@ __global__ void __launch_bounds__(block_threads,
     add_fragment(fold, states, fragment, x);
   });
 
-  // For the lanes that had nothing to load.
+  // Threads that had nothing to load have not waited yet.
   platform::grid_dependency_wait();
   Partial partials[Traversal::outputs];
   KERNELS_UNROLL

@@ -1,4 +1,5 @@
-// From a fold's last partial to y and the indices.
+// The epilogue, from a fold's last partial to y and the indices: the average, alpha and beta, and
+// the cast.
 #pragma once
 
 #include "kernels/common/numbers.hpp"
@@ -51,7 +52,7 @@ KERNELS_DEVICE void write(const Epilogue& epilogue, const Destination& to,
     Out& y = static_cast<Out*>(epilogue.y)[to.y_offset];
     y = narrow<Out>(beta == 0 ? value : value + beta * widen<Real>(y));
   };
-  // Any other type of y makes the arithmetic wide.
+  // Any other type of y makes the arithmetic f64.
   if constexpr (sizeof(Real) == 4) {
     with_float_type(epilogue.y_type, blend);
   } else {
@@ -65,7 +66,7 @@ KERNELS_DEVICE T plain_result(const Epilogue& epilogue, Real value) {
   return narrow<T>(value * static_cast<Real>(epilogue.alpha));
 }
 
-/// T is x's type.
+/// The epilogue where `plain` holds. T is the type of x and y.
 template <class T, class Fold>
 KERNELS_DEVICE void write_plain(const Epilogue& epilogue, int64_t output,
                                 const ValueAndIndex<typename Fold::Real>& result) {
@@ -79,7 +80,8 @@ KERNELS_DEVICE void start_merge_early(const Params& params) {
   if (params.partials.splits > 1) platform::launch_dependents();
 }
 
-/// Takes a block's result for one output.
+/// Stores a block's partial for one output: for the second pass if there is one, and otherwise
+/// through the epilogue.
 template <class T, class Fold>
 KERNELS_DEVICE void store_result(const Params& params, const Fold& fold, int split, int64_t output,
                                  const typename Fold::Partial& partial) {

@@ -1,10 +1,12 @@
-// A fold turns many values into one. Each has:
+// A fold is a reduction operator, like the reduce, combine and project of PyTorch's. Each has:
 //
-//   State, add(state, value, index)   a lane's running result, and a batch of values into it
-//   Partial, close(state)             what lanes and blocks exchange
-//   absorb(state, partial)            a partial into a running result
-//   merge(a, b), finish(partial)
-//   neutral()                         an input that changes nothing, to pad batches with
+//   State                          a thread's accumulator
+//   add(state, value, index)       folds a fragment's values into it
+//   Partial, partial_of(state)     what threads and blocks exchange
+//   add_partial(state, partial)    folds a partial into an accumulator
+//   merge(a, b)                    combines two partials
+//   finish(partial)                gives the result
+//   neutral()                      an input that changes nothing, to pad fragments with
 #pragma once
 
 #include "kernels/common/numbers.hpp"
@@ -74,8 +76,9 @@ class Sum {
   SignMask mask_;
 };
 
-/// The root of the sum of squares. Values are measured in a unit, a power of two. It starts as 1,
-/// and changes when squares come near overflowing, or near underflowing while they matter.
+/// The root of the sum of squares, scaled as in LAPACK's nrm2. Values are measured in a unit, a
+/// power of two. It starts as 1, and changes when squares come near overflowing, or near
+/// underflowing while they matter.
 template <class R>
 class Norm2 {
  public:
@@ -144,7 +147,7 @@ class Norm2 {
   /// The greatest power of two whose inverse is a normal number.
   static constexpr Bits greatest_unit = std::bit_cast<Bits>(1 / min_unit);
 
-  /// To a greater unit, or to any while the sum is 0.
+  /// Rescales the sum. The new unit must be the greater one, unless the sum is 0.
   static KERNELS_DEVICE void change_unit(State& state, Real unit) {
     const Real inverse = inverse_of(unit);
     if (inverse < state.inverse_unit) {
@@ -233,7 +236,8 @@ class Product {
     return std::bit_cast<double>((exponent + 1023) << 52);
   }
 
-  /// Such a fraction can take four floats, or another like it, and stay a normal double.
+  /// Whether a fraction can be multiplied by four floats, or by another moderate one, and stay a
+  /// normal double.
   static KERNELS_DEVICE bool is_moderate(double fraction) {
     return std::fabs(fraction) > 0x1p-400 && std::fabs(fraction) < 0x1p400;
   }
@@ -249,7 +253,7 @@ class Product {
     return {std::bit_cast<double>(bits), product.exponent + shift};
   }
 
-  /// NaN equals nothing, which spares a branch.
+  /// The factor to skip: 0, or else NaN, which equals nothing and so spares a branch.
   Real skipped_;
 };
 
@@ -377,7 +381,7 @@ class IndexedExtreme {
     return {maximum, std::min(bid(a), bid(b))};
   }
 
-  /// The same values, `distance` further along the reduced axes.
+  /// Shifts a partial's index by `distance` along the reduced axes.
   static KERNELS_DEVICE Partial moved(const Partial& best, int64_t distance) {
     return {best.maximum, best.index == no_index ? Position{no_index}
                                                  : best.index + static_cast<Position>(distance)};
@@ -392,8 +396,8 @@ class IndexedExtreme {
   Extreme<Real> extreme_;
 };
 
-/// Adds a batch, and the data that it loaded, to the states of its outputs. Batches across outputs
-/// must come first, and in the order of their indices.
+/// Folds a loaded fragment into the states of its outputs. Fragments that are packed across outputs
+/// must come before any other, and in the order of their indices.
 template <class Fold, int Outputs, class Fragment>
 KERNELS_DEVICE void add_fragment(const Fold& fold, typename Fold::State (&states)[Outputs],
                                  const Fragment& fragment, const typename Fragment::Data& x) {

@@ -13,10 +13,10 @@ namespace kernels::detail::reduce {
 
 enum class FoldKind : std::uint8_t { sum, norm2, product, extreme, indexed_extreme };
 
-/// Picks a kernel.
+/// The compile-time choices that pick a kernel.
 struct Variant {
   DataType input = DataType::f32;
-  /// Arithmetic in f64 with 64-bit indices, rather than f32 with 32-bit ones.
+  /// Whether the arithmetic is f64 with 64-bit indices, rather than f32 with 32-bit ones.
   bool accumulate_f64 = false;
   FoldKind fold = FoldKind::sum;
 
@@ -29,11 +29,10 @@ struct Variant {
 
 enum class TraversalKind : std::uint8_t { rows, columns, tiles, periodic };
 
-/// Tiles size their boxes for this many blocks in a compute unit.
+/// Tiles size their boxes for this many resident blocks per compute unit.
 inline constexpr int tile_blocks = 5;
 
-/// The blocks that an NVIDIA compute unit holds at once: the most that leave a lane enough
-/// registers.
+/// The resident blocks per compute unit on NVIDIA: the most that leave a thread enough registers.
 constexpr int resident_blocks(TraversalKind traversal, int element_bytes, bool accumulate_f64,
                               FoldKind fold) {
   const bool widened = accumulate_f64 && element_bytes < 8;
@@ -46,7 +45,7 @@ constexpr int resident_blocks(TraversalKind traversal, int element_bytes, bool a
   return traversal != TraversalKind::rows && element_bytes == 2 && large_state ? 3 : 4;
 }
 
-/// Turns the five folds into the nine modes.
+/// The options that turn the five folds into the nine modes.
 struct FoldOptions {
   bool magnitude = false;
   bool negate = false;
@@ -54,9 +53,9 @@ struct FoldOptions {
   bool ignore_nan = false;
 };
 
-/// Where results go. Outputs are numbered in x's memory order.
+/// What turns a fold's result into y and the indices. Outputs are numbered in x's memory order.
 struct Epilogue {
-  /// Either may be null.
+  /// Either pointer may be null.
   void* y = nullptr;
   void* indices = nullptr;
   DataType y_type = DataType::f32;
@@ -75,37 +74,39 @@ struct Epilogue {
   Indexer indices_offset;
 };
 
-/// A merging thread has this many loads in flight at once.
+/// A thread of the second pass has this many loads in flight at once.
 inline constexpr int merge_loads = 8;
 
-/// The results of a split pass, as [splits, outputs], and the grid that merges them. They take a
-/// few megabytes at most, so an int counts them.
+/// The partial results of a split reduction, as [splits, outputs], and the grid of the second pass
+/// that merges them. They take a few megabytes at most, so an int counts them.
 struct Partials {
   void* data = nullptr;
   int outputs = 0;
   int splits = 1;
-  /// A merging block has `rows` threads for each of its outputs. Both counts are powers of two.
+  /// A block of the second pass is `rows` x `columns` threads, with a column for each output. Both
+  /// counts are powers of two.
   int rows = 1;
   int columns_log2 = 0;
 
   constexpr int blocks() const { return ceil_div(outputs, 1 << columns_log2); }
 };
 
-/// What every traversal is given.
+/// The arguments that every traversal takes.
 struct Params {
   const void* x = nullptr;
   FoldOptions options;
-  /// With more than one split, blocks write here instead of to `results`.
+  /// With more than one split, blocks write here and skip the epilogue.
   Partials partials;
   Epilogue epilogue;
 };
 
-/// No lane folds a pack of a tile whole, so it has this size for every type.
+/// Tiles only copy their packs, so those have this size for every type.
 inline constexpr int tile_pack_bytes = 16;
 constexpr int tile_width(int element_bytes) { return tile_pack_bytes / element_bytes; }
 
-/// A box of x that passes through shared memory. Its fastest axes lie in it whole, and two more are
-/// cut into chunks: a kept one and a reduced one. "Places" are offsets in shared memory.
+/// How x is cut into boxes that pass through shared memory. A box is a multidimensional tile, as in
+/// TMA. It holds x's fastest axes whole, and a chunk of each of two more: a kept one and a reduced
+/// one.
 struct Tiles {
   /// An axis cut into chunks. Its extent is 1 where the box needs no such axis.
   struct ChunkedAxis {
@@ -126,24 +127,27 @@ struct Tiles {
   /// The span of the whole axes, and the outputs among them.
   int inner_span = 1;
   int inner_outputs = 1;
-  /// Whether each position of `depth` is a run of memory of its own, or all make one.
+  /// Whether each position along `reduced` is a contiguous segment of its own, or the whole box is
+  /// contiguous.
   bool segmented = false;
-  /// The stride of `depth` in shared memory. It keeps each segment's alignment.
+  /// The stride of `reduced` in shared memory. It keeps the alignment that each segment has in x.
   int pitch = 0;
   SmallDivider packs_per_segment;
   int packs_per_box = 0;
-  /// The shared memory that tiles take.
+  /// The dynamic shared memory that a box takes.
   int box_bytes = 0;
-  /// Whether the cache is told to drop x first.
+  /// Whether x is loaded with the streaming hint.
   bool streaming = true;
 
-  /// A block is `line_parts` x `along_parts` x `lanes` threads, and a lane owns an output. Its
-  /// elements form lines along the longest reduced axis of the box, which may be `depth`.
+  /// An output's elements in the box form `rows` of `row_length`, along the box's longest reduced
+  /// axis. The block is `row_threads` x `column_threads` x `output_threads`: the last picks the
+  /// output, and the first two divide its elements.
   SmallDivider output_threads;
   SmallDivider column_threads;
   int row_threads = 1;
   bool rows_along_chunks = false;
-  /// Not counting `depth`, which multiplies one or the other.
+  /// These two leave out the chunk of `reduced`, which is the row if `rows_along_chunks`, and
+  /// otherwise multiplies the count of rows.
   int row_length = 1;
   int rows = 1;
   int column_stride = 0;
@@ -153,7 +157,7 @@ struct Tiles {
   SmallIndexer output_smem_offset;
   SmallIndexer row_smem_offset;
   TileIndexer row_index;
-  /// The kept and the reduced axes outside the box.
+  /// These three index the kept and the reduced axes outside the box.
   TileIndexer tile_offset;
   TileIndexer step_offset;
   TileIndexer step_index;
@@ -163,23 +167,24 @@ struct Tiles {
   constexpr int threads_per_output() const { return column_threads.divisor() * row_threads; }
 };
 
-/// Shared memory's banks come round again after this.
+/// The bytes that span all the banks of shared memory.
 inline constexpr int bank_row_bytes = 128;
 
-/// A box with the whole depth, in which no two lanes share an output.
+/// Tiles for a small reduce size: a box holds whole outputs, and each thread folds its own.
 struct SmallTiles : Tiles {
   static constexpr int max_elements = 64;
 
-  /// Of an output, and the bytes from its first to each, in the order of their indices.
+  /// The elements of an output, and each one's byte offset from the first, in the order of their
+  /// indices.
   int elements = 0;
   int offsets[max_elements] = {};
-  /// Where an output is one run of memory, the power of two that divides its bytes, up to a row of
-  /// banks.
+  /// Where an output is contiguous, the greatest power of two that divides its bytes, up to
+  /// `bank_row_bytes`.
   int alignment = 1;
 };
 
-/// Boxes of at most a pack for each thread. A step is a stack: every `stacks`-th chunk of `depth`,
-/// which puts its boxes a whole number of packs apart.
+/// Boxes of at most one pack per thread. A step is a series of boxes: every `period`-th chunk of
+/// `reduced`, which puts them a whole number of packs apart.
 struct PeriodicTiles : Tiles {
   SmallDivider period;
 };
@@ -189,7 +194,7 @@ void launch(const Variant& variant, const Columns& shape, const Params& params, 
 void launch(const Variant& variant, const Tiles& shape, const Params& params, void* stream);
 void launch(const Variant& variant, const SmallTiles& shape, const Params& params, void* stream);
 void launch(const Variant& variant, const PeriodicTiles& shape, const Params& params, void* stream);
-/// Follows any of those when it had more than one split.
+/// Launches the second pass, which follows any traversal that had more than one split.
 void launch_merge(const Variant& variant, const Params& params, void* stream);
 
 }  // namespace kernels::detail::reduce

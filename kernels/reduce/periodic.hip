@@ -1,9 +1,16 @@
-// The reduction for short or odd fastest axes and a long depth.
+// The reduction for short or odd fastest axes and a long reduce size.
 //
-// A box has one pack for each thread. Boxes that lie a whole number of packs apart are laid out
-// alike, so a thread folds each element of its pack down such a stack of boxes, in registers. Only
-// the one box of partials that is left passes through shared memory. x is read once, but for the
-// packs that neighbouring boxes share.
+// A box has one pack for each thread. In boxes that lie a whole number of packs apart, the same
+// position belongs to the same output. So a thread keeps one accumulator for each element of its
+// pack, and folds such a series of boxes in registers. For a sum down the rows of an [N, 3] matrix
+// with the columns a, b and c:
+//
+//           thread 0   thread 1   thread 2
+//   box 0:  [a b c a]  [b c a b]  [c a b c]
+//   box 1:  [a b c a]  [b c a b]  [c a b c]
+//
+// Only the one box of partials that is left passes through shared memory, where it is regrouped by
+// output. x is read once, but for the packs that neighbouring boxes share.
 #include "kernels/common/fragment.hpp"
 #include "kernels/reduce/boxes.hpp"
 #include "kernels/reduce/dispatch.hpp"
@@ -12,18 +19,18 @@
 namespace kernels::detail::reduce {
 namespace {
 
-/// One thread's pack, in each box of a stack.
+/// One thread's pack in each box of a series.
 struct PackSeries {
-  /// The places of the box's first element, and of the pack.
+  /// The offsets in shared memory of the box's first element, and of the pack.
   int shift;
   int smem_offset;
-  /// Of the pack in the lowest box, and from one box to the next.
+  /// The pack's offset and index in the first box, and their strides from one box to the next.
   int64_t offset;
   int64_t stride;
   int64_t index;
   int64_t index_stride;
   int length;
-  /// The highest box can be short. This many of the pack's elements are within it.
+  /// The last box can be short. This many of the pack's elements are within it.
   int last_count;
 };
 
@@ -54,7 +61,7 @@ KERNELS_DEVICE PackSeries series_of(const PeriodicTiles& shape, const Tile& tile
 template <class T, class Fold, int Width>
 KERNELS_DEVICE void fold_series(const PackSeries& series, const T* x, int64_t span,
                                 const Fold& fold, typename Fold::State (&states)[Width]) {
-  // A few blocks with tall stacks need all the loads in flight that their registers hold.
+  // A few blocks with long series need all the loads in flight that their registers hold.
   constexpr bool has_spare_registers = Width == 4 && sizeof(typename Fold::Partial) == 4;
   constexpr int packs = has_spare_registers ? 2 * loads_per_thread : loads_per_thread;
   const T padding = narrow<T>(fold.neutral());
@@ -65,7 +72,7 @@ KERNELS_DEVICE void fold_series(const PackSeries& series, const T* x, int64_t sp
     return offset(n) >= 0 && offset(n) + Width <= span && count(n) >= Width;
   };
 
-  // Packs at either end can reach outside x, or past the depth.
+  // Packs at either end of the series can reach outside x, or past the reduced axis.
   int low = 0;
   int high = series.length;
   KERNELS_NO_UNROLL
@@ -104,7 +111,8 @@ KERNELS_DEVICE void fold_series(const PackSeries& series, const T* x, int64_t sp
   }
 }
 
-/// Merges a lane's part of a box of partials. `partial_at` takes a place from the output's first.
+/// Merges a thread's part of a box of partials. `partial_at` takes an offset from the output's
+/// first element.
 template <class Fold, class PartialAt>
 KERNELS_DEVICE typename Fold::Partial merge_part(const Tiles& shape, const Division<int>& part,
                                                  const PartialAt& partial_at) {
@@ -133,8 +141,8 @@ template <class Fold, int Width>
 class PartialBox {
   using Partial = typename Fold::Partial;
   static constexpr int packs = block_threads + 2;
-  /// A spare place after each pack keeps a wave's writes on separate banks. deliver_tile() needs as
-  /// much room as one more.
+  /// One entry of padding after each pack avoids bank conflicts. reduce_and_store_tile() needs as
+  /// much shared memory as one more.
   static constexpr bool whole =
       (packs + 1) * (Width + 2) * sizeof(Partial) <= platform::streaming_shared_bytes;
   static constexpr int per_round = whole ? Width : 32 / sizeof(Partial);

@@ -1,7 +1,8 @@
-// The second kernel of a split reduction. It reads the partials, which the cache still holds.
+// The second pass of a split reduction. It reads the partials, which the cache still holds.
 //
 // Its time is that of one thread's chain of instructions. So it does what it can while the first
-// kernel still runs, and it passes through shared memory only where an output has several waves.
+// kernel still runs, and it passes through shared memory only where an output spans several
+// wavefronts.
 #include "kernels/common/block_reduce.hpp"
 #include "kernels/reduce/dispatch.hpp"
 #include "kernels/reduce/epilogue.hpp"

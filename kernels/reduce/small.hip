@@ -1,5 +1,10 @@
-// Tiles whose box holds the whole of a short depth. Lanes take its outputs in turn. An output has
-// few elements to pay for its instructions, so the host has listed their places.
+// The reduction for a small reduce size, of up to 64. A block copies a box of whole outputs to
+// shared memory with coalesced loads, and then each thread folds outputs of its own. With 4 threads
+// and a reduce size of 3, each digit is the thread that folds that element:
+//
+//   [0 0 0 1] [1 1 2 2] [2 3 3 3] [0 0 0 1] [1 1 2 2] ...
+//
+// An output has few elements to pay for index arithmetic, so the host has listed their offsets.
 #include "kernels/reduce/dispatch.hpp"
 #include "kernels/reduce/epilogue.hpp"
 #include "kernels/reduce/stage.hpp"
@@ -20,9 +25,9 @@ KERNELS_DEVICE void with_count(int count, const Visit& visit) {
   }
 }
 
-/// Rows whose bytes are a multiple of a high power of two start in few banks of shared memory. So
-/// the lanes that would meet there take a row's elements in different orders: each flips these bits
-/// of their positions.
+/// The XOR swizzle that avoids bank conflicts. Rows whose bytes are a multiple of a high power of
+/// two start in few banks. So the threads that would collide read a row's elements in different
+/// orders: each flips these bits of the positions.
 template <class T>
 KERNELS_DEVICE int swizzle_of(const SmallTiles& shape) {
   constexpr int unit = std::max<int>(sizeof(T), 4);
@@ -31,7 +36,8 @@ KERNELS_DEVICE int swizzle_of(const SmallTiles& shape) {
   return bytes / int{sizeof(T)};
 }
 
-/// Adds an output's elements from position `from` on. `first` is its first.
+/// Folds `Count` of an output's elements, from position `from` on. `first` points to the output's
+/// first element.
 template <int Count, class T, class Fold>
 KERNELS_DEVICE void add_listed(const SmallTiles& shape, const T* first, int from, int swizzle,
                                const Fold& fold, typename Fold::State& state) {
@@ -60,8 +66,8 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::tiles,
             typename Fold::State{});
   };
 
-  // Depths of up to 32 bytes get a loop each, with no skew. Rows of 16 elements do need one.
-  // Arithmetic wider than x is too rare to be worth the code.
+  // Each reduce size of up to 32 bytes gets a loop of its own with no swizzle, except 16 elements,
+  // which need one. Arithmetic in a wider type than x's is too rare to be worth the code.
   if constexpr (sizeof(typename Fold::Real) == 4 || sizeof(T) == 8) {
     constexpr int most = sizeof(T) == 2 ? 15 : 32 / sizeof(T);
     if (args.params.epilogue.plain && shape.elements <= most) {

@@ -29,7 +29,7 @@ KERNELS_DEVICE void copy_packs(const T* from, T* to, int count, bool streaming,
   }
 }
 
-/// Returns the place of the box's first element, once the whole block can read the box.
+/// Copies a box, and returns the address of its first element once the whole block can read it.
 template <class T>
 KERNELS_DEVICE const T* stage(const Tiles& shape, const T* x, const Box& box) {
   constexpr int width = tile_width(sizeof(T));
@@ -73,7 +73,7 @@ KERNELS_DEVICE const T* stage(const Tiles& shape, const T* x, const Box& box) {
   return tile + shift;
 }
 
-/// The staged elements that a lane loads before it uses any.
+/// The staged elements that a thread reads before it uses any.
 inline constexpr int max_at_once = 8;
 
 /// Covers the positions below `count` with calls of `visit.operator()<Count>(from)`.
@@ -91,7 +91,8 @@ KERNELS_DEVICE void in_groups(int count, const Visit& visit) {
 template <int Count, class Fold, class Element, class Index>
 KERNELS_DEVICE void add_staged(const Fold& fold, typename Fold::State& state,
                                const Element& element, const Index& index) {
-  // Loaded first, or the compiler puts loads inside the fold's conditions, as branches.
+  // The values are loaded first, or the compiler would put the loads inside the fold's conditions,
+  // as branches.
   typename Fold::Real values[Count];
   KERNELS_UNROLL
   for (int i = 0; i < Count; ++i) values[i] = widen<typename Fold::Real>(element(i));

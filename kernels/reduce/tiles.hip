@@ -1,7 +1,10 @@
 // The reduction for short or odd fastest axes, where packs do not line up with outputs.
 //
-// A block copies a box of x into shared memory, and its lanes fold from there element by element.
-// The box has at most one output for each lane, and the block takes the depth in steps.
+// In each step a block copies a box of x to shared memory with coalesced loads, and its threads
+// fold from there element by element. The box has at most one output for each thread. For a sum
+// down the rows of an [N, 3] matrix by 6 threads, each digit is the thread that folds that element:
+//
+//   [0 1 2 3] [4 5 0 1] [2 3 4 5] ...      threads 0 and 3 share the first output
 #include "kernels/reduce/dispatch.hpp"
 #include "kernels/reduce/epilogue.hpp"
 #include "kernels/reduce/stage.hpp"
@@ -9,7 +12,7 @@
 namespace kernels::detail::reduce {
 namespace {
 
-/// Folds a lane's part of a staged box. `first` is its output's first element.
+/// Folds a thread's part of a staged box. `first` points to its output's first element.
 template <class T, class Fold>
 KERNELS_DEVICE void fold_part(const Tiles& shape, const Box& box, const T* first,
                               const Division<int>& part, const Fold& fold,

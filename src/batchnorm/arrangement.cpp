@@ -15,7 +15,7 @@ Arrangement::Arrangement(const TensorDescriptor& x, BatchnormMode mode)
     return mode == BatchnormMode::spatial ? dim == 1 : dim != 0;
   };
   auto plane_end = std::find_if(order_.begin(), order_.end(), is_channel);
-  // A lone channel is most often one of a larger tensor's, whose samples are apart.
+  // A single channel is most often one of a larger tensor's, whose samples are apart.
   if (plane_end == order_.end()) plane_end = std::find(order_.begin(), order_.end(), 0);
   // The channels' dims move up to the plane, and keep their order.
   auto channels_end = plane_end;
@@ -89,7 +89,7 @@ TensorRef in_rows(TensorRef data, const LaunchConfig& config, int element_bytes)
     data.pitched &= data.pitch == tiling.channels * tiling.plane;
     data.pitch = tiling.row_length;
   }
-  // Past the last row there is no pack to find, however far a leap would go.
+  // No pack lies past the last row, so the stride is capped there and cannot overflow.
   const int64_t rows = int64_t{tiling.rows_per_step} *
                        (config.splits.interleaved ? config.splits.count.divisor() : 1);
   data.byte_stride = tiling.tile_channels.divisor() == 1

@@ -21,7 +21,7 @@ class Arrangement {
   Extents element_extents() const { return extents_of(order_); }
   Extents channel_extents() const { return extents_of(channel_dims_); }
 
-  // These give all but the pointer.
+  // The next four functions fill in all but the pointer.
   TensorRef tensor_ref(const TensorDescriptor& tensor) const;
   /// For dims {C}, or like x's with 1 where statistics are taken.
   ChannelTensorRef channel_tensor_ref(const TensorDescriptor& tensor) const;
@@ -44,10 +44,11 @@ class Arrangement {
   int64_t plane_ = 1;
 };
 
-/// As a sweep moves through it. Its rows can be several samples.
+/// Completes a tensor's pitch and byte stride for a launch, whose rows can be several samples.
 TensorRef in_rows(TensorRef data, const LaunchConfig& config, int element_bytes);
 
-/// For a tensor that is in rows, and has its pointer.
+/// Whether vector loads can access a tensor that in_rows() has completed. A null pointer counts as
+/// aligned.
 bool is_reached_by_packs(const TensorRef& data, const Tiling& tiling, int element_bytes);
 
 }  // namespace kernels::detail::batchnorm

@@ -13,7 +13,7 @@ namespace {
 Splits splits_of(const Tiling& tiling, int64_t split_count, int element_bytes) {
   const int steps = launchable(steps_of(tiling));
   launchable(split_count * tiling.tiles.divisor());
-  // A lane counts its elements in 32 bits.
+  // A thread counts its elements in 32 bits.
   launchable(ceil_div<int64_t>(steps, split_count) * pack_width(element_bytes));
   const int64_t packs = tiling.rows * tiling.packs_per_row.divisor();
   return {
@@ -32,7 +32,7 @@ int channels_per_split_group(const Tiling& tiling) {
   return (tiling.coalesced_samples > 1 ? tiling.sample_channels : tiling.tile_channels).divisor();
 }
 
-/// Of all teams together.
+/// The bytes of one row of partials, over all split groups.
 std::size_t partials_row_bytes(Pass pass, const Tiling& tiling) {
   const int channels = channels_per_split_group(tiling);
   return static_cast<std::size_t>(ceil_div(tiling.channels, channels) * channels *
@@ -64,7 +64,7 @@ PartialsBuffer partials_of(const Tiling& tiling, int split_count) {
 }
 
 Overheads folding_overheads(const Problem& problem, std::size_t workspace_limit) {
-  // With laps even single blocks need a board, which has a row for each lap and one more.
+  // With coalesced samples even unsplit tiles need partials: a row for each sample, and one more.
   const int max_rows = max_coalesced_samples(problem.data.element_bytes()) + 1;
   const std::size_t fitting_channels = workspace_limit / partial_bytes(problem.pass) / max_rows;
   return {.compute_units = problem.device.compute_units,
@@ -81,7 +81,7 @@ LaunchConfig folding_config(const Problem& problem, const Tiling& tiling,
           partials_of(tiling, splits.count.divisor())};
 }
 
-/// The steps of a block that its ring and its part of the cache keep together.
+/// The steps of a block that its shared memory and its part of the L2 cache keep together.
 int kept_steps(const Problem& problem, const Tiling& tiling, const SharedMemoryBudget& budget) {
   if (has_several_channels(tiling)) return budget.one_round_steps();
   const int cached =
@@ -89,7 +89,8 @@ int kept_steps(const Problem& problem, const Tiling& tiling, const SharedMemoryB
   return budget.cached_steps() * (100 + cached) / 100;
 }
 
-/// As many blocks as keep a slice, and more while that evens out the rounds of teams.
+/// The splits: as many as can cache a tile between them, and more while that evens out the rounds
+/// of resident blocks.
 int64_t single_pass_splits(const Problem& problem, const Tiling& tiling,
                            const SharedMemoryBudget& budget) {
   const int64_t steps = steps_of(tiling);
@@ -106,7 +107,7 @@ int64_t single_pass_splits(const Problem& problem, const Tiling& tiling,
   return std::min(resident / ceil_div(count, rounds), ceil_div(steps, loads_per_thread));
 }
 
-/// Whether each slice is better left to one block.
+/// Whether each tile is better left to one block.
 bool suits_unsplit_tiles(const Problem& problem, const Tiling& tiling, int unsplit_steps) {
   const int64_t steps = steps_of(tiling);
   const int64_t count = tiling.tiles.divisor();
@@ -116,7 +117,7 @@ bool suits_unsplit_tiles(const Problem& problem, const Tiling& tiling, int unspl
          count * 100 >= ceil_div(count, units) * units * tuning::lone_fill_percent;
 }
 
-/// The steps of a block that only applies. A lean one takes at most a batch.
+/// The steps of an elementwise block. A fast path takes at most one fragment.
 int elementwise_steps(const Problem& problem, const Tiling& tiling) {
   static_assert(tuning::lean_normalize_steps <= loads_per_thread);
   if (!is_forward(problem.pass)) return loads_per_thread;
@@ -131,7 +132,8 @@ int elementwise_steps(const Problem& problem, const Tiling& tiling) {
 LaunchConfig elementwise_config(const Problem& problem) {
   Tiling tiling = best_tiling(problem.data, {.compute_units = problem.device.compute_units,
                                              .may_coalesce = problem.gapless});
-  // With nothing to merge, the seats are in the first waves, and the other waves skip their work.
+  // With nothing to merge, the channels' owners are the first threads, and the other wavefronts
+  // skip their work.
   tiling.group_size_log2 = 0;
   const int steps = elementwise_steps(problem, tiling);
   const Splits splits = splits_of(tiling, std::max<int64_t>(ceil_div(steps_of(tiling), steps), 1),

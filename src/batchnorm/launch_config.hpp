@@ -1,4 +1,4 @@
-// Lays one kernel's grid over the slices: its teams, their rings and their board.
+// Lays one kernel's grid over the tiles: their splits, the pipeline and the partials buffer.
 #pragma once
 
 #include "kernels/platform/runtime.hpp"
@@ -16,28 +16,29 @@ struct Problem {
   InputCache cache;
   /// The data tensors that the kernel reads.
   int inputs;
-  /// Whether the job has an output to apply a result to.
+  /// Whether the call has an output to apply a result to.
   bool applies;
-  /// Whether the lean kernels will do.
+  /// Whether a fast path will do.
   bool fast_path;
-  /// Whether no tensor has a pitch of its own, which laps would take from it.
+  /// Whether no tensor has gaps between its samples, which would rule out coalescing them.
   bool gapless;
 };
 
-/// For a pass that applies given values.
+/// Configures a kernel that applies given statistics or sums.
 LaunchConfig elementwise_config(const Problem& problem);
 
-// The next two are for a pass that folds, and their boards fit in `room` bytes. In both, a team of
-// one block needs no board and goes on to apply its result.
+// The next two functions configure a kernel that folds, with partials that fit in `workspace_limit`
+// bytes. In both, an unsplit tile needs no partials, and its block goes on to apply the result.
 
-/// Its teams end at their posts.
+/// The blocks publish their partials and end.
 LaunchConfig two_pass_config(const Problem& problem, std::size_t workspace_limit);
-/// Its teams wait, and hold what they can of their slices meanwhile.
+/// The blocks wait for each other, and meanwhile cache what they can of their input in shared
+/// memory.
 LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t workspace_limit,
                                        std::optional<int> wait_limit);
 
-/// Each block holds a whole slice in registers. There is none unless the slices fit them, and fill
-/// the device.
+/// Each block caches a whole tile in registers. There is no such configuration unless the tiles fit
+/// the registers, and fill the device.
 std::optional<LaunchConfig> single_pass_registers_config(const Problem& problem);
 
 std::size_t partials_bytes(Pass pass, const LaunchConfig& config);

@@ -1,4 +1,4 @@
-// Where each tensor of a descriptor goes in the kernels' job.
+// Where each tensor of a descriptor goes in the kernels' parameters.
 #pragma once
 
 #include "kernels/batchnorm/launch.hpp"

@@ -30,7 +30,7 @@ bool merges_apart(const KernelLaunch& kernel) {
   return folds(kernel.pass) && !kernel.config.is_unsplit() && !kernel.config.partials.single_pass;
 }
 
-/// For tensors that are reached by packs.
+/// The specialization for tensors that can be accessed by packs.
 Specialization specialization_of(const Schedule& schedule, const Tiling& tiling) {
   if (!schedule.fast_path) return Specialization::generic;
   if (schedule.params.activation.mode == ActivationMode::swish)
@@ -72,7 +72,8 @@ void launch_kernel(const Schedule& schedule, const KernelLaunch& kernel, const P
   if (merges_apart(kernel)) launch_merge(kernel.pass, args, stream);
 }
 
-/// Gives a fold the means to pass its result on. Returns its own job, and leaves the next stage's.
+/// Gives a folding kernel somewhere to write its result, and points `params` there for the next
+/// kernel. Returns the folding kernel's own parameters.
 Params passing_on(Params& params, const Schedule& schedule, Pass fold, void* workspace) {
   const auto scratch = [&](const WorkspaceLayout::Region& region) {
     ChannelTensorRef ref = schedule.scratch;

@@ -1,8 +1,8 @@
-// A phase folds, applies, or does both. Both take one kernel where blocks may wait for each other,
-// or where single blocks own whole channels. Otherwise one kernel folds, a small one merges, and a
-// third applies, backwards, so that it starts with what the cache still holds.
+// A phase folds, applies, or does both. Both take a single pass where blocks may wait for each
+// other, or where the tiles are not split. Otherwise one kernel folds, a small one merges, and a
+// third applies, backwards, so that it starts with what the L2 cache still holds.
 //
-// A device that cannot copy ahead uses rings only for blocks that may wait.
+// A device without asynchronous copies uses the pipeline only for blocks that may wait.
 #include "src/batchnorm/schedule.hpp"
 
 #include "src/batchnorm/activation.hpp"
@@ -133,7 +133,7 @@ class Scheduler {
     if (!is_single_pass) {
       kernel = two_pass_launch(problem(fold));
     } else if (statistics_first) {
-      kernel = single_pass();  // The statistics have taken some of its room.
+      kernel = single_pass();  // The statistics have taken some of the workspace.
     }
     schedule_.launches = {kernel};
     if (kernel.config.is_unsplit()) return schedule_;
@@ -184,7 +184,7 @@ class Scheduler {
         std::min<std::size_t>(options_.max_workspace_bytes, tuning::max_batchnorm_workspace_bytes));
   }
 
-  /// The stages use one board in turn.
+  /// Reserves the partials buffer, which the launches use in turn.
   Schedule with_partials() {
     std::size_t bytes = 0;
     for (const KernelLaunch& kernel : schedule_.launches) {

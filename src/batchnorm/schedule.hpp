@@ -15,26 +15,26 @@ namespace kernels::detail::batchnorm {
 
 struct KernelLaunch {
   Pass pass;
-  /// In a lean kernel.
+  /// The input cache, if the call takes a fast path.
   InputCache cache;
   LaunchConfig config;
 };
 
 struct Schedule {
   DataType type = DataType::f32;
-  /// In launch order. Only the last one writes data tensors.
+  /// The kernels in launch order. Only the last one writes data tensors.
   std::vector<KernelLaunch> launches;
-  /// For a merge of parts, which has no stages.
+  /// This is set for a merge of parts, which has no other launch.
   std::optional<Parts> parts;
-  /// All but what a call brings.
+  /// The parameters, without the pointers and the momentum that a call brings.
   Params params;
-  /// Whether the lean kernels will do, if the call's tensors are reached by packs.
+  /// Whether a fast path will do, if the call's tensors can be accessed by packs.
   bool fast_path = false;
-  /// In any other kernel.
+  /// The input cache of the generic kernels.
   InputCache generic_cache = InputCache::shared;
 
   WorkspaceLayout workspace;
-  /// What one stage passes to the next, where the caller has no tensor for it.
+  /// The layout of what one kernel passes to the next, where the caller has no tensor for it.
   ChannelTensorRef scratch;
   WorkspaceLayout::Region mean;
   WorkspaceLayout::Region inv_std;

@@ -32,16 +32,17 @@ class SharedMemoryBudget {
 
   int blocks() const { return blocks_; }
 
-  /// The steps that a block can hold between its fold and the pass that applies it.
+  /// The steps that a block can cache between folding them and applying the result.
   int cached_steps() const { return stages() * loads_per_thread; }
 
-  /// The longest share that is better taken at once than in two rounds of teams. A residual's slots
-  /// count, as they take nothing from the cache.
+  /// The most steps per block that are better taken at once than in two rounds of blocks. The
+  /// residual's stages count, as they take nothing from the L2 cache.
   int one_round_steps() const {
     return (stages() + residual_stages_) * loads_per_thread * tuning::one_round_percent / 100;
   }
 
-  /// `holds` gives it all the slots there are, and not just enough to stream.
+  /// With `caches` the pipeline gets all the stages that fit, and otherwise only enough to hide
+  /// latency.
   Pipeline pipeline(int steps, bool caches) const {
     if (problem_.cache != InputCache::shared) {
       Pipeline none;
@@ -76,7 +77,7 @@ class SharedMemoryBudget {
   int stages() const { return (bytes() / fragment_bytes - residual_stages_) / folded(); }
   int folded() const { return is_forward(problem_.pass) ? 1 : problem_.inputs; }
 
-  /// What the lanes take to merge their moments.
+  /// The shared memory through which the threads merge their partials.
   int table_bytes() const {
     return folds(problem_.pass) && thread_channels_ > 1 ? thread_channels_ * step_bytes : 0;
   }

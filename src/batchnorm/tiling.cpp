@@ -20,15 +20,15 @@ int alignment_of(int64_t n, int most) { return static_cast<int>((n | most) & -(n
 double real(int64_t n) { return static_cast<double>(n); }
 double percent(int n) { return n / 100.0; }
 
-/// Slices of one size, before their dividers are worked out.
+/// A candidate size of tile, before its dividers are worked out.
 struct TileShape {
   int channels;
   int coalesced_samples;
   int samples_per_tile_row = 1;
-  /// In bytes: what every run's start and length are multiples of.
+  /// The bytes that the start and the length of a tile's rows are all multiples of.
   int alignment = 0;
   int64_t packs = 0;
-  /// 0 where a block is too small for them.
+  /// This is 0 where a block has too few threads for the tile.
   int rows_per_step = 0;
 
   int row_samples() const { return coalesced_samples * samples_per_tile_row; }
@@ -58,7 +58,8 @@ int edge_bytes(int alignment) {
 
 enum class Splitting : std::uint8_t { allowed, ruled_out };
 
-/// The time that a cut wastes, as a share of the least that it could take.
+/// The cost model: the time that a tile shape wastes, as a fraction of the least that the kernel
+/// could take.
 double waste_of(const Arrangement& data, const TileShape& shape, const Overheads& overheads,
                 Splitting splitting) {
   const double samples = real(std::max<int64_t>(data.samples(), 1));
@@ -84,13 +85,13 @@ double waste_of(const Arrangement& data, const TileShape& shape, const Overheads
   if (splitting == Splitting::ruled_out)
     return steps <= overheads.unsplit_steps && tiles >= units ? waste + unsplit_cost : HUGE_VAL;
 
-  // Slices that share cache lines are slow unless they run at the same time.
+  // Tiles that share cache lines are slow unless they run at the same time.
   const double together = shape.channels * plane_bytes < tuning::line_bytes ? tiles : 1;
   if (steps * together > overheads.device_steps) waste += percent(tuning::unkept_slice_percent);
   const double idle_units = tiles < units ? 1 - tiles * std::floor(units / tiles) / units : 0;
   const double split_cost =
       one_step * tuning::team_steps + idle_units * percent(tuning::idle_unit_percent);
-  // All slices of a team must run at once.
+  // With coalesced samples all tiles are one split group, and must be resident at once.
   if (shape.coalesced_samples > 1)
     return tiles > units ? HUGE_VAL : waste + split_cost + one_step * tuning::team_steps;
   return waste +
@@ -132,7 +133,7 @@ Tiling tiling_of(const Arrangement& data, const TileShape& shape) {
   const int64_t sample = data.channels() * data.plane();
   const int64_t rows = ceil_div(data.samples(), shape.row_samples());
   const int packs = rows == 0 ? at_most(shape.packs, block_threads) : launchable(shape.packs);
-  // The lanes of one channel count its packs in 32 bits.
+  // In a tile of one channel, threads count the packs in 32 bits.
   if (!several) launchable(rows * packs);
   const auto full_packs = static_cast<int>(data.plane() / pack_width(data.element_bytes()));
   return {.elements = data.samples() * sample,

@@ -59,10 +59,12 @@ Result indexer_of(const Axes& axes, int64_t Axis::* member = &Axis::stride) {
   return indexer;
 }
 
-/// On blocks and on steps. It is a little below 2^31, so that a kernel can step past the end.
+/// The limit on blocks and on steps. It is a little below 2^31, so that a kernel can step past the
+/// end.
 inline constexpr int launch_limit = 2'000'000'000;
 
-/// For a count of blocks or of steps. Refuses one from the limit on, which takes terabytes of data.
+/// Returns a count of blocks or of steps as an int. Refuses one from the limit on, which takes
+/// terabytes of data.
 int launchable(int64_t count);
 
 }  // namespace kernels::detail

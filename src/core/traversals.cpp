@@ -28,8 +28,8 @@ int threads_per_row(const Rows& rows, int element_bytes, const DeviceFacts& devi
   const int one_fragment_each =
       std::max(threads_for(ceil_div(loads, loads_per_thread)), loads >= 2 ? 2 : 1);
 
-  // Several batches per lane pay for the merge, and a wave reading short segments does better to
-  // take those of neighbouring outputs than its own far-apart ones.
+  // Several fragments per thread pay for the merge. A wavefront that reads short segments does
+  // better to take those of neighbouring outputs than its own far-apart ones.
   int threads = std::max(threads_within(loads / loads_per_thread / tuning::lane_batches),
                          tuning::min_row_lanes);
   const int64_t segment_bytes = rows.length * element_bytes;
@@ -87,7 +87,7 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
                      int max_block_width) {
   Axes outer = kept_of(axes);
   const Axis across = take_first(outer);
-  // In the order of the index, a position in the depth is its own index.
+  // With the reduced axes in the order of the index, a position among them is its own index.
   Axes reduced = reduced_of(axes);
   std::sort(reduced.begin(), reduced.end(), [](const Axis& a, const Axis& b) {
     return std::tie(a.weight, a.stride, a.extent) < std::tie(b.weight, b.stride, b.extent);
@@ -104,8 +104,8 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
   const int64_t packs_in_width = ceil_div(columns.width, pack_width(element_bytes));
   columns.packs_in_width = Divider(packs_in_width);
 
-  // A deep problem takes a wave's worth of lanes, or a whole narrow line, and many rows. A shallow
-  // one takes few rows, unless its tiles would then leave the device idle.
+  // A long reduce size gets a tall block, as wide as a wavefront or as the whole of a narrow
+  // matrix. A short one gets a flat block, unless its tiles would then leave the device idle.
   const int64_t packs = columns.outer_size * packs_in_width;
   const int64_t busy = int64_t{device.compute_units} * tuning::busy_column_blocks * block_threads;
   const auto narrowest = static_cast<int>(ceil_div(
@@ -165,7 +165,7 @@ Rows fitted(Rows rows, int element_bytes, const void* pointer) {
   const int64_t packs = rows.stride == 1 ? rows.length / width : 0;
   int64_t peeled = rows.length;
   if (packs > 0) {
-    // A head can turn one whole pack into loose elements.
+    // A head can turn one whole pack into peeled elements.
     peeled = rows.whole_packs && rows.misalignment == 0 ? 0 : rows.length % width + width;
   }
   rows.packs = Divider(packs);

@@ -21,18 +21,18 @@ Rows rows_over(const Axes& axes, int element_bytes, const DeviceFacts& device);
 Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& device,
                      int max_block_width);
 
-/// The batches that a lane takes when the depth is not split.
+/// The fragments that a thread takes when the reduction is not split.
 int64_t steps_of(const Rows& rows, int element_bytes);
 int64_t steps_of(const Columns& columns);
 
 struct SplitHints {
   /// The kernel's blocks that a compute unit holds at once.
   int resident_blocks;
-  /// See tuning.hpp.
+  /// The steps that each block must keep for a further round of blocks to pay.
   int steps_per_block;
 };
 
-/// The splits that keep the device busy, as far as their partials fit in `room` bytes.
+/// The splits that keep the device busy, as far as their partials fit in `workspace_limit` bytes.
 int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split,
                std::size_t workspace_limit, const SplitHints& hints, const DeviceFacts& device);
 

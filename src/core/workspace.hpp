@@ -29,7 +29,7 @@ class WorkspaceLayout {
     return region;
   }
 
-  /// Includes the room to align a workspace that is not.
+  /// Includes the slack to align a workspace that is not aligned.
   std::size_t bytes() const { return used_ == 0 ? 0 : used_ + alignment - 1; }
 
   /// The largest region that could still be reserved within `limit` bytes.

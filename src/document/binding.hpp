@@ -10,7 +10,7 @@ namespace kernels::detail {
 
 class Binding {
  public:
-  /// Reserves room for a complete document's virtual tensors.
+  /// Reserves workspace for a complete document's virtual tensors.
   Binding(const Document& document, WorkspaceLayout& workspace);
 
   template <class Descriptor>

@@ -48,7 +48,7 @@ struct BlockScaled {
   const BlockShape& block;
   ScaleLayout scale_layout;
   DataType compute_type;
-  /// Whether `block` is turned to run down the columns.
+  /// Whether `block` is transposed, to run down the columns.
   bool column_wise = false;
 
   Blocks blocks(int rank) const;

@@ -18,7 +18,7 @@ std::vector<QuantizedTensor> quantized_tensors_of(std::span<const BlockScaled> p
 /// The same for the values alone.
 Geometry geometry_of(const TensorDescriptor& values);
 
-/// Makes a dim the `place`th, and keeps the others in their order.
+/// Moves a dim to `position`, and keeps the others in their order.
 void move_dim(QuantizedTensor& quantized, int dim, int position);
 
 /// Cuts a dim into parts of `length` elements.

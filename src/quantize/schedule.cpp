@@ -46,7 +46,8 @@ int checked_grid_size(int64_t grid_size, const QuantizedTensor& quantized) {
   return static_cast<int>(grid_size);
 }
 
-/// Cuts the first dim into stretches for the widest group of lanes that wastes little at its end.
+/// Cuts the first dim into row tiles, for the widest group of threads that wastes little at a row's
+/// end.
 RowTiling tile_rows(Geometry& geometry, int min_threads) {
   Dim& along = geometry.dims[0];
   const int64_t vecs = ceil_div(along.extent, vec_size);
@@ -164,7 +165,8 @@ ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized) {
   const int64_t length = geometry.dims[args.run].scale_block.divisor();
   args.runs = elements / length;
   args.scales = geometry.parts();
-  // Where runs cross the rows, adjacent lanes read adjacent values if each has its own block.
+  // Where runs cross the rows, adjacent threads read adjacent values if each has its own scale
+  // block.
   if (args.run == 0 || args.scales < tuning::many_scales) {
     const int64_t threads = std::clamp<int64_t>(length / 4, 1, block_threads);
     args.threads_log2 = static_cast<int>(std::bit_width(static_cast<unsigned>(threads))) - 1;

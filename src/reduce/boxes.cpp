@@ -9,8 +9,8 @@
 namespace kernels::detail::reduce {
 namespace {
 
-/// Cuts an axis into equal chunks of at most `most`. Where that leaves room, a chunk spans whole
-/// packs of `width`.
+/// Cuts an axis into equal chunks of at most `most`. Where that allows, a chunk spans whole packs
+/// of `width`.
 Tiles::ChunkedAxis chunked(const Axis& axis, int64_t most, int width = 1) {
   const int period = period_of(axis.stride, width);
   const int64_t unit = period <= most ? period : 1;
@@ -118,7 +118,7 @@ void assign_threads(Tiles& tiles, const BoxAxes& box) {
   tiles.row_smem_offset = indexer_of<SmallIndexer>(rows);
   tiles.row_index = indexer_of<TileIndexer>(rows, &Axis::weight);
 
-  // Whole lines are shared out first, which keeps the inner loop long.
+  // Whole rows are shared out first, which keeps the inner loop long.
   const int output_threads = std::min(static_cast<int>(count_of(outputs)), block_threads);
   const int parts = block_threads / output_threads;
   const auto row_count = static_cast<int>(count_of(rows));

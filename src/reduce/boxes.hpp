@@ -1,6 +1,6 @@
-// Chooses the box that tiles and stacks take at once. It holds x's fastest axes whole for as long
-// as they fit, and cuts the next. If that one is kept, the longest remaining reduced axis fills the
-// rest of the box with segments.
+// Chooses the box that the tiled traversals take at once. It holds x's fastest axes whole for as
+// long as they fit, and a chunk of the next. If that one is kept, the longest remaining reduced
+// axis fills the rest of the box with segments.
 #pragma once
 
 #include "kernels/reduce/launch.hpp"
@@ -26,8 +26,8 @@ int period_of(int64_t stride, int width);
 /// `axes` are merged and not empty. `capacity` counts elements.
 BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t max_outputs);
 
-/// Fills in the cuts and all that lies outside the box. Gives nothing when the boxes are too many
-/// to launch.
+/// Fills in the chunked axes and all that lies outside the box. Gives nothing when the boxes are
+/// too many to launch.
 std::optional<Tiles> chunk_box(const BoxAxes& box, int width, int max_packs,
                                TraversalKind traversal);
 

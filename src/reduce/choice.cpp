@@ -23,7 +23,7 @@ bool beats_small_tiles(const Axes& axes, int bytes, int64_t reduce_size) {
   if (!has_several_packs(axes, bytes)) return false;
   const Axis& fastest = axes.front();
   if (!fastest.reduced) return reduce_size <= tuning::lone_column_depth;
-  // Lanes can avoid each other's banks of shared memory only where an output is one row.
+  // The swizzle of small tiles avoids bank conflicts only where an output is one row.
   return fastest.extent < reduce_size && fastest.extent * bytes > tuning::tiny_segment_bytes;
 }
 
@@ -39,7 +39,7 @@ bool has_scattered_segments(const Axes& axes, int bytes) {
 bool beats_tiles(const Axes& axes, int bytes) {
   if (has_scattered_segments(axes, bytes)) return false;
   if (has_several_packs(axes, bytes)) return true;
-  // A lane that gathers small elements has too few bytes in flight.
+  // A thread that gathers small elements has too few bytes in flight.
   const Axis& fastest = axes.front();
   return fastest.stride == 1 && (fastest.reduced || bytes >= 4) &&
          fastest.extent * bytes >= tuning::long_odd_bytes;

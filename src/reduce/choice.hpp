@@ -1,5 +1,5 @@
-// Chooses a traversal from x's fastest axis and the depth. docs/reduction.md has the rules as a
-// table.
+// Chooses a traversal from x's fastest axis and the reduce size. docs/architecture.md has the rules
+// as a table.
 #pragma once
 
 #include "kernels/reduce/launch.hpp"

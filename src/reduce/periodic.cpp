@@ -15,7 +15,7 @@ PeriodicTiles with_period(PeriodicTiles periodic, int count) {
   return periodic;
 }
 
-/// The time of one stack with its merge, in boxes.
+/// The time of one series with its merge, in boxes.
 int64_t series_cost(const PeriodicTiles& periodic, int width) {
   return int64_t{series_length(periodic)} + tuning::stack_merge_boxes + width;
 }
@@ -31,7 +31,8 @@ std::optional<PeriodicTiles> periodic_tiles_over(const Axes& axes, int element_b
            static_cast<double>(periodic.steps * series_cost(periodic, width));
   };
 
-  // A box of more and shorter segments can span whole packs along the depth, for a single stack.
+  // A box of more and shorter segments can span whole packs along the reduced axis, which makes the
+  // period 1.
   BoxAxes best_box;
   std::optional<PeriodicTiles> best;
   for (int segments = 1; segments <= width; segments *= 2) {

@@ -7,18 +7,19 @@
 
 namespace kernels::detail::reduce {
 
-/// Lays the stacks traversal over merged axes that are not empty, with the fewest stacks and one
-/// split. Gives nothing when they would be too low, or their boxes too empty, to pay for their
-/// merges.
+/// Lays the periodic traversal over merged axes that are not empty, with the shortest period and
+/// one split. Gives nothing when the series would be too short, or their boxes too empty, to pay
+/// for their merges.
 std::optional<PeriodicTiles> periodic_tiles_over(const Axes& axes, int element_bytes);
 
-/// The boxes in the highest stack.
+/// The boxes in the longest series.
 int series_length(const PeriodicTiles& periodic);
 
-/// The batches that a thread takes when the depth is not split.
+/// The fragments that a thread takes when the reduction is not split.
 int64_t steps_of(const PeriodicTiles& periodic);
 
-/// Shares the stacks among at most `splits` blocks, and cuts them lower where they are too few.
+/// Shares the series among at most `splits` blocks, and makes more and shorter ones where they are
+/// too few.
 PeriodicTiles split(PeriodicTiles periodic, int splits, int element_bytes);
 
 }  // namespace kernels::detail::reduce

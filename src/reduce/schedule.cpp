@@ -1,4 +1,5 @@
-// With too few tiles to fill the device, the depth is split and a second kernel merges the parts.
+// With too few tiles to fill the device, the reduced axes are split and a second kernel merges the
+// partials.
 #include "src/reduce/schedule.hpp"
 
 #include "src/reduce/fields.hpp"
@@ -52,7 +53,7 @@ Indexer output_indexer(const TensorDescriptor& output, const Order& order) {
   return indexer_of(axes);
 }
 
-/// All but the shape.
+/// Fills in all of a schedule but its shape.
 Schedule outline(const ReductionDescriptor& d, const Order& order, int64_t reduce_size) {
   const bool accumulate_f64 =
       d.compute_type == DataType::f64 ||
@@ -88,7 +89,7 @@ Partials partials_of(int outputs, int splits) {
   return {.outputs = outputs, .splits = splits, .rows = rows, .columns_log2 = log2_of(columns)};
 }
 
-/// Shares a shape's depth among as many blocks as pays.
+/// Splits a shape's reduced axes among as many blocks as pays.
 struct Splitter {
   const Variant& variant;
   std::size_t bytes_per_split;

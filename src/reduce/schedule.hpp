@@ -17,7 +17,7 @@ struct Schedule {
   Variant variant;
   /// Nothing, when there are no outputs.
   std::optional<Shape> shape;
-  /// All but what a call brings.
+  /// The parameters, without the pointers and scalars that a call brings.
   Params params;
   WorkspaceLayout workspace;
   WorkspaceLayout::Region partials;

@@ -46,7 +46,7 @@ std::optional<Tiling> tiling_of(const Axes& axes, int element_bytes, int max_pac
   return Tiling{std::move(box), *tiles};
 }
 
-/// Lanes take outputs in rounds, and a round that is partly idle costs as much as a full one.
+/// Threads take outputs in rounds, and a round that is partly idle costs as much as a full one.
 int64_t in_whole_rounds(int64_t outputs) {
   const int64_t spare = outputs % block_threads;
   return outputs < block_threads || 4 * spare >= 3 * block_threads ? outputs : outputs - spare;

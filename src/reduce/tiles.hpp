@@ -10,7 +10,7 @@ namespace kernels::detail::reduce {
 // Each lays its traversal over merged axes that are not empty, with one split. It gives nothing
 // when gaps or broadcasts would leave the box nearly empty.
 
-/// Also gives nothing unless a box can hold the whole depth of an output for most lanes.
+/// This one also gives nothing unless a box can hold a whole output for most threads.
 std::optional<SmallTiles> small_tiles_over(const Axes& axes, int element_bytes,
                                            const DeviceFacts& device);
 std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes, const DeviceFacts& device);

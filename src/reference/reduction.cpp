@@ -143,7 +143,7 @@ void compute(const ReductionDescriptor& d, const ReductionArguments& arguments) 
     return accumulator;
   };
 
-  // Threads share the outputs, or where each is large, its depth.
+  // Threads share the outputs, or where each is large, its elements.
   const int64_t reduce_size = reduced.size();
   if (reduce_size <= 16 * grain) {
     kept.for_all(

@@ -71,7 +71,7 @@ TEST(Batchnorm, VarianceDoesNotCancelAtALargeMean) {
 }
 
 TEST(Batchnorm, VarianceDoesNotCancelBesideAnOutlier) {
-  // Without workspace each lane takes thousands of values. The outlier is among its first.
+  // Without workspace each thread takes thousands of values. The outlier is among its first.
   constexpr int64_t count = 1 << 20;
   for (const Dims& dims : {Dims{1, 1, count}, Dims{count / 4, 4}}) {
     const int64_t channels = dims[1];

@@ -61,7 +61,7 @@ Descriptor with_random_tensors(Random& random, Descriptor d, bool counts_one) {
   if (random.one_in(5)) d.mode = BatchnormMode::per_activation;
   Dims dims = random_dims(random, static_cast<int>(random.between(2, 5)),
                           random.pick({300, 10'000, 150'000}));
-  // Few channels make long slices, whose teams are large or hold only a part.
+  // Few channels make long tiles, which have many splits or are cached only in part.
   if (random.one_in(3)) std::swap(dims[0], *std::max_element(dims.begin(), dims.end()));
   if (!counts_one) dims[0] = std::max<int64_t>(dims[0], 2);
   const DataType type = random.pick({f16, bf16, f32});

@@ -1,4 +1,4 @@
-// On Instinct GPUs a block can hold a whole slice in registers.
+// On Instinct GPUs a block can cache a whole tile in registers.
 #include "tests/support/batchnorm.hpp"
 
 namespace kernels::tests {
@@ -11,7 +11,8 @@ bool in_registers(const Problem& problem) {
 class BatchnormInRegisters : public testing::Test {
  protected:
   void SetUp() override {
-    if (device.accumulation_packs == 0) GTEST_SKIP() << "This device holds nothing in registers.";
+    if (device.accumulation_packs == 0)
+      GTEST_SKIP() << "This device has no accumulation registers.";
   }
 
   const platform::DeviceFacts device = platform::facts_of(platform::current_device());

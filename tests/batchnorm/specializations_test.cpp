@@ -1,4 +1,4 @@
-// The lean kernels take only a network's usual layers, which random settings seldom come to.
+// The fast paths take only a network's usual layers, which random settings seldom come to.
 #include "tests/support/batchnorm.hpp"
 
 namespace kernels::tests {
@@ -11,9 +11,9 @@ TEST(BatchnormSpecializations, EveryFastPath) {
 
   for (const DataType type : {f16, bf16, f32}) {
     const int64_t step = 4096 * 8 / bits_of(type);
-    // Slices of one channel and of several, in whole packs and ragged.
+    // Tiles of one channel and of several, aligned and unaligned.
     for (const auto& [channels, plane] : {std::pair{1, 1024}, {1, 1001}, {256, 1}, {10, 49}}) {
-      // A slice that registers hold for each compute unit, and then one that takes a team.
+      // A tile that fits the registers for each compute unit, and then one that is split.
       const int64_t samples = 20 * step / (channels * plane);
       for (const Dims& dims :
            {Dims{samples, units * channels, plane}, Dims{5 * samples, channels, plane}}) {

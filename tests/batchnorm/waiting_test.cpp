@@ -29,7 +29,7 @@ struct Case {
   }
 };
 
-/// One team for all channels, one for each, slices in laps, and ragged slices.
+/// One tile for all channels, a tile for each, coalesced samples, and unaligned tiles.
 void for_each_case(const std::function<void(const Case&)>& visit) {
   const int64_t batch = tools::emulated ? 4 : 64;
   for (const TensorDescriptor& x :
@@ -62,7 +62,7 @@ TEST(BatchnormWaiting, WithNoPatienceAndInPlace) {
   });
 }
 
-/// Past a thousand partials or so, a team merges them in groups, and then waits for the groups.
+/// Past a thousand partials or so, the merge has two levels.
 TEST(BatchnormWaiting, InLargeSplitGroups) {
   for (const Dims& dims : {Dims{4000, 77}, Dims{3001, 515}}) {
     const auto try_phase = [](const auto& d) {
@@ -83,7 +83,7 @@ TEST(BatchnormWaiting, InAWorkspaceOfGarbageAndInAGraphWithNewInputs) {
     graph.replay();
     EXPECT_TRUE(c.repeated_by(tensors));
 
-    // These leave posts that look right, and are not.
+    // These inputs leave partials that look ready, and are stale.
     tensors.upload(tools::random_inputs(c.problem, 2));
     graph.replay();
     EXPECT_FALSE(c.repeated_by(tensors));
@@ -127,7 +127,7 @@ TEST_F(BatchnormWaitingGpu, BesideABlockerThatLeavesOnlyAfterIt) {
       std::uint64_t* done = gave_up + 1;
       std::uint64_t* started = gave_up + 2;
 
-      // Each rival takes all the shared memory that a block can have.
+      // Each blocker takes all the shared memory that a block can have.
       enqueue({started, done, 1, gave_up}, blockers,
               device.block_shared_bytes - platform::max_static_shared_bytes, theirs.get());
       enqueue({started + blockers, started, blockers, gave_up}, 1, 0, ours.get());

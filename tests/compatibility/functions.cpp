@@ -44,7 +44,7 @@ class Memory {
     return values == expected;
   }
 
-  /// Runs the kernels and the reference, and expects `values` of both in the room `result`.
+  /// Runs the kernels and the reference, and expects `values` of both in the buffer `result`.
   /// `arguments(at)` points to the rooms `at(number)`.
   template <class Descriptor, class Arguments, class T>
   void run(const Descriptor& d, const Arguments& arguments, std::size_t result,

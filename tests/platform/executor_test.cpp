@@ -12,7 +12,7 @@ namespace {
 
 constexpr unsigned threads = 256;
 
-/// Each thread reads what a thread of another wave wrote.
+/// Each thread reads what a thread of another wavefront wrote.
 unsigned stale_reads(bool with_barrier) {
   std::array<bool, threads> written{};
   unsigned stale = 0;

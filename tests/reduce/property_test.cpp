@@ -77,7 +77,7 @@ TEST(ReductionProperty, AnyShapeTypeAndOption) {
   });
 }
 
-// Few shapes above are narrow and deep enough for stacks.
+// Few shapes above have so few outputs and so long a reduce size that they take periodic tiles.
 TEST(ReductionProperty, FewOutputsOfManyElements) {
   int periodic = 0;
   for_seeds(150, [&](Random& random) {
@@ -109,7 +109,7 @@ TEST(ReductionProperty, FewOutputsOfManyElements) {
   EXPECT_GT(periodic, 30);
 }
 
-// Every depth that has a loop of its own, and those around the longest that is listed.
+// Every reduce size that has a loop of its own, and those around the limit of small tiles.
 TEST(ReductionProperty, ManyOutputsOfFewElements) {
   int small = 0;
   for_seeds(200, [&](Random& random) {

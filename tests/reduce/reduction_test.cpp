@@ -150,7 +150,7 @@ TEST(Reduction, PaddingIsNeverTheGreatestMagnitude) {
   }
 }
 
-// Lanes take the elements of such rows in different orders.
+// Threads take the elements of such rows in different orders.
 TEST(Reduction, TiesInRowsOfAPowerOfTwo) {
   for (const DataType type : {i8, bf16, f32}) {
     constexpr int64_t rows = 600;
@@ -245,7 +245,7 @@ TEST(Reduction, LongSumsKeepTheirErrorBoundWithoutWorkspace) {
 }
 
 TEST(Reduction, LongSumsOfDoublesKeepWhatEachAdditionRoundsAway) {
-  // After the 1, even a batch of the others is less than half of the sum's last place.
+  // After the 1, even a fragment of the others is less than half of the sum's last place.
   Tensor x = filled({f64, {1 << 21}}, 0x1p-59);
   x.set(0, 1);
   const Problem problem(ReductionDescriptor{.mode = Mode::add, .x = x.descriptor, .axes = {0}}, {},

@@ -121,7 +121,7 @@ inline void for_seeds(std::uint64_t count, const std::function<void(Random&)>& b
   }
 }
 
-/// Extents around the sizes of packs, waves and blocks, with about `most` elements at most.
+/// Extents around the sizes of packs, wavefronts and blocks, with about `most` elements at most.
 inline Dims random_dims(Random& random, int rank, int64_t most) {
   Dims dims(static_cast<std::size_t>(rank));
   for (const int d : random.permutation(rank)) {

@@ -1,8 +1,8 @@
-"""Finds the instructions that a kernel runs for each batch of data.
+"""Finds the instructions that a kernel runs for each fragment of data.
 
 Of the paths with the stated count of loads and stores, it takes the one with the most
 floating-point arithmetic, and among those the shortest. So no arithmetic is skipped, not even the
-rare kind, while the code for ragged edges is.
+rare kind, while the code for unaligned edges is.
 """
 
 import re

@@ -27,7 +27,7 @@ FP8_FLAVOURS = {"gfx942": "_fnuz", "gfx950": "", "gfx1200": "", "gfx1201": ""}
 
 
 def wide_access(kernel: Kernel) -> str | None:
-    # Outside tiles, a pack of i8 has 8 bytes, as a lane has registers to fold no more.
+    # Outside tiles, a pack of i8 has 8 bytes, as a thread has registers to fold no more.
     has_short_packs = "signed char" in kernel.name and "tiles" not in kernel.family
     # No schedule for Radeon uses these, so there they are empty.
     if kernel.family.endswith("_in_registers") and not kernel.target.startswith("gfx9"):
@@ -38,7 +38,7 @@ def wide_access(kernel: Kernel) -> str | None:
 
 
 def least_waves(kernel: Kernel) -> int:
-    """Only kernels that hold their input, and the ones that `min_blocks_of` excepts, may have fewer."""
+    """Only kernels that cache their input, and the ones that `min_blocks_of` excepts, may have fewer."""
     if kernel.family.endswith("_in_registers"):
         return 1
     if kernel.name.endswith("shared>"):

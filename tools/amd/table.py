@@ -16,7 +16,7 @@ class Sample:
     kernel: str
     moves: Moves
     elements: int
-    """That a lane takes on the path."""
+    """The elements that a thread takes on the path."""
     looped: bool = True
 
 

@@ -60,7 +60,7 @@ class Writer {
   Writer(const std::string& path, Header header);
 
   void write(const std::string& name, const Bytes& bytes);
-  /// In pieces, so that a tensor of any size passes through.
+  /// Copies in chunks, so that a tensor of any size passes through.
   void copy(const std::string& name, Reader& from);
   void commit() { file_.commit(); }
   std::uint64_t size() const { return size_; }

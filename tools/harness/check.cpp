@@ -1,4 +1,4 @@
-// Holds a problem's outputs to the rules in trial.hpp.
+// Holds a problem's outputs to the rules in comparison.hpp.
 #include "tools/harness/check.hpp"
 
 #include "src/reduce/modes.hpp"

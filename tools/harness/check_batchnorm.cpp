@@ -165,7 +165,7 @@ Verdict compare_y(const Normalization& normalization, const Comparison& comparis
   return y.verdict();
 }
 
-/// The saved and the running statistics. `spread_error` is relative.
+/// The saved and the running statistics. `variance_error` is relative.
 template <class MeanError>
 Verdict compare_statistics(const Comparison& comparison, const MeanError& mean_error,
                            double variance_error) {

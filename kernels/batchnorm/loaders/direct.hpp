@@ -1,5 +1,4 @@
-// Brings a share's inputs straight to registers, for GPUs that cannot copy ahead into a ring. These
-// are used as a Stream is.
+// Loaders that bring a block's input straight to registers.
 #pragma once
 
 #include "kernels/batchnorm/accessor.hpp"
@@ -8,8 +7,8 @@
 
 namespace kernels::detail::batchnorm {
 
-/// A lane's packs of one batch. Registers cannot be indexed, so after each step the packs move up,
-/// and the step's own are always the first.
+/// A thread's packs of one fragment, in registers. Registers cannot be indexed at run time, so
+/// after each step the packs move up, and the current step's are always the first.
 template <class Iterator, int Inputs, int Steps = loads_per_thread>
 struct RegisterFragment {
   using PackType = typename PredicatedAccessor<Iterator>::PackType;
@@ -26,7 +25,7 @@ struct RegisterFragment {
     return to_floats(platform::opaque(packs[input][0]));
   }
 
-  /// Only once.
+  /// Consumes the fragment: each step shifts the registers, so a second call would read wrong data.
   template <class Visit>
   KERNELS_DEVICE void for_each_step(const Visit& visit) const {
     const auto take = [&](int step) KERNELS_INLINE_LAMBDA {
@@ -43,7 +42,7 @@ struct RegisterFragment {
     }
   }
 
-  /// Starts to load the packs that lie within the tensor.
+  /// Starts to load the packs that lie wholly within the tensor.
   template <CacheHint hint>
   KERNELS_DEVICE void load(int input, const PredicatedAccessor<Iterator>& tensor,
                            const Iterator& iter) {
@@ -54,7 +53,7 @@ struct RegisterFragment {
     }
   }
 
-  /// Adds those that load() left out.
+  /// Loads the packs that load() left out, element by element.
   KERNELS_DEVICE void gather(int input, const PredicatedAccessor<Iterator>& tensor,
                              const Iterator& iter) {
     const int loadable = PredicatedAccessor<Iterator>::by_packs ? iter.loadable_steps() : 0;
@@ -75,8 +74,9 @@ struct RegisterFragment {
   }
 };
 
-/// Holds nothing. Other blocks keep memory busy while this one computes. A pass that applies goes
-/// backwards, to what a fold has left in the cache.
+/// Loads each fragment straight to registers, and caches nothing. Other blocks keep memory busy
+/// while this one computes. apply() goes backwards, starting with what fold() has left in the L2
+/// cache.
 template <class Iterator, int Inputs, int FoldedInputs = Inputs>
 class DirectLoader {
  public:
@@ -102,7 +102,8 @@ class DirectLoader {
  private:
   static constexpr int always = FoldedInputs > 1 ? 2 : 1;
   static constexpr int most = is_fast_path(Iterator::specialization) ? always : Inputs;
-  /// Several inputs make loads enough in fewer steps, which leaves registers for the arithmetic.
+  /// With several inputs, fewer steps give enough loads in flight, which leaves registers for the
+  /// arithmetic.
   static constexpr int steps = Iterator::channels > 4 && most > 2
                                    ? 1
                                    : (most > 1 && (Iterator::channels > 1 ||
@@ -135,7 +136,7 @@ class DirectLoader {
   const Iterator& iter_;
 };
 
-/// Loads a whole share at once, and holds it from the fold to the pass that applies the result.
+/// Loads all of the block's packs at once, and keeps them in registers from fold() to apply().
 template <class Iterator, int Inputs>
 class RegisterCachedLoader {
  public:
@@ -156,7 +157,7 @@ class RegisterCachedLoader {
   template <class Prepare, class Visit>
   KERNELS_DEVICE void fold(const Prepare& prepare, const Visit& visit) const {
     prepare();
-    // Only the choice of registers is unrolled, which keeps the code within its cache.
+    // Only the choice of registers is unrolled, which keeps the code within the instruction cache.
     KERNELS_NO_UNROLL
     for (int number = 0; number < iter_.fragments(); ++number) {
       Fragment fragment = Fragment::at(iter_, number);

@@ -1,12 +1,13 @@
-// Brings a share's inputs to its lanes, a batch of steps at a time.
+// The loader for GPUs with asynchronous copies: a multistage cp.async pipeline through a circular
+// buffer in shared memory. A thread reads only the packs that it copied itself, so the pipeline
+// needs no barrier.
 //
-// A Stream passes them through a ring in shared memory. A lane uses only the packs that it fetched
-// itself, so the ring needs no barrier. When a fold has gone through the batches, the ring still
-// holds the last of them. The pass that applies the result starts there and goes back, and fetches
-// the rest again, newest first, from the cache if it can.
+// The buffer is also the input cache. After fold(), it still holds the last fragments. apply()
+// starts with those and goes backwards, and loads the others again, newest first, from the L2 cache
+// if it can. With 3 stages and 5 fragments:
 //
-// Both kinds call `prepare()` once the first loads are under way, and then `visit(batch)` for each
-// batch. The whole block must call them.
+//   fold()    loads 0 1 2 3 4, which leaves 3 4 2 in the stages
+//   apply()   visits 4 3 2 from there, and then loads 1 0 again
 #pragma once
 
 #include "kernels/batchnorm/accessor.hpp"
@@ -16,7 +17,7 @@
 
 namespace kernels::detail::batchnorm {
 
-/// The thread's own 16 bytes of the step that begins `offset` bytes into shared memory.
+/// The thread's own 16 bytes of the step that begins `offset` bytes into dynamic shared memory.
 template <class Item>
 KERNELS_DEVICE Item* thread_pack(int offset) {
   static_assert(sizeof(Item) * block_threads == step_bytes);
@@ -24,18 +25,19 @@ KERNELS_DEVICE Item* thread_pack(int offset) {
          thread_index();
 }
 
-/// The kernel takes up to `Inputs` tensors. The ring's slots have room for the first `Folded`.
+/// The kernel takes up to `Inputs` tensors. The first `FoldedInputs` of them are folded, and so are
+/// cached.
 template <class Iterator, int Inputs, int FoldedInputs = Inputs>
 class PipelinedLoader {
  public:
   static constexpr InputCache cache = InputCache::shared;
   using PackType = typename PredicatedAccessor<Iterator>::PackType;
 
-  /// A lane's steps in one slot.
+  /// A thread's steps in one stage.
   struct Fragment {
     int first;
     int end;
-    /// Where they begin, in the ring and among the residual's slots.
+    /// Where the steps begin, in the stages of the folded inputs and in those of the residual.
     int offset;
     int residual_offset;
 
@@ -61,7 +63,7 @@ class PipelinedLoader {
     }
   };
 
-  /// `held` says whether the ring is as a fold left it.
+  /// `cached` says whether the stages still hold what this block's fold() left in them.
   KERNELS_DEVICE PipelinedLoader(const Args& args, const Iterator& iter, bool cached = false)
       : iter_(iter),
         pipeline_(args.config.pipeline),
@@ -91,7 +93,7 @@ class PipelinedLoader {
             pipeline_.residual_offset + (number & pipeline_.residual_stage_mask) * fragment_bytes};
   }
 
-  /// Of the inputs from `first_input` on.
+  /// Starts the copies of a fragment, for the inputs from `first_input` on.
   KERNELS_DEVICE void fetch(const Fragment& fragment, int first_input, bool streaming) const {
     if constexpr (PredicatedAccessor<Iterator>::by_packs) {
       const int loadable = iter_.loadable_steps();
@@ -122,12 +124,13 @@ class PipelinedLoader {
     }
   }
 
-  /// Turns count the batches in the order of the sweep.
+  /// Runs the pipeline forward or back. `turn` counts the fragments in the order in which they are
+  /// visited.
   template <bool Back, class Prepare, class Visit>
   KERNELS_DEVICE void traverse(const Prepare& prepare, const Visit& visit) const {
     const int turns = iter_.fragments();
     const auto batch_of = [&](int turn) { return batch_at(Back ? turns - 1 - turn : turn); };
-    // What the ring will still hold need not stay in the cache as well.
+    // What the stages will still hold need not stay in the L2 cache as well.
     const int first_streaming =
         Back ? 0 : (params_.out.base == nullptr ? turns : turns - pipeline_.stages.divisor());
     const auto request = [&](int turn) KERNELS_INLINE_LAMBDA {
@@ -158,12 +161,12 @@ using LoaderFor =
     std::conditional_t<cache == InputCache::shared, PipelinedLoader<Iterator, Inputs, FoldedInputs>,
                        DirectLoader<Iterator, Inputs, FoldedInputs>>;
 
-/// A kernel's launch bound.
+/// The resident blocks per compute unit that a kernel's launch bound asks for.
 template <class Iterator>
 constexpr int min_blocks_of(Pass pass, InputCache cache) {
   const int blocks =
       resident_blocks(pass, Iterator::channels, is_fast_path(Iterator::specialization));
-  // A ring that cannot be filled ahead is as large as leaves room for two blocks.
+  // Without asynchronous copies, a pipeline is as large as still lets two blocks be resident.
   if (cache == InputCache::shared) return platform::may_have_async_copy ? blocks : 2;
   // Eight channels' sums and coefficients, and any activation, take more than 128 registers.
   if (pass == Pass::fold_gradients && Iterator::channels > 4 &&
@@ -172,7 +175,8 @@ constexpr int min_blocks_of(Pass pass, InputCache cache) {
   return platform::streaming_blocks(blocks);
 }
 
-/// For a lean pass that only applies. Its share is one batch, which it loads to registers.
+/// The loader of an elementwise fast path, whose block has at most one fragment. It loads that to
+/// registers.
 template <class Iterator, int Inputs>
 class SingleFragmentLoader {
  public:
@@ -184,7 +188,7 @@ class SingleFragmentLoader {
       for (int step = 0; step < loads_per_thread; ++step) {
         packs_[input][step] = platform::opaque(PackType{});
         if (step < iter.loadable_steps()) {
-          // A hint of last use costs short blocks 1%.
+          // A streaming hint would cost short blocks 1%.
           packs_[input][step] = PackType::template load<CacheHint::keep>(tensor.address(step));
         } else if (iter.unaligned() && step < iter.thread_steps()) [[unlikely]] {
           packs_[input][step] = tensor.gather(step);

@@ -10,18 +10,18 @@
 
 namespace kernels::platform {
 
-/// The 16-byte packs that a lane of an Instinct GPU can hold in its accumulation registers.
+/// The 16-byte packs that fit a thread's 256 accumulation registers (AGPRs) on an Instinct GPU.
 inline constexpr int instinct_accumulation_packs = 64;
 
-/// The blocks of a streaming kernel that schedules count on in a compute unit. With waves of 64, a
-/// block has one on each SIMD.
+/// The resident blocks per compute unit that schedules count on for a streaming kernel. With
+/// wavefronts of 64, a block has one on each SIMD.
 inline constexpr int amd_streaming_blocks = 4;
 
 struct AmdGpu {
   std::string_view target;
   std::string_view product;
   int wave_size;
-  /// Of the product. Planning asks the device, as others with this target have fewer.
+  /// The product's count. Planning asks the device, as other products with this target have fewer.
   int compute_units;
   int unit_lds_kib;
   int block_lds_kib;
@@ -49,7 +49,8 @@ constexpr const AmdGpu* find_amd_gpu(std::string_view target) {
   return row == amd_gpus.end() ? nullptr : &*row;
 }
 
-/// A target without a row gets the oldest of its line, and holds nothing in registers.
+/// A target without a row gets the facts of the oldest GPU of its family, and no accumulation
+/// registers.
 constexpr AmdGpu amd_gpu_like(std::string_view target) {
   if (const AmdGpu* gpu = find_amd_gpu(target)) return *gpu;
   AmdGpu gpu = *find_amd_gpu(target.starts_with("gfx9") ? "gfx90a" : "gfx1030");

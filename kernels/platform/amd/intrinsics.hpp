@@ -25,10 +25,11 @@ inline constexpr int accumulation_packs = instinct_accumulation_packs;
 inline constexpr int accumulation_packs = 0;
 #endif
 inline constexpr int streaming_shared_bytes = (64 << 10) / amd_streaming_blocks;
-// Each takes two scalar registers.
+// The result of each comparison takes two scalar registers.
 inline constexpr int max_comparisons = 8;
 
-// HIP reads the bound as waves for each SIMD. With waves of 64, a block has one on each.
+// HIP reads the launch bound as wavefronts per SIMD. With wavefronts of 64, a block has one on
+// each.
 constexpr int streaming_blocks(int /*on_nvidia*/) { return amd_streaming_blocks; }
 
 // Given the parameter itself, the compiler loads its fields far ahead of their use and runs out of
@@ -125,8 +126,8 @@ KERNELS_DEVICE void* dynamic_shared() {
 
 template <int Count>
 KERNELS_DEVICE void copy_async(const Copy (&copies)[Count], bool streaming) {
-  // Through registers. Loads with conditions would wait for each other, so one that is not wanted
-  // repeats the first.
+  // The copies go through registers. Conditional loads would wait for each other, so a copy that is
+  // not wanted loads the first one's address again.
   if (!copies[0].wanted) return;
   const auto* first = static_cast<const char*>(copies[0].from);
   const auto copy = [&](const auto& load) KERNELS_INLINE_LAMBDA {

@@ -1,7 +1,8 @@
 // Runs GPU threads as fibers, one block at a time.
 //
-// A wave runs as far as it can, up to a barrier, before the next one starts. That is the schedule
-// least kind to a kernel with a missing barrier: in one of the two orders it reads stale data.
+// A wavefront runs as far as it can, up to a barrier, before the next one starts. That is the
+// schedule least kind to a kernel with a missing barrier: in one of the two orders it reads stale
+// data.
 #include "kernels/platform/host/executor.hpp"
 
 #include "kernels/platform/launch.hpp"
@@ -88,7 +89,8 @@ class Executor {
   }
 
   std::uint32_t exchange(std::uint32_t word, int mask) {
-    // Two sets of slots, as a lane may offer its next word before the others have read this one.
+    // The words are double-buffered, as a lane may offer its next one before the others have read
+    // this one.
     const unsigned round = round_;
     offered_[round][threadIdx.x] = word;
     yield(Stop::exchange);
@@ -98,7 +100,7 @@ class Executor {
   void* shared() { return shared_.data(); }
   Copies& copies() { return running_->copies; }
 
-  /// Drops the lanes that a failed block left in the middle of its kernel.
+  /// Drops the threads that a failed block left in the middle of its kernel.
   void reset() { threads_.clear(); }
 
  private:

@@ -122,7 +122,7 @@ const char* hipGetErrorString(hipError_t error) {
              "KERNELS_HOST_WAVE_SIZE 32 or 64, KERNELS_HOST_ORDER ascending or "
              "descending, and KERNELS_HOST_COMPUTE_UNITS from 1 to 4096";
     case hipErrorLaunchFailure:
-      return "the threads of a block did not all reach the same barrier or lane exchange, or the "
+      return "the threads of a block did not all reach the same barrier or shuffle, or the "
              "last kernel called launch_dependents()";
   }
   return "unknown error";

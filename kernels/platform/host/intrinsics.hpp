@@ -115,7 +115,7 @@ inline std::uint32_t to_bfloat16_pair(float a, float b) {
   return bfloat16_above(a) >> 16 | (bfloat16_above(b) & 0xFFFF0000);
 }
 
-// Small, so that ordinary tests launch in slices too.
+// The limit is small, so that ordinary tests launch in chunks too.
 inline constexpr std::int64_t max_launch_blocks = 64;
 
 template <class... Parameters>

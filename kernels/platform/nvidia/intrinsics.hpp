@@ -40,7 +40,7 @@ KERNELS_DEVICE std::uint32_t shuffle_xor(std::uint32_t word, int mask) {
 
 template <class T>
 KERNELS_DEVICE T load_streaming(const T* from) {
-  // Fetching 256 bytes at a time keeps DRAM efficient where a wave's lanes read short rows.
+  // Fetching 256 bytes at a time keeps DRAM efficient where a warp's lanes read short rows.
   uint4 words;
   asm volatile("ld.global.cs.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
@@ -81,7 +81,8 @@ KERNELS_DEVICE void copy_async(const Copy (&copies)[Count], bool streaming) {
     asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
     KERNELS_UNROLL
     for (const Copy& copy : copies) {
-      // A predicate, because the compiler would branch around each copy and its address.
+      // The copy is predicated here, because the compiler would branch around each copy and its
+      // address.
       asm volatile(
           "{ .reg .pred p; setp.ne.b32 p, %3, 0;"
           "@p cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2; }"

@@ -38,22 +38,22 @@ class Normalize(torch.autograd.Function):
         x, residual = x.resolve_neg(), None if residual is None else residual.resolve_neg()
         inputs = (x, weight, bias, residual)
         if momentum is None:
-            mean, inv_std_or_var = means, variances
-            y = ops.inference(*inputs, mean, inv_std_or_var, None, eps, activation)
+            mean, dispersion = means, variances
+            y = ops.inference(*inputs, mean, dispersion, None, eps, activation)
         elif group is None:
-            y, mean, inv_std_or_var = ops.training(*inputs, means, variances, momentum, eps, activation)
+            y, mean, dispersion = ops.training(*inputs, means, variances, momentum, eps, activation)
         else:
             mine = ops.statistics(x)
             parts = mine.new_empty((dist.get_world_size(group), *mine.shape))
             dist.all_gather(list(parts), mine, group)
-            mean, inv_std_or_var = ops.merge(parts, means, variances, momentum, eps)
-            y = ops.inference(*inputs, mean, None, inv_std_or_var, eps, activation)
+            mean, dispersion = ops.merge(parts, means, variances, momentum, eps)
+            y = ops.inference(*inputs, mean, None, dispersion, eps, activation)
 
         kept_residual, kept_y = None if activation == IDENTITY else residual, None
         if kept_residual is not None and activation == RELU and not residual_is_kept:
             # For ReLU, y can stand in for the residual, and most layers after this keep y anyway.
             kept_residual, kept_y = None, y
-        ctx.save_for_backward(x, weight, bias, kept_residual, kept_y, mean, inv_std_or_var)
+        ctx.save_for_backward(x, weight, bias, kept_residual, kept_y, mean, dispersion)
         ctx.settings = momentum is None, eps, activation, group
         return y
 

@@ -108,14 +108,14 @@ def backward(
     residual: Tensor | None,
     y: Tensor | None,
     mean: Tensor,
-    inv_std_or_var: Tensor,
+    dispersion: Tensor,
     frozen: bool,
     eps: float,
     activation: str,
 ) -> list[Tensor]:
     """Gives the gradients of the weight, the bias, x and, if asked, the residual.
 
-    `inv_std_or_var` is the variance where the statistics are frozen, and else inv_std. With the `sums` of
+    `dispersion` is inv_std, or the variance where the statistics are frozen. With the `sums` of
     several processes, the first two gradients are left out: `gradient_sums` has given them.
     """
     gradients = _gradients(x, with_residual, sums)
@@ -128,9 +128,9 @@ def backward(
     if (dy.stride(1) == 1) != (dx.stride(1) == 1):
         tensors["dy"] = dx.copy_(dy)
     if frozen:
-        tensors |= {"frozen_mean": mean, "frozen_variance": inv_std_or_var}
+        tensors |= {"frozen_mean": mean, "frozen_variance": dispersion}
     else:
-        tensors |= {"saved_mean": mean, "saved_inv_std": inv_std_or_var, "sums": sums}
+        tensors |= {"saved_mean": mean, "saved_inv_std": dispersion, "sums": sums}
     run("batchnorm_backward", tensors, epsilon=eps, activation=activation)
     return gradients
 

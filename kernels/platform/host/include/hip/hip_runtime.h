@@ -42,7 +42,7 @@ namespace hip_host {
 int wave_size();
 std::uint32_t shuffle_xor(std::uint32_t word, int mask);
 void* dynamic_shared();
-/// Spoils 16 bytes at once, and copies them only when the thread awaits their group.
+/// Poisons 16 bytes at once, and copies them only when the thread waits for their group.
 void copy_async(void* to, const void* from);
 void commit_async_copies();
 void wait_async_copies(int groups);

@@ -5,7 +5,7 @@
 //
 //   KERNELS_HOST_DEVICE         an AMD target, such as gfx942, whose facts and limits it takes on
 //   KERNELS_HOST_WAVE_SIZE      32 or 64 (the default)
-//   KERNELS_HOST_ORDER          ascending (the default) or descending: of blocks, waves and lanes
+//   KERNELS_HOST_ORDER          ascending (the default) or descending: of blocks and of threads
 //   KERNELS_HOST_COMPUTE_UNITS  what the device reports; 4 by default
 #pragma once
 
