@@ -88,21 +88,23 @@ kernels_unity_sources(kernels json
   src/document/read.cpp
   src/document/write.cpp)
 kernels_device_sources(kernels
-  kernels/batchnorm/second_pass.hip
+  kernels/batchnorm/clear.hip
   kernels/batchnorm/generic.hip
+  kernels/batchnorm/generic_strided.hip
   kernels/batchnorm/relu_aligned.hip
   kernels/batchnorm/relu_unaligned.hip
-  kernels/batchnorm/generic_strided.hip
+  kernels/batchnorm/second_pass.hip
   kernels/batchnorm/swish_aligned.hip
+  kernels/batchnorm/sync_merge.hip
+  kernels/quantize/amax.hip
   kernels/quantize/general.hip
   kernels/quantize/rows.hip
-  kernels/quantize/amax.hip
   kernels/quantize/tiles.hip
   kernels/reduce/columns.hip
-  kernels/reduce/second_pass.hip
-  kernels/reduce/rows.hip
-  kernels/reduce/small.hip
   kernels/reduce/periodic.hip
+  kernels/reduce/rows.hip
+  kernels/reduce/second_pass.hip
+  kernels/reduce/small.hip
   kernels/reduce/tiles.hip)
 add_library(kernels::kernels ALIAS kernels)
 target_include_directories(kernels PUBLIC

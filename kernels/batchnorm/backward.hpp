@@ -3,10 +3,11 @@
 // times the activation's derivative. A third input is the residual, or y.
 #pragma once
 
-#include "kernels/batchnorm/activations.hpp"
+#include "kernels/batchnorm/broadcast.hpp"
 #include "kernels/batchnorm/channel.hpp"
 #include "kernels/batchnorm/grid_reduce.hpp"
 #include "kernels/batchnorm/statistics.hpp"
+#include "kernels/batchnorm/with_activation.hpp"
 
 namespace kernels::detail::batchnorm {
 

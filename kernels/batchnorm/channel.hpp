@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/batchnorm/launch.hpp"
+#include "kernels/batchnorm/partials.hpp"
 #include "kernels/common/numbers.hpp"
 
 #include <cmath>

@@ -1,75 +1,13 @@
-// Reduces each channel within a block, and broadcasts per-channel values back.
-//
-// A thread has two unrelated roles. While it loads, it holds elements, as tiling.hpp draws. While
-// the block merges, it belongs to a ChannelGroup: adjacent threads that merge one channel. The
-// group's first thread is the channel's owner, which gets the result and does the per-channel
-// arithmetic. With 8 threads and a tile of 2 channels:
-//
-//   thread    0  1  2  3    4  5  6  7
-//   merges    channel 0     channel 1
-//   owner     *             *
-//
-// The whole block must call these functions, as they have barriers.
+// Reduces each channel within a block, from the threads' accumulators to the channel's owner. The
+// whole block must call these functions, as they have barriers.
 #pragma once
 
-#include "kernels/batchnorm/loaders/pipelined.hpp"
+#include "kernels/batchnorm/channel_group.hpp"
+#include "kernels/batchnorm/loaders/loader.hpp"
 #include "kernels/batchnorm/partials.hpp"
 #include "kernels/common/sums.hpp"
 
 namespace kernels::detail::batchnorm {
-
-/// The threads that merge one channel, like a logical warp in CUB.
-struct ChannelGroup {
-  /// The channel's index within the tile, within the split group's partials, and within the tensor.
-  int channel;
-  int column;
-  int64_t index;
-  /// Which of the row's coalesced samples the channel is in.
-  int sample;
-  /// False for the threads that are left over.
-  bool valid;
-  /// The threads in each group.
-  int threads;
-
-  KERNELS_DEVICE int thread() const { return thread_index() & (threads - 1); }
-  KERNELS_DEVICE bool is_owner() const { return valid && thread() == 0; }
-};
-
-KERNELS_DEVICE ChannelGroup channel_group_in(const Tiling& tiling, int tile) {
-  const int channel = thread_index() >> tiling.group_size_log2;
-  const int64_t index = int64_t{tile} * tiling.tile_channels.divisor() + channel;
-  ChannelGroup group{channel,
-                     channel,
-                     index,
-                     0,
-                     channel < tiling.tile_channels.divisor(),
-                     1 << tiling.group_size_log2};
-  if (tiling.coalesced_samples > 1) {
-    const auto [sample, column] = tiling.sample_channels.divide(static_cast<int>(index));
-    group.sample = sample;
-    group.index = group.column = column;
-  }
-  group.valid &= group.sample < tiling.coalesced_samples && group.index < tiling.channels;
-  return group;
-}
-
-/// Stands in for a ChannelGroup where a tile has one channel and nothing to merge. Each thread does
-/// the channel's arithmetic for itself, which spares a short block its barriers.
-struct PerThreadChannel {
-  int64_t index;
-
-  static KERNELS_DEVICE bool is_owner() { return true; }
-};
-
-/// The group of an elementwise kernel's thread.
-template <class Iterator>
-KERNELS_DEVICE auto elementwise_group_in(const Tiling& tiling, int tile) {
-  if constexpr (Iterator::channels == 1) {
-    return PerThreadChannel{tile};
-  } else {
-    return channel_group_in(tiling, tile);
-  }
-}
 
 /// The partials that a thread loads before it merges any.
 inline constexpr int merge_loads = 8;
@@ -97,9 +35,6 @@ KERNELS_DEVICE Partial group_reduce(const ChannelGroup& group, int count, const 
   }
   return block_reduce(mine, threads, merged_pair<Partial>);
 }
-
-/// An XOR swizzle against bank conflicts: adjacent threads write entries that are a pack apart.
-KERNELS_DEVICE int swizzled(int entry) { return entry ^ ((entry >> 3 ^ entry >> 6) & 7); }
 
 /// Merges the partials of the group's channel, which are one for each of its positions in a step.
 /// `read(position, partial)` loads one, or leaves it empty.
@@ -185,36 +120,6 @@ KERNELS_DEVICE Partial block_reduce_channels(const Pipeline& pipeline, const Ite
   } else {
     return reduce_in_rounds(iter, group, pipeline.bytes, mine);
   }
-}
-
-/// Calls `coefficients()` on each channel's owner, and hands the result to every thread that has
-/// elements of that channel.
-template <class Iterator, class Coefficients, class Compute>
-KERNELS_DEVICE void broadcast(const Iterator& iter, const ChannelGroup& group,
-                              const Compute& coefficients,
-                              Coefficients (&of_thread)[Iterator::channels]) {
-  struct alignas(16) Entry {
-    Coefficients value;
-  };
-  using Words = Pack<uint32_t, 4>;
-  static_assert(sizeof(Entry) == sizeof(Words));
-  auto* table = reinterpret_cast<Entry*>(
-      shared_array<Words, Iterator::channels == 1 ? 1 : max_tile_channels>());
-  __syncthreads();
-  if (group.is_owner()) table[swizzled(group.channel)].value = coefficients();
-  __syncthreads();
-  if constexpr (Iterator::channels == 1) {
-    of_thread[0] = table[0].value;
-  } else {
-    iter.for_each_channel(
-        [&](int j, int channel) { of_thread[j] = table[swizzled(channel)].value; });
-  }
-}
-
-template <class Iterator, class Coefficients, class Compute>
-KERNELS_DEVICE void broadcast(const Iterator& /*iter*/, const PerThreadChannel& /*group*/,
-                              const Compute& coefficients, Coefficients (&of_thread)[1]) {
-  of_thread[0] = coefficients();
 }
 
 }  // namespace kernels::detail::batchnorm

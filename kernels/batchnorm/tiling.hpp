@@ -35,7 +35,7 @@
 #pragma once
 
 #include "kernels/common/indexer.hpp"
-#include "kernels/common/shapes.hpp"
+#include "kernels/common/loads.hpp"
 
 #include <cstdint>
 

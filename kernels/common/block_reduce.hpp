@@ -2,7 +2,7 @@
 // They are trees in a fixed order, so their results repeat bit for bit.
 #pragma once
 
-#include "kernels/common/shapes.hpp"
+#include "kernels/common/loads.hpp"
 #include "kernels/common/sums.hpp"
 #include "kernels/platform/platform.hpp"
 

@@ -21,45 +21,28 @@ KERNELS_DEVICE auto tree_sum(const Term& term) {
   return tree_reduce<Count>(term, [](auto a, auto b) { return a + b; });
 }
 
-/// A running sum with twice the precision of its terms. It takes one term for each fragment of
-/// loads, so the extra instructions are shared among many elements.
-template <class Real>
-class RunningSum;
-
-template <>
-class RunningSum<float> {
+/// A compensated sum in two registers, whose error does not grow with its length. Callers add to
+/// `pending`, and flush now and then.
+class CompensatedSum {
  public:
-  KERNELS_DEVICE void add(float term) { sum_ += term; }
-  KERNELS_DEVICE void scale(float factor) { sum_ *= factor; }
-  KERNELS_DEVICE float value() const { return static_cast<float>(sum_); }
+  float pending = 0;
 
- private:
-  double sum_ = 0;
-};
-
-/// The sum of doubles carries its rounding error along (Kahan summation).
-template <>
-class RunningSum<double> {
- public:
-  KERNELS_DEVICE void add(double term) {
-    const double corrected = term - excess_;
-    const double next = sum_ + corrected;
-    // Past an infinity the correction would be inf - inf.
-    excess_ = is_finite(next) ? (next - sum_) - corrected : 0;
-    sum_ = next;
+  /// Moves `pending` into the sum. What that addition rounds away stays in `pending`.
+  KERNELS_DEVICE void flush() {
+    const float before = sum_;
+    sum_ = std::fma(pending, 1 / unit, before);
+    pending = is_finite(sum_) ? std::fma(before - sum_, unit, pending) : 0;
   }
 
-  /// Exact for a power of two.
-  KERNELS_DEVICE void scale(double factor) {
-    sum_ *= factor;
-    excess_ *= factor;
+  KERNELS_DEVICE float times(float factor) const {
+    return std::fma(sum_, unit * factor, pending * factor);
   }
 
-  KERNELS_DEVICE double value() const { return sum_; }
-
  private:
-  double sum_ = 0;
-  double excess_ = 0;
+  /// The sum is kept in this unit, so that a sum of squares of any length overflows only where
+  /// `pending` does.
+  static constexpr float unit = 0x1p32F;
+  float sum_ = 0;
 };
 
 }  // namespace kernels::detail

@@ -4,8 +4,8 @@
 // with the scale that its own elements need: the order makes no difference, and there are no
 // partials to keep.
 #include "kernels/common/block_reduce.hpp"
+#include "kernels/formats/scales.hpp"
 #include "kernels/quantize/row_tile.hpp"
-#include "kernels/quantize/scales.hpp"
 
 #include <cmath>
 #include <cstdint>

@@ -1,7 +1,7 @@
 // From the run-time types to a kernel.
 #pragma once
 
-#include "kernels/quantize/elements.hpp"
+#include "kernels/formats/elements.hpp"
 #include "kernels/quantize/launch.hpp"
 
 namespace kernels::detail::quantize {

@@ -4,8 +4,9 @@
 // thread converts 8 elements along the codes' rows, and looks up each scale as it enters its scale
 // block. So quantization reads its input twice here.
 #include "kernels/common/block_reduce.hpp"
-#include "kernels/quantize/scales.hpp"
-#include "kernels/quantize/vec8.hpp"
+#include "kernels/formats/scales.hpp"
+#include "kernels/formats/vec8.hpp"
+#include "kernels/quantize/launch.hpp"
 
 #include <algorithm>
 #include <cmath>

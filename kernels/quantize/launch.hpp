@@ -3,18 +3,12 @@
 
 #include <kernels/quantization.hpp>
 
-#include "kernels/platform/launch.hpp"
-#include "kernels/quantize/geometry.hpp"
+#include "kernels/formats/quantized_tensor.hpp"
 
 #include <cstdint>
 
 namespace kernels::detail::quantize {
 
-using platform::block_threads;
-
-/// A thread converts a vector of 8 elements together, which is whole bytes at 4, 6 or 8 bits each.
-inline constexpr int vec_size_log2 = 3;
-inline constexpr int vec_size = 1 << vec_size_log2;
 /// Row tiles and square tiles take scale blocks whose length is a power of two, from this one on.
 inline constexpr int min_scale_block = 2 * vec_size;
 
@@ -27,19 +21,7 @@ inline constexpr int max_row_scale_block = 32 * vec_size;
 inline constexpr int tile_log2 = 7;
 inline constexpr int tile_side = 1 << tile_log2;
 
-/// The bytes that codes are moved in, where they are aligned for that.
-constexpr int code_word_bytes(int bits) { return bits == 4 ? 4 : 8; }
-
 enum class Direction : std::uint8_t { encode, decode };
-
-/// How a scale follows from its scale block's amax, the greatest magnitude.
-struct Scaling {
-  DataType type = DataType::e8m0;
-  ScaleRounding rounding = ScaleRounding::rceil;
-  bool power_of_two = false;
-  /// A null tensor scale stands for 1.
-  const float* tensor_scale = nullptr;
-};
 
 // Encoding only reads the values, and decoding the codes and the scales.
 
@@ -49,20 +31,6 @@ struct HighPrecisionTensor {
   /// Whether each whole vector along the first dim is contiguous and aligned.
   bool aligned = false;
   void* data = nullptr;
-};
-
-/// Codes with their scales.
-struct QuantizedTensor {
-  DataType element = DataType::e4m3;
-  Scaling scaling;
-  /// Whether every row of codes starts on a word.
-  bool aligned = false;
-  std::uint8_t* codes = nullptr;
-  void* scales = nullptr;
-  /// The dim that the codes are packed along.
-  int pack_dim = 0;
-  Geometry geometry;
-  Padding padding;
 };
 
 /// The rows along a geometry's first dim. A group of adjacent threads takes one tile of one row.
@@ -134,10 +102,6 @@ struct TensorScaleArgs {
   float* tensor_scale = nullptr;
   Geometry geometry;
 };
-
-constexpr int64_t padding_grid_size(const QuantizedTensor& quantized) {
-  return ceil_div(quantized.padding.count, block_threads);
-}
 
 void launch(Direction direction, const RowArgs& args, void* stream);
 void launch(Direction direction, const TileArgs& args, void* stream);

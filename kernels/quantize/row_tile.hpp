@@ -2,7 +2,8 @@
 // vectors, as rows.hip draws.
 #pragma once
 
-#include "kernels/quantize/vec8.hpp"
+#include "kernels/formats/vec8.hpp"
+#include "kernels/quantize/launch.hpp"
 
 #include <algorithm>
 #include <cstdint>

@@ -7,9 +7,9 @@
 //   vectors        [0] [1] [2] [3] [0] [1] [2] [3] [0] [1] [2] [3] [0] [1] [2] [3]
 //   scale blocks   |_____| |_____| |_____| |_____| |_____| |_____| |_____| |_____|
 #include "kernels/common/block_reduce.hpp"
+#include "kernels/formats/scales.hpp"
 #include "kernels/quantize/dispatch.hpp"
 #include "kernels/quantize/row_tile.hpp"
-#include "kernels/quantize/scales.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -4,7 +4,9 @@
 // whichever dim a tensor is contiguous in, and no element passes through shared memory.
 #pragma once
 
-#include "kernels/quantize/vec8.hpp"
+#include "kernels/formats/codes.hpp"
+#include "kernels/formats/vec8.hpp"
+#include "kernels/quantize/launch.hpp"
 
 #include <algorithm>
 #include <cstdint>

@@ -14,8 +14,8 @@
 // is read or written once. Below, a row runs in the direction of the scale blocks, whichever dim
 // that is.
 #include "kernels/common/block_reduce.hpp"
+#include "kernels/formats/scales.hpp"
 #include "kernels/quantize/dispatch.hpp"
-#include "kernels/quantize/scales.hpp"
 #include "kernels/quantize/thread_tile.hpp"
 
 #include <algorithm>

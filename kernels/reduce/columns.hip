@@ -1,5 +1,5 @@
 // The columns kernels, in a file of their own so that they compile beside the others.
-#include "kernels/common/columns.hpp"
+#include "kernels/reduce/columns.hpp"
 
 #include "kernels/reduce/direct.hpp"
 

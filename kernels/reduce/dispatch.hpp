@@ -2,7 +2,10 @@
 #pragma once
 
 #include "kernels/common/numbers.hpp"
-#include "kernels/reduce/folds.hpp"
+#include "kernels/reduce/folds/extreme.hpp"
+#include "kernels/reduce/folds/norm2.hpp"
+#include "kernels/reduce/folds/product.hpp"
+#include "kernels/reduce/folds/sum.hpp"
 #include "kernels/reduce/launch.hpp"
 
 #include <cstdint>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/common/numbers.hpp"
-#include "kernels/reduce/folds.hpp"
+#include "kernels/reduce/folds/fold.hpp"
 #include "kernels/reduce/launch.hpp"
 
 #include <cstdint>

@@ -11,10 +11,10 @@
 //
 // Only the one box of partials that is left passes through shared memory, where it is regrouped by
 // output. x is read once, but for the packs that neighbouring boxes share.
-#include "kernels/common/fragment.hpp"
 #include "kernels/reduce/boxes.hpp"
 #include "kernels/reduce/dispatch.hpp"
 #include "kernels/reduce/epilogue.hpp"
+#include "kernels/reduce/fragment.hpp"
 
 namespace kernels::detail::reduce {
 namespace {

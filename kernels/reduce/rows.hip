@@ -1,5 +1,5 @@
 // The rows kernels, in a file of their own so that they compile beside the others.
-#include "kernels/common/rows.hpp"
+#include "kernels/reduce/rows.hpp"
 
 #include "kernels/reduce/direct.hpp"
 

@@ -1,8 +1,8 @@
 // Lays the row and column traversals over a problem's axes, for any operation.
 #pragma once
 
-#include "kernels/common/shapes.hpp"
 #include "kernels/platform/runtime.hpp"
+#include "kernels/reduce/shapes.hpp"
 #include "src/core/axes.hpp"
 #include "src/core/tuning.hpp"
 

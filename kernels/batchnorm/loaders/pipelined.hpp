@@ -11,9 +11,8 @@
 #pragma once
 
 #include "kernels/batchnorm/accessor.hpp"
-#include "kernels/batchnorm/loaders/direct.hpp"
 
-#include <type_traits>
+#include <algorithm>
 
 namespace kernels::detail::batchnorm {
 
@@ -154,72 +153,6 @@ class PipelinedLoader {
   const Pipeline& pipeline_;
   const Params& params_;
   int cached_;
-};
-
-template <InputCache cache, class Iterator, int Inputs, int FoldedInputs = Inputs>
-using LoaderFor =
-    std::conditional_t<cache == InputCache::shared, PipelinedLoader<Iterator, Inputs, FoldedInputs>,
-                       DirectLoader<Iterator, Inputs, FoldedInputs>>;
-
-/// The resident blocks per compute unit that a kernel's launch bound asks for.
-template <class Iterator>
-constexpr int min_blocks_of(Pass pass, InputCache cache) {
-  const int blocks =
-      resident_blocks(pass, Iterator::channels, is_fast_path(Iterator::specialization));
-  // Without asynchronous copies, a pipeline is as large as still lets two blocks be resident.
-  if (cache == InputCache::shared) return platform::may_have_async_copy ? blocks : 2;
-  // Eight channels' sums and coefficients, and any activation, take more than 128 registers.
-  if (pass == Pass::fold_gradients && Iterator::channels > 4 &&
-      !is_fast_path(Iterator::specialization))
-    return 3;
-  return platform::streaming_blocks(blocks);
-}
-
-/// The loader of an elementwise fast path, whose block has at most one fragment. It loads that to
-/// registers.
-template <class Iterator, int Inputs>
-class SingleFragmentLoader {
- public:
-  KERNELS_DEVICE SingleFragmentLoader(const Args& args, const Iterator& iter) : iter_(iter) {
-    KERNELS_UNROLL
-    for (int input = 0; input < Inputs; ++input) {
-      const PredicatedAccessor<Iterator> tensor(args.params, args.params.inputs[input], iter);
-      KERNELS_UNROLL
-      for (int step = 0; step < loads_per_thread; ++step) {
-        packs_[input][step] = platform::opaque(PackType{});
-        if (step < iter.loadable_steps()) {
-          // A streaming hint would cost short blocks 1%.
-          packs_[input][step] = PackType::template load<CacheHint::keep>(tensor.address(step));
-        } else if (iter.unaligned() && step < iter.thread_steps()) [[unlikely]] {
-          packs_[input][step] = tensor.gather(step);
-        }
-      }
-    }
-  }
-
-  template <class Prepare, class Visit>
-  KERNELS_DEVICE void apply(const Prepare& prepare, const Visit& visit) const {
-    prepare();
-    visit(*this);
-  }
-
-  KERNELS_DEVICE auto read(int input, int step) const {
-    return to_floats(platform::opaque(packs_[input][step]));
-  }
-
-  template <class Visit>
-  KERNELS_DEVICE void for_each_step(const Visit& visit) const {
-    KERNELS_UNROLL
-    for (int step = 0; step < loads_per_thread; ++step) {
-      if (step < iter_.thread_steps()) visit(step);
-    }
-  }
-
- private:
-  using PackType = typename PredicatedAccessor<Iterator>::PackType;
-
-  const Iterator& iter_;
-  PackType packs_[Inputs][loads_per_thread];
 };
 
 }  // namespace kernels::detail::batchnorm

@@ -4,20 +4,12 @@
 #pragma once
 
 #include "kernels/common/indexer.hpp"
-#include "kernels/common/sequences.hpp"
-#include "kernels/platform/launch.hpp"
+#include "kernels/common/loads.hpp"
+#include "kernels/reduce/sequences.hpp"
 
 #include <cstdint>
 
-namespace kernels::detail {
-
-using platform::block_threads;
-
-/// A thread issues the loads of this many packs before it uses any.
-inline constexpr int loads_per_thread = 4;
-
-/// The elements in a pack: 16 bytes' worth, but at most the 8 that a thread has accumulators for.
-constexpr int pack_width(int element_bytes) { return element_bytes == 1 ? 8 : 16 / element_bytes; }
+namespace kernels::detail::reduce {
 
 /// A tile is the outputs of one block. The reduced axes are cut into steps, and `splits` blocks
 /// take a tile's steps in turn (split-K), so that the grid as a whole passes over memory once.
@@ -90,4 +82,4 @@ struct Columns {
   Indexer reduced_offset;
 };
 
-}  // namespace kernels::detail
+}  // namespace kernels::detail::reduce

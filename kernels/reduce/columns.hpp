@@ -15,13 +15,13 @@
 #pragma once
 
 #include "kernels/common/block_reduce.hpp"
-#include "kernels/common/fragment.hpp"
-#include "kernels/common/shapes.hpp"
 #include "kernels/common/sums.hpp"
+#include "kernels/reduce/fragment.hpp"
+#include "kernels/reduce/shapes.hpp"
 
 #include <cstdint>
 
-namespace kernels::detail {
+namespace kernels::detail::reduce {
 
 template <class T>
 class ColumnTraversal {
@@ -165,4 +165,4 @@ class ColumnTraversal {
   int thread_x_;
 };
 
-}  // namespace kernels::detail
+}  // namespace kernels::detail::reduce

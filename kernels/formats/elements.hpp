@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <limits>
 
-namespace kernels::detail::quantize {
+namespace kernels::detail {
 
 inline constexpr int float_mantissa_bits = 23;
 inline constexpr int float_bias = 127;
@@ -122,4 +122,4 @@ constexpr void with_element_type(DataType type, const Visit& visit) {
   }
 }
 
-}  // namespace kernels::detail::quantize
+}  // namespace kernels::detail

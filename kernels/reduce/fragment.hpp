@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-namespace kernels::detail {
+namespace kernels::detail::reduce {
 
 enum class Packing : std::uint8_t {
   along_reduced,    ///< A pack holds elements of one output.
@@ -78,4 +78,4 @@ struct Fragment {
   }
 };
 
-}  // namespace kernels::detail
+}  // namespace kernels::detail::reduce

@@ -4,12 +4,12 @@
 // multiply by 0, because dy may be infinite there, as it is for sqrt(y) at y = 0.
 #pragma once
 
-#include "kernels/batchnorm/launch.hpp"
+#include "kernels/common/activation_params.hpp"
 #include "kernels/common/numbers.hpp"
 
 #include <cmath>
 
-namespace kernels::detail::batchnorm {
+namespace kernels::detail {
 
 KERNELS_DEVICE float logistic(float z) {
   return platform::quick_reciprocal(1 + platform::quick_exp(-z));
@@ -156,37 +156,4 @@ KERNELS_DEVICE void with_any_activation(const ActivationParams& params, const Vi
   }
 }
 
-template <Specialization specialization, class Visit>
-KERNELS_DEVICE void with_activation(const ActivationParams& params, const Visit& visit) {
-  if constexpr (specialization == Specialization::swish_aligned) {
-    visit(Swish{params.factor});
-  } else if constexpr (is_fast_path(specialization)) {
-    visit(Rectifier{params.lower});
-  } else {
-    with_any_activation(params, visit);
-  }
-}
-
-/// Calls `visit(step, with)` for each of a fragment's steps, where `with(use)` calls
-/// `use(activation)`. The branch on the activation is taken once for the fragment. It is taken in
-/// each step where moving the elements costs far more, and on AMD, where a branch takes no vector
-/// instruction.
-template <Specialization specialization, class Fragment, class Visit>
-KERNELS_DEVICE void for_each_activated(const ActivationParams& params, const Fragment& fragment,
-                                       const Visit& visit) {
-  if constexpr (specialization == Specialization::generic_strided ||
-                !platform::may_have_async_copy) {
-    fragment.for_each_step([&](int step) KERNELS_INLINE_LAMBDA {
-      visit(step, [&](const auto& use)
-                      KERNELS_INLINE_LAMBDA { with_activation<specialization>(params, use); });
-    });
-  } else {
-    with_activation<specialization>(params, [&](const auto& activation) KERNELS_INLINE_LAMBDA {
-      fragment.for_each_step([&](int step) KERNELS_INLINE_LAMBDA {
-        visit(step, [&](const auto& use) KERNELS_INLINE_LAMBDA { use(activation); });
-      });
-    });
-  }
-}
-
-}  // namespace kernels::detail::batchnorm
+}  // namespace kernels::detail

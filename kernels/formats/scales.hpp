@@ -3,7 +3,8 @@
 // The scale's type is a uniform branch, which costs little as it comes once for many elements.
 #pragma once
 
-#include "kernels/quantize/vec8.hpp"
+#include "kernels/formats/codes.hpp"
+#include "kernels/formats/vec8.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +12,7 @@
 #include <limits>
 #include <type_traits>
 
-namespace kernels::detail::quantize {
+namespace kernels::detail {
 
 /// The least tensor scale t for which 1 / t / s is finite under every e4m3 scale s.
 inline constexpr float min_tensor_scale = 0x1p-120F;
@@ -176,4 +177,4 @@ class Scales {
   uint32_t invalid_from_ = float_exponent_field;
 };
 
-}  // namespace kernels::detail::quantize
+}  // namespace kernels::detail

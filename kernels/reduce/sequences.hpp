@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-namespace kernels::detail {
+namespace kernels::detail::reduce {
 
 struct Sequences {
   enum class Kind : std::uint8_t { none, padded, packed_batch_major, packed_time_major };
@@ -56,4 +56,4 @@ struct Sequences {
   }
 };
 
-}  // namespace kernels::detail
+}  // namespace kernels::detail::reduce

@@ -13,10 +13,10 @@
 #pragma once
 
 #include "kernels/common/block_reduce.hpp"
-#include "kernels/common/fragment.hpp"
-#include "kernels/common/shapes.hpp"
+#include "kernels/reduce/fragment.hpp"
+#include "kernels/reduce/shapes.hpp"
 
-namespace kernels::detail {
+namespace kernels::detail::reduce {
 
 template <class T>
 class RowTraversal {
@@ -163,4 +163,4 @@ class RowTraversal {
   int64_t origin_;
 };
 
-}  // namespace kernels::detail
+}  // namespace kernels::detail::reduce

@@ -1,0 +1,68 @@
+// The compile-time choices that pick a batchnorm kernel.
+#pragma once
+
+#include <cstdint>
+
+namespace kernels::detail::batchnorm {
+
+/// What a kernel does. To fold is to reduce over each channel, and to apply is to write the output
+/// element by element. A folding kernel goes on to apply, if it learns the totals and the call has
+/// an output.
+enum class Pass : std::uint8_t {
+  fold_statistics,  ///< x to statistics, and on to y.
+  normalize,        ///< x to y.
+  fold_gradients,   ///< x and dy to their sums, and on to dx.
+  input_gradient,   ///< x and dy to dx.
+};
+
+constexpr bool folds(Pass pass) {
+  return pass == Pass::fold_statistics || pass == Pass::fold_gradients;
+}
+
+constexpr bool is_forward(Pass pass) {
+  return pass == Pass::fold_statistics || pass == Pass::normalize;
+}
+
+/// The compile-time specializations. The first three are the fast paths: each leaves out the code
+/// that would crowd its loops and registers.
+enum class Specialization : std::uint8_t {
+  relu_aligned,     ///< ReLU, aligned tiles, dense per-channel tensors, and no residual.
+  relu_unaligned,   ///< The same on unaligned tiles.
+  swish_aligned,    ///< As relu_aligned, with swish.
+  generic,          ///< Any call whose data tensors can be accessed by packs.
+  generic_strided,  ///< Any call at all, element by element.
+};
+
+constexpr bool is_fast_path(Specialization specialization) {
+  return specialization != Specialization::generic &&
+         specialization != Specialization::generic_strided;
+}
+constexpr bool has_whole_packs(Specialization specialization) {
+  return specialization == Specialization::relu_aligned ||
+         specialization == Specialization::swish_aligned;
+}
+
+/// Where a block keeps its input between folding it and applying the result.
+enum class InputCache : std::uint8_t {
+  shared,     ///< In the stages of PipelinedLoader, as far as it fits.
+  none,       ///< Nowhere: DirectLoader reads the input again.
+  registers,  ///< All of it, in RegisterCachedLoader. Only for fast paths on unsplit tiles.
+};
+
+/// Whether a kernel has the code to wait for other blocks. Fast paths without an input cache leave
+/// it out, to save registers.
+constexpr bool can_wait(Specialization specialization, InputCache cache) {
+  return cache == InputCache::shared || !is_fast_path(specialization);
+}
+
+/// The resident blocks per compute unit on NVIDIA: the most that leave a thread enough registers.
+constexpr int resident_blocks(Pass pass, int thread_channels, bool fast_path) {
+  if (folds(pass)) return thread_channels == 1 && fast_path ? 3 : 2;
+  if (pass == Pass::input_gradient && thread_channels > 1) return 2;
+  return thread_channels > 4 && !fast_path ? 3 : 4;
+}
+
+/// The size of one channel's partial: a WelfordState, or GradientSums.
+constexpr int partial_bytes(Pass pass) { return pass == Pass::fold_statistics ? 16 : 8; }
+
+}  // namespace kernels::detail::batchnorm

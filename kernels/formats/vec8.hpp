@@ -1,0 +1,108 @@
+// A vector of eight high-precision values in registers.
+#pragma once
+
+#include "kernels/common/pack.hpp"
+#include "kernels/common/sums.hpp"
+#include "kernels/formats/elements.hpp"
+#include "kernels/formats/quantized_tensor.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+namespace kernels::detail {
+
+// Below, `whole` says that a vector has all its elements, contiguous and aligned. Otherwise `count`
+// of them are moved, which may be none, and the others are 0.
+
+/// Eight values: one pack, or two of f32.
+template <class T>
+struct Vec8 {
+  static constexpr int width = 16 / sizeof(T);
+  static constexpr int pack_count = vec_size / width;
+  using PackType = Pack<T, width>;
+
+  PackType packs[pack_count] = {};
+
+  KERNELS_DEVICE T element(int i) const { return packs[i / width][i % width]; }
+  KERNELS_DEVICE float operator[](int i) const { return widen<float>(element(i)); }
+
+  template <class Element>
+  static KERNELS_DEVICE Vec8 of(const Element& element) {
+    return from_packs(
+        [&](int first) { return PackType::of([&](int i) { return element(first + i); }); });
+  }
+
+  template <class Value>
+  static KERNELS_DEVICE Vec8 rounded(const Value& value) {
+    return from_packs(
+        [&](int first) { return PackType::rounded([&](int i) { return value(first + i); }); });
+  }
+
+  template <CacheHint hint>
+  static KERNELS_DEVICE Vec8 load(const T* from, int64_t stride, int count, bool whole) {
+    return from_packs([&](int first) {
+      if (whole) return PackType::template load<hint>(from + first);
+      if (count <= first) return PackType{};
+      return PackType::gather(from + first * stride, stride, count - first, T{});
+    });
+  }
+
+  KERNELS_DEVICE void store(T* to, int64_t stride, int count, bool whole) const {
+    KERNELS_UNROLL
+    for (int p = 0; p < pack_count; ++p) {
+      const int first = p * width;
+      if (whole) {
+        packs[p].template store<CacheHint::streaming>(to + first);
+      } else if (count > first) {
+        packs[p].scatter(to + first * stride, stride, count - first);
+      }
+    }
+  }
+
+  /// Makes each element, which is a magnitude, the greater of itself and the other's magnitude. NaN
+  /// is the greatest.
+  KERNELS_DEVICE void accumulate_amax(const Vec8& other) {
+    KERNELS_UNROLL
+    for (int i = 0; i < 4 * pack_count; ++i) {
+      uint32_t& mine = packs[i / 4].words[i % 4];
+      mine = greater(mine, other.packs[i / 4].words[i % 4] & magnitude_bits);
+    }
+  }
+
+  /// The bits of the greatest magnitude, or of a NaN.
+  KERNELS_DEVICE uint32_t amax_bits() const {
+    // Widening small floats for this would keep twice the registers until they are encoded.
+    if constexpr (platform::has_max_or_nan && !SmallFloat<T>) {
+      return bits_in(
+          tree_reduce<vec_size>([&](int i) { return std::fabs((*this)[i]); },
+                                [](float a, float b) { return platform::max_or_nan(a, b); }));
+    } else {
+      const uint32_t word = tree_reduce<4 * pack_count>(
+          [&](int i) { return packs[i / 4].words[i % 4] & magnitude_bits; },
+          [](uint32_t a, uint32_t b) { return greater(a, b); });
+      if constexpr (SmallFloat<T>) {
+        return bits_in(widen<float>(T{static_cast<std::uint16_t>(greater(word, word >> 16))}));
+      }
+      return word;
+    }
+  }
+
+ private:
+  static constexpr uint32_t magnitude_bits = SmallFloat<T> ? 0x7FFF7FFF : ~float_sign;
+
+  /// The greater of the magnitudes in two words, each of which has one f32 or two small floats.
+  static KERNELS_DEVICE uint32_t greater(uint32_t a, uint32_t b) {
+    return SmallFloat<T> ? platform::max_halves(a, b) : std::max(a, b);
+  }
+
+  template <class Source>
+  static KERNELS_DEVICE Vec8 from_packs(const Source& source) {
+    Vec8 values;
+    KERNELS_UNROLL
+    for (int p = 0; p < pack_count; ++p) values.packs[p] = source(p * width);
+    return values;
+  }
+};
+
+}  // namespace kernels::detail
