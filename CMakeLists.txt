@@ -42,11 +42,12 @@ kernels_unity_sources(kernels core
   src/core/aliasing.cpp
   src/core/axes.cpp
   src/core/device.cpp
+  src/core/knobs.cpp
   src/core/sequence.cpp
+  src/core/split.cpp
   src/core/tensor.cpp
   src/core/tensors.cpp
-  src/core/text.cpp
-  src/core/traversals.cpp)
+  src/core/text.cpp)
 kernels_unity_sources(kernels batchnorm
   src/batchnorm/arrangement.cpp
   src/batchnorm/activation.cpp
@@ -65,8 +66,9 @@ kernels_unity_sources(kernels reduce
   src/reduce/boxes.cpp
   src/reduce/choice.cpp
   src/reduce/plan.cpp
-  src/reduce/schedule.cpp
   src/reduce/periodic.cpp
+  src/reduce/rows_and_columns.cpp
+  src/reduce/schedule.cpp
   src/reduce/tiles.cpp
   src/reduce/validate.cpp)
 kernels_unity_sources(kernels reference
@@ -79,7 +81,7 @@ kernels_unity_sources(kernels document
   src/document/known_tensors.cpp
   src/document/operation.cpp
   src/document/step.cpp
-  src/core/log.cpp)
+  src/document/log.cpp)
 kernels_unity_sources(kernels json
   src/document/hipdnn_fusion.cpp
   src/document/hipdnn_nodes.cpp

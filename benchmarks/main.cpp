@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <map>
 #include <optional>
 
@@ -119,6 +120,11 @@ void summarize_sweep(const std::string& name, std::vector<double> ratios) {
 int run_all() {
   benchmark::AddCustomContext("device", tools::device_name());
   if (tools::emulated) benchmark::AddCustomContext("warning", tools::emulated_warning);
+
+  for (const char* variable :
+       {"KERNELS_BATCHNORM_TUNING", "KERNELS_QUANTIZE_TUNING", "KERNELS_REDUCE_TUNING"}) {
+    if (const char* value = std::getenv(variable)) benchmark::AddCustomContext(variable, value);
+  }
 
   Findings findings;
   for (const Workload& workload : named_workloads()) {

@@ -20,13 +20,13 @@ int attribute(hipDeviceAttribute_t name, int device) {
 [[maybe_unused]] DeviceFacts nvidia_facts(int device, hipDeviceAttribute_t unit_shared,
                                           int reserved) {
   const int shared_bytes = attribute(unit_shared, device);
-  return {.compute_units = attribute(hipDeviceAttributeMultiprocessorCount, device),
+  return {.vendor = Vendor::nvidia,
+          .compute_units = attribute(hipDeviceAttributeMultiprocessorCount, device),
           .shared_bytes = shared_bytes,
           .reserved_shared_bytes = reserved,
           .block_shared_bytes = shared_bytes - reserved,
           .cache_bytes = attribute(hipDeviceAttributeL2CacheSize, device),
-          .has_async_copy = true,
-          .waits_well = true};
+          .has_async_copy = true};
 }
 
 // An AMD target is a processor and the features that it insists on, as in gfx942:sramecc+:xnack-.
@@ -34,7 +34,8 @@ std::string processor_of(const std::string& target) { return target.substr(0, ta
 
 [[maybe_unused]] DeviceFacts amd_facts(int device, const std::string& target) {
   const AmdGpu gpu = amd_gpu_like(processor_of(target));
-  return {.compute_units = attribute(hipDeviceAttributeMultiprocessorCount, device),
+  return {.vendor = Vendor::amd,
+          .compute_units = attribute(hipDeviceAttributeMultiprocessorCount, device),
           .shared_bytes = gpu.unit_lds_kib << 10,
           .block_shared_bytes = gpu.block_lds_kib << 10,
           .cache_bytes = std::max(gpu.l2_mib, gpu.l3_mib) << 20,

@@ -3,8 +3,11 @@
 
 namespace kernels::platform {
 
+enum class Vendor { amd, nvidia };
+
 /// All that a schedule may depend on.
 struct DeviceFacts {
+  Vendor vendor = Vendor::amd;
   int compute_units = 0;
   /// The shared memory of a compute unit, what the runtime takes of it for each block, and the most
   /// that a block can have.
@@ -22,8 +25,6 @@ struct DeviceFacts {
   /// The resident blocks per compute unit of every streaming kernel, or 0 where each kernel has a
   /// number of its own.
   int streaming_blocks = 0;
-  /// Whether blocks that wait for each other have been measured on such a device.
-  bool waits_well = false;
 };
 
 int current_device();

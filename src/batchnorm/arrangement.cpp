@@ -1,7 +1,7 @@
 #include "src/batchnorm/arrangement.hpp"
 
+#include "src/core/axes.hpp"
 #include "src/core/tensors.hpp"
-#include "src/core/traversals.hpp"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include "src/batchnorm/shared_memory_budget.hpp"
 #include "src/batchnorm/tiling.hpp"
-#include "src/core/traversals.hpp"
+#include "src/core/axes.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -47,12 +47,12 @@ int64_t affordable_splits(const Problem& problem, const Tiling& tiling,
                              max_splits / tiles_per_split_group(tiling));
 }
 
-PartialsBuffer partials_of(const Tiling& tiling, int split_count) {
+PartialsBuffer partials_of(const Tiling& tiling, int split_count, const Tuning& tuning) {
   const int channels = channels_per_split_group(tiling);
   const int rows = split_count * tiling.coalesced_samples;
   int chunk = channels;
-  if (tiling.coalesced_samples > 1 || rows * channels > tuning::max_direct_partials) {
-    const auto fitting = static_cast<unsigned>(tuning::group_partials / rows);
+  if (tiling.coalesced_samples > 1 || rows * channels > tuning.max_one_level_partials) {
+    const auto fitting = static_cast<unsigned>(tuning.chunk_partials / rows);
     chunk = std::max(static_cast<int>(std::bit_floor(fitting)),
                      ceil_div(channels, split_count * tiles_per_split_group(tiling)));
   }
@@ -67,7 +67,8 @@ Overheads folding_overheads(const Problem& problem, std::size_t workspace_limit)
   // With coalesced samples even unsplit tiles need partials: a row for each sample, and one more.
   const int max_rows = max_coalesced_samples(problem.data.element_bytes()) + 1;
   const std::size_t fitting_channels = workspace_limit / partial_bytes(problem.pass) / max_rows;
-  return {.compute_units = problem.device.compute_units,
+  return {.tuning = problem.tuning,
+          .compute_units = problem.device.compute_units,
           .may_coalesce = problem.gapless &&
                           static_cast<std::size_t>(problem.data.channels()) <= fitting_channels,
           .partial_bytes = partial_bytes(problem.pass)};
@@ -78,14 +79,14 @@ LaunchConfig folding_config(const Problem& problem, const Tiling& tiling,
   Splits splits = splits_of(tiling, split_count, problem.data.element_bytes());
   splits.interleaved = true;
   return {tiling, splits, budget.pipeline(splits.max_steps(), caches),
-          partials_of(tiling, splits.count.divisor())};
+          partials_of(tiling, splits.count.divisor(), problem.tuning)};
 }
 
 /// The steps of a block that its shared memory and its part of the L2 cache keep together.
 int kept_steps(const Problem& problem, const Tiling& tiling, const SharedMemoryBudget& budget) {
   if (has_several_channels(tiling)) return budget.one_round_steps();
-  const int cached =
-      is_forward(problem.pass) ? tuning::forward_cached_percent : tuning::backward_cached_percent;
+  const int cached = is_forward(problem.pass) ? problem.tuning.forward_l2_percent
+                                              : problem.tuning.backward_l2_percent;
   return budget.cached_steps() * (100 + cached) / 100;
 }
 
@@ -101,7 +102,7 @@ int64_t single_pass_splits(const Problem& problem, const Tiling& tiling,
   if (count <= resident) {
     const bool nearly_cached = ceil_div(steps, resident / count) <= budget.one_round_steps();
     if (nearly_cached || tiling.coalesced_samples > 1 ||
-        shares_many_sectors(tiling, problem.data.element_bytes()))
+        shares_many_sectors(tiling, problem.data.element_bytes(), problem.tuning))
       rounds = 1;
   }
   return std::min(resident / ceil_div(count, rounds), ceil_div(steps, loads_per_thread));
@@ -113,24 +114,24 @@ bool suits_unsplit_tiles(const Problem& problem, const Tiling& tiling, int unspl
   const int64_t count = tiling.tiles.divisor();
   const int units = problem.device.compute_units;
   if (tiling.coalesced_samples > 1 || steps > unsplit_steps) return false;
-  return steps <= tuning::short_slice_steps ||
-         count * 100 >= ceil_div(count, units) * units * tuning::lone_fill_percent;
+  return steps <= problem.tuning.short_tile_steps ||
+         count * 100 >= ceil_div(count, units) * units * problem.tuning.unsplit_fill_percent;
 }
 
 /// The steps of an elementwise block. A fast path takes at most one fragment.
 int elementwise_steps(const Problem& problem, const Tiling& tiling) {
-  static_assert(tuning::lean_normalize_steps <= loads_per_thread);
   if (!is_forward(problem.pass)) return loads_per_thread;
-  if (!problem.fast_path) return tuning::normalize_packs / problem.inputs;
-  if (!has_several_channels(tiling)) return tuning::lean_normalize_steps;
-  return std::min(tuning::lean_several_elements / pack_width(problem.data.element_bytes()),
+  if (!problem.fast_path) return problem.tuning.generic_normalize_packs / problem.inputs;
+  if (!has_several_channels(tiling)) return problem.tuning.fast_normalize_steps;
+  return std::min(problem.tuning.fast_several_elements / pack_width(problem.data.element_bytes()),
                   loads_per_thread);
 }
 
 }  // namespace
 
 LaunchConfig elementwise_config(const Problem& problem) {
-  Tiling tiling = best_tiling(problem.data, {.compute_units = problem.device.compute_units,
+  Tiling tiling = best_tiling(problem.data, {.tuning = problem.tuning,
+                                             .compute_units = problem.device.compute_units,
                                              .may_coalesce = problem.gapless});
   // With nothing to merge, the channels' owners are the first threads, and the other wavefronts
   // skip their work.
@@ -146,13 +147,14 @@ LaunchConfig two_pass_config(const Problem& problem, std::size_t workspace_limit
   const Tiling tiling = best_tiling(problem.data, folding_overheads(problem, workspace_limit));
   const SharedMemoryBudget budget(problem, tiling);
   const SplitHints hints{budget.blocks(), has_several_channels(tiling)
-                                              ? tuning::posting_several_batches
-                                              : tuning::posting_batches};
+                                              ? problem.tuning.two_pass_several_fragments
+                                              : problem.tuning.two_pass_fragments};
   const std::size_t split_bytes =
       partials_row_bytes(problem.pass, tiling) * tiling.coalesced_samples;
-  const int split_count = splits_for(
-      tiling.tiles.divisor(), ceil_div(steps_of(tiling), loads_per_thread), split_bytes,
-      split_bytes * affordable_splits(problem, tiling, workspace_limit), hints, problem.device);
+  const int split_count =
+      splits_for(tiling.tiles.divisor(), ceil_div(steps_of(tiling), loads_per_thread), split_bytes,
+                 split_bytes * affordable_splits(problem, tiling, workspace_limit), hints,
+                 problem.device, problem.tuning);
   return folding_config(problem, tiling, budget, split_count,
                         split_count * tiling.coalesced_samples == 1 && problem.applies);
 }
@@ -162,13 +164,15 @@ LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t works
   Overheads overheads = folding_overheads(problem, workspace_limit);
   const SharedMemoryBudget unit(problem, Tiling{}, 1);
   overheads.unsplit_steps =
-      std::max(unit.cached_steps() * tuning::lone_held_percent / 100, tuning::short_slice_steps);
+      std::max(unit.cached_steps() * problem.tuning.unsplit_cached_percent / 100,
+               problem.tuning.short_tile_steps);
   overheads.device_steps = unit.one_round_steps() * problem.device.compute_units;
   const Tiling tiling = best_tiling(problem.data, overheads);
 
   const bool unsplit = suits_unsplit_tiles(problem, tiling, overheads.unsplit_steps);
-  int blocks = problem.fast_path && has_several_channels(tiling) ? tuning::lean_several_blocks
-                                                                 : tuning::holding_blocks;
+  int blocks = problem.fast_path && has_several_channels(tiling)
+                   ? problem.tuning.fast_several_blocks
+                   : problem.tuning.single_pass_blocks;
   if (unsplit) {
     blocks = at_most(ceil_div(tiling.tiles.divisor(), problem.device.compute_units),
                      SharedMemoryBudget(problem, tiling).blocks());
@@ -185,8 +189,8 @@ LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t works
   LaunchConfig config = folding_config(problem, tiling, budget, split_count, true);
   config.splits.splits_adjacent = true;
   config.partials.single_pass = !config.is_unsplit();
-  config.partials.max_spins =
-      wait_limit.value_or(tuning::min_looks + tuning::looks_per_step * config.splits.max_steps());
+  config.partials.max_spins = wait_limit.value_or(
+      problem.tuning.min_spins + problem.tuning.spins_per_step * config.splits.max_steps());
   return config;
 }
 
@@ -194,11 +198,12 @@ std::optional<LaunchConfig> single_pass_registers_config(const Problem& problem)
   const int max_steps = problem.device.accumulation_packs / problem.inputs;
   if (!problem.fast_path || max_steps == 0) return std::nullopt;
   const std::optional<Tiling> tiling =
-      unsplit_tiling(problem.data, {.compute_units = problem.device.compute_units,
+      unsplit_tiling(problem.data, {.tuning = problem.tuning,
+                                    .compute_units = problem.device.compute_units,
                                     .may_coalesce = false,
                                     .partial_bytes = partial_bytes(problem.pass),
                                     .unsplit_steps = max_steps});
-  if (!tiling || steps_of(*tiling) * problem.inputs < tuning::min_hoarded_packs)
+  if (!tiling || steps_of(*tiling) * problem.inputs < problem.tuning.min_register_cached_packs)
     return std::nullopt;
   return folding_config(problem, *tiling, SharedMemoryBudget(problem, *tiling), 1, true);
 }

@@ -3,6 +3,7 @@
 
 #include "kernels/platform/runtime.hpp"
 #include "src/batchnorm/arrangement.hpp"
+#include "src/batchnorm/tuning.hpp"
 
 #include <cstddef>
 #include <optional>
@@ -12,6 +13,7 @@ namespace kernels::detail::batchnorm {
 struct Problem {
   const Arrangement& data;
   const platform::DeviceFacts& device;
+  const Tuning& tuning;
   Pass pass;
   InputCache cache;
   /// The data tensors that the kernel reads.

@@ -2,7 +2,7 @@
 #include "src/core/plan.hpp"
 
 #include "src/batchnorm/launch_config.hpp"
-#include "src/batchnorm/operands.hpp"
+#include "src/batchnorm/params.hpp"
 #include "src/batchnorm/schedule.hpp"
 
 #include <array>

@@ -5,12 +5,10 @@
 // A device without asynchronous copies uses the pipeline only for blocks that may wait.
 #include "src/batchnorm/schedule.hpp"
 
-#include "src/batchnorm/activation.hpp"
 #include "src/batchnorm/launch_config.hpp"
-#include "src/batchnorm/operands.hpp"
 #include "src/batchnorm/outputs.hpp"
+#include "src/batchnorm/params.hpp"
 #include "src/core/axes.hpp"
-#include "src/core/tuning.hpp"
 
 #include <algorithm>
 #include <array>
@@ -20,37 +18,6 @@ namespace kernels::detail::batchnorm {
 namespace {
 
 using platform::DeviceFacts;
-
-template <class Descriptor>
-Params params_of(const Descriptor& d, const Arrangement& data) {
-  Params params;
-
-  for_each_operand_in(
-      params, d,
-      [&](TensorRef& ref, const auto& /*operand*/, const TensorDescriptor& tensor) {
-        ref = data.tensor_ref(tensor);
-      },
-      [&](ChannelTensorRef& ref, const auto& operand, const TensorDescriptor& tensor) {
-        ref = role_of(operand.name) == BatchnormRole::totals ? data.rows(tensor)
-                                                             : data.channel_tensor_ref(tensor);
-
-        params.given_variance |=
-            &ref == &params.inv_std_or_variance && operand.name.ends_with("variance");
-      });
-  params.element_extents = data.element_extents();
-  params.channel_extents = data.channel_extents();
-  params.count = static_cast<double>(data.samples() * data.plane());
-  if constexpr (requires { d.epsilon; }) params.epsilon = static_cast<float>(d.epsilon);
-  if constexpr (requires { d.activation; }) params.activation = activation_params_of(d.activation);
-  if constexpr (requires { d.dy; }) {
-    params.reads_y = d.y.has_value();
-    params.activation =
-        (d.y ? over_output : over_unrounded_input)(params.activation, d.x.data_type());
-  }
-  if constexpr (requires { d.frozen_mean; }) params.frozen = d.frozen_mean.has_value();
-
-  return params;
-}
 
 template <class Descriptor>
 bool is_fast_path(const Descriptor& d, Params params, const ChannelTensorRef& dense) {
@@ -77,16 +44,20 @@ void require_one_data_type(const Descriptor& d) {
   });
 }
 
-bool caches_enough(const LaunchConfig& config) {
+bool caches_enough(const LaunchConfig& config, const Tuning& tuning) {
   return config.splits.max_steps() <=
-         tuning::max_rings_per_share * config.pipeline.stages.divisor() * loads_per_thread;
+         tuning.max_input_per_cached * config.pipeline.stages.divisor() * loads_per_thread;
 }
 
 class Scheduler {
  public:
   template <class Descriptor>
   Scheduler(const Descriptor& d, const DeviceFacts& device, const PlanOptions& options)
-      : data_(d.x, d.mode), device_(device), options_(options), idle_(writes_nothing(d)) {
+      : data_(d.x, d.mode),
+        device_(device),
+        tuning_(tuning_for<Tuning>(device)),
+        options_(options),
+        idle_(writes_nothing(d)) {
     require_one_data_type(d);
     schedule_.type = d.x.data_type();
     schedule_.params = params_of(d, data_);
@@ -119,9 +90,9 @@ class Scheduler {
                           single_pass_shared_config(problem(fold, true, InputCache::shared),
                                                     workspace_limit(), options_.wait_limit)};
     };
-    const bool may_wait = options_.blocks_may_wait.value_or(device_.waits_well);
+    const bool may_wait = options_.blocks_may_wait.value_or(tuning_.blocks_may_wait != 0);
     KernelLaunch kernel = may_wait ? single_pass() : KernelLaunch{};
-    const bool is_single_pass = may_wait && caches_enough(kernel.config);
+    const bool is_single_pass = may_wait && caches_enough(kernel.config, tuning_);
     const auto channels = static_cast<std::size_t>(data_.channels());
     if (statistics_first || (!is_single_pass && fold == Pass::fold_statistics)) {
       schedule_.mean = workspace_.reserve(channels * sizeof(float));
@@ -153,6 +124,7 @@ class Scheduler {
   Problem problem(Pass pass, bool applies = true, std::optional<InputCache> cache = {}) const {
     return {data_,
             device_,
+            tuning_,
             pass,
             cache.value_or(schedule_.generic_cache),
             schedule_.params.input_count,
@@ -181,7 +153,7 @@ class Scheduler {
 
   std::size_t workspace_limit() const {
     return workspace_.available_within(
-        std::min<std::size_t>(options_.max_workspace_bytes, tuning::max_batchnorm_workspace_bytes));
+        std::min<std::size_t>(options_.max_workspace_bytes, tuning_.max_workspace_bytes));
   }
 
   /// Reserves the partials buffer, which the launches use in turn.
@@ -197,6 +169,7 @@ class Scheduler {
 
   Arrangement data_;
   const DeviceFacts& device_;
+  Tuning tuning_;
   const PlanOptions& options_;
   bool idle_;
   WorkspaceLayout workspace_;

@@ -4,7 +4,6 @@
 #include "src/batchnorm/launch_config.hpp"
 #include "src/batchnorm/tiling.hpp"
 #include "src/core/errors.hpp"
-#include "src/core/tuning.hpp"
 
 #include <algorithm>
 
@@ -38,7 +37,8 @@ class SharedMemoryBudget {
   /// The most steps per block that are better taken at once than in two rounds of blocks. The
   /// residual's stages count, as they take nothing from the L2 cache.
   int one_round_steps() const {
-    return (stages() + residual_stages_) * loads_per_thread * tuning::one_round_percent / 100;
+    return (stages() + residual_stages_) * loads_per_thread * problem_.tuning.one_round_percent /
+           100;
   }
 
   /// With `caches` the pipeline gets all the stages that fit, and otherwise only enough to hide
@@ -50,7 +50,8 @@ class SharedMemoryBudget {
       return none;
     }
     const int fragments = std::max(ceil_div(steps, loads_per_thread), 1);
-    const int wanted = folded() == 1 && residual_stages_ == 0 ? tuning::one_input_lookahead : 1;
+    const int wanted =
+        folded() == 1 && residual_stages_ == 0 ? problem_.tuning.one_input_prefetch_distance : 1;
     const int prefetch_distance =
         problem_.device.has_async_copy ? std::min(wanted, stages() - 1) : 0;
     const int count = std::min(caches ? stages() : prefetch_distance + 1, fragments);

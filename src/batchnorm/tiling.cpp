@@ -1,7 +1,6 @@
 #include "src/batchnorm/tiling.hpp"
 
 #include "src/core/axes.hpp"
-#include "src/core/tuning.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -12,7 +11,7 @@ namespace {
 
 constexpr int pack_bytes = 16;
 /// No alignment beyond this makes a difference.
-constexpr int best_alignment = 2 * tuning::sector_bytes;
+constexpr int best_alignment = 2 * sector_bytes;
 
 /// The greatest power of two, up to `most`, that divides n.
 int alignment_of(int64_t n, int most) { return static_cast<int>((n | most) & -(n | most)); }
@@ -50,10 +49,10 @@ TileShape tile_shape(const Arrangement& data, int channels, int coalesced_sample
   return shape;
 }
 
-int edge_bytes(int alignment) {
-  if (alignment == best_alignment) return tuning::aligned_edge_bytes;
-  if (alignment == tuning::sector_bytes) return tuning::sector_edge_bytes;
-  return alignment == pack_bytes ? tuning::pack_edge_bytes : tuning::ragged_edge_bytes;
+int edge_bytes(int alignment, const Tuning& tuning) {
+  if (alignment == best_alignment) return tuning.aligned_edge_bytes;
+  if (alignment == sector_bytes) return tuning.sector_edge_bytes;
+  return alignment == pack_bytes ? tuning.pack_edge_bytes : tuning.unaligned_edge_bytes;
 }
 
 enum class Splitting : std::uint8_t { allowed, ruled_out };
@@ -62,6 +61,7 @@ enum class Splitting : std::uint8_t { allowed, ruled_out };
 /// could take.
 double waste_of(const Arrangement& data, const TileShape& shape, const Overheads& overheads,
                 Splitting splitting) {
+  const Tuning& tuning = overheads.tuning;
   const double samples = real(std::max<int64_t>(data.samples(), 1));
   const double rows = std::ceil(samples / shape.row_samples());
   const double steps = std::ceil(shape.channels == 1 ? rows * real(shape.packs) / block_threads
@@ -72,12 +72,12 @@ double waste_of(const Arrangement& data, const TileShape& shape, const Overheads
   const double units = overheads.compute_units;
   const double one_step = units / full_steps;
 
-  double waste = (tiles * (steps + tuning::slice_setup_steps) / full_steps - 1) *
-                 percent(tuning::idle_lane_percent);
-  if (tiles > 1) waste += edge_bytes(shape.alignment) / (shape.channels * plane_bytes);
+  double waste = (tiles * (steps + tuning.tile_setup_steps) / full_steps - 1) *
+                 percent(tuning.idle_thread_percent);
+  if (tiles > 1) waste += edge_bytes(shape.alignment, tuning) / (shape.channels * plane_bytes);
   if (shape.channels > 1 && overheads.partial_bytes > 0) {
-    waste += percent(tuning::several_channels_percent) +
-             one_step * shape.channels * overheads.partial_bytes / tuning::partial_bytes_per_step;
+    waste += percent(tuning.several_channels_percent) +
+             one_step * shape.channels * overheads.partial_bytes / tuning.partial_bytes_per_step;
   }
   if (overheads.unsplit_steps == 0) return waste;
 
@@ -86,14 +86,14 @@ double waste_of(const Arrangement& data, const TileShape& shape, const Overheads
     return steps <= overheads.unsplit_steps && tiles >= units ? waste + unsplit_cost : HUGE_VAL;
 
   // Tiles that share cache lines are slow unless they run at the same time.
-  const double together = shape.channels * plane_bytes < tuning::line_bytes ? tiles : 1;
-  if (steps * together > overheads.device_steps) waste += percent(tuning::unkept_slice_percent);
+  const double together = shape.channels * plane_bytes < cache_line_bytes ? tiles : 1;
+  if (steps * together > overheads.device_steps) waste += percent(tuning.uncached_tile_percent);
   const double idle_units = tiles < units ? 1 - tiles * std::floor(units / tiles) / units : 0;
   const double split_cost =
-      one_step * tuning::team_steps + idle_units * percent(tuning::idle_unit_percent);
+      one_step * tuning.split_steps + idle_units * percent(tuning.idle_unit_percent);
   // With coalesced samples all tiles are one split group, and must be resident at once.
   if (shape.coalesced_samples > 1)
-    return tiles > units ? HUGE_VAL : waste + split_cost + one_step * tuning::team_steps;
+    return tiles > units ? HUGE_VAL : waste + split_cost + one_step * tuning.split_steps;
   return waste +
          (steps <= overheads.unsplit_steps ? std::min(split_cost, unsplit_cost) : split_cost);
 }
@@ -113,7 +113,8 @@ TileShape best_shape(const Arrangement& data, const Overheads& overheads, Splitt
       at_most(std::min(step_bytes / bytes / data.plane(), data.channels()), max_tile_channels);
   for (int channels = 2; channels <= most; ++channels) consider(tile_shape(data, channels));
 
-  if (!overheads.may_coalesce || data.plane() > 1 || data.channels() > tuning::max_lap_channels)
+  if (!overheads.may_coalesce || data.plane() > 1 ||
+      data.channels() > overheads.tuning.max_coalesced_channels)
     return best;
   const int alignment = alignment_of(data.channels() * bytes, best_alignment);
   const int max_useful = at_most(data.samples(), best_alignment / alignment);
@@ -167,7 +168,8 @@ Tiling best_tiling(const Arrangement& data, const Overheads& overheads) {
 
 std::optional<Tiling> unsplit_tiling(const Arrangement& data, const Overheads& overheads) {
   const TileShape shape = best_shape(data, overheads, Splitting::ruled_out);
-  if (waste_of(data, shape, overheads, Splitting::ruled_out) > percent(tuning::second_pass_percent))
+  if (waste_of(data, shape, overheads, Splitting::ruled_out) >
+      percent(overheads.tuning.second_pass_percent))
     return std::nullopt;
   return tiling_of(data, shape);
 }
@@ -178,9 +180,9 @@ int64_t steps_of(const Tiling& tiling) {
   return ceil_div(tiling.rows * tiling.packs_per_row.divisor(), tiling.active_threads);
 }
 
-bool shares_many_sectors(const Tiling& tiling, int element_bytes) {
-  return tiling.tile_columns * element_bytes < tuning::long_run_bytes &&
-         (tiling.tile_columns | tiling.row_length) * element_bytes % tuning::sector_bytes != 0;
+bool shares_many_sectors(const Tiling& tiling, int element_bytes, const Tuning& tuning) {
+  return tiling.tile_columns * element_bytes < tuning.long_row_bytes &&
+         (tiling.tile_columns | tiling.row_length) * element_bytes % sector_bytes != 0;
 }
 
 int group_size_log2(int channels) {

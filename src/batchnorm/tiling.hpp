@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/batchnorm/arrangement.hpp"
+#include "src/batchnorm/tuning.hpp"
 
 #include <optional>
 
@@ -9,6 +10,7 @@ namespace kernels::detail::batchnorm {
 
 /// What a kernel pays for beside its bytes.
 struct Overheads {
+  const Tuning& tuning;
   int compute_units;
   bool may_coalesce;
   /// The size of a channel's partial, in a kernel that folds.
@@ -36,7 +38,7 @@ inline bool has_several_channels(const Tiling& tiling) {
 }
 
 /// Whether neighbouring tiles have so many sectors of memory in common that they must run together.
-bool shares_many_sectors(const Tiling& tiling, int element_bytes);
+bool shares_many_sectors(const Tiling& tiling, int element_bytes, const Tuning& tuning);
 
 /// The threads in each ChannelGroup, as a power of two, when a block merges this many channels.
 int group_size_log2(int channels);

@@ -10,6 +10,7 @@
 
 #include <string_view>
 #include <tuple>
+#include <type_traits>
 
 namespace kernels::detail {
 
@@ -33,10 +34,12 @@ struct Operand {
   Pointer Descriptor::Arguments::* pointer;
   Access access;
   InPlace in_place = InPlace::never;
+  /// A flag of the descriptor that leaves the tensor out, although it is not optional.
+  bool Descriptor::* omitted_by = nullptr;
 };
 template <class Descriptor, class Tensor, class Arguments, class Pointer>
-Operand(const char*, Tensor Descriptor::*, Pointer Arguments::*, Access, InPlace = {})
-    -> Operand<Descriptor, Tensor, Pointer>;
+Operand(const char*, Tensor Descriptor::*, Pointer Arguments::*, Access, InPlace = {},
+        std::type_identity_t<bool Descriptor::*> = {}) -> Operand<Descriptor, Tensor, Pointer>;
 
 /// Sets an Operand's pointer, whatever its type.
 template <class Pointer>
@@ -62,10 +65,7 @@ template <class Descriptor, class Visit>
 void for_each_operand(const Descriptor& descriptor, const Visit& visit) {
   for_each_field<Descriptor>([&](const auto& field) {
     if constexpr (requires { field.pointer; }) {
-      bool left_out = false;
-      if constexpr (requires { descriptor.indices_only; }) {
-        left_out = descriptor.indices_only && field.name == "y";
-      }
+      const bool left_out = field.omitted_by != nullptr && descriptor.*field.omitted_by;
       visit(field, left_out ? nullptr : if_present(descriptor.*field.member));
     }
   });

@@ -1,7 +1,12 @@
 // One table per enum gives its names, for printing, parsing and range checks alike.
 #pragma once
 
-#include <kernels/kernels.hpp>
+#include <kernels/batchnorm.hpp>
+#include <kernels/quantization.hpp>
+#include <kernels/reduction.hpp>
+#include <kernels/sequence.hpp>
+#include <kernels/status.hpp>
+#include <kernels/tensor.hpp>
 
 #include "src/core/errors.hpp"
 

@@ -42,7 +42,7 @@ Result<Plan<Descriptor>> make_plan(const Descriptor& descriptor, const PlanOptio
     const int device = platform::current_device();
     auto schedule =
         detail::Planner<Descriptor>::schedule(complete, platform::facts_of(device), options);
-    if (options.logged && detail::logging()) detail::log_planned(complete);
+    if (options.logged) detail::log_planned(complete);
     return Plan<Descriptor>(
         std::make_shared<const State>(State{std::move(complete), device, std::move(schedule)}));
   });

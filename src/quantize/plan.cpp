@@ -94,9 +94,9 @@ template <class Descriptor>
 struct BlockScalePlanner {
   using Schedule = quantize::Schedule;
 
-  static Schedule schedule(const Descriptor& descriptor, const platform::DeviceFacts& /*device*/,
+  static Schedule schedule(const Descriptor& descriptor, const platform::DeviceFacts& device,
                            const PlanOptions& /*options*/) {
-    return quantize::schedule(descriptor);
+    return quantize::schedule(descriptor, device);
   }
 
   static std::string describe(const Schedule& schedule) {

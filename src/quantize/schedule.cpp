@@ -2,8 +2,8 @@
 
 #include "src/core/axes.hpp"
 #include "src/core/tensors.hpp"
-#include "src/core/tuning.hpp"
 #include "src/quantize/geometry.hpp"
+#include "src/quantize/tuning.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -48,13 +48,13 @@ int checked_grid_size(int64_t grid_size, const QuantizedTensor& quantized) {
 
 /// Cuts the first dim into row tiles, for the widest group of threads that wastes little at a row's
 /// end.
-RowTiling tile_rows(Geometry& geometry, int min_threads) {
+RowTiling tile_rows(Geometry& geometry, int min_threads, const Tuning& tuning) {
   Dim& along = geometry.dims[0];
   const int64_t vecs = ceil_div(along.extent, vec_size);
   int threads = block_threads;
   for (; threads > std::max(min_threads, min_row_tile_threads); threads /= 2) {
     const int64_t idle = -vecs & (threads * vecs_per_thread - 1);
-    if (idle * tuning::pieces_per_idle_piece <= vecs) break;
+    if (idle * tuning.vecs_per_idle_vec <= vecs) break;
   }
   partition(along, int64_t{threads} * vecs_per_thread * vec_size);
   return {.rows = geometry.parts() / along.parts.divisor(), .threads_log2 = log2_of(threads)};
@@ -64,17 +64,18 @@ int64_t grid_size_for(const Geometry& geometry, const RowTiling& tiling) {
   return ceil_div(geometry.parts(), block_threads >> tiling.threads_log2);
 }
 
-TensorScaleArgs tensor_scale_pass(const TensorDescriptor& x) {
+TensorScaleArgs tensor_scale_pass(const TensorDescriptor& x, const Tuning& tuning) {
   TensorScaleArgs args;
   if (x.element_count() == 0) return args;
   args.geometry = geometry_of(x);
   args.high_precision = high_precision_of(x.data_type(), args.geometry);
-  args.tiling = tile_rows(args.geometry, 1);
+  args.tiling = tile_rows(args.geometry, 1, tuning);
   args.grid_size = launchable(grid_size_for(args.geometry, args.tiling));
   return args;
 }
 
-std::optional<RowArgs> row_pass(Direction direction, DataType type, QuantizedTensor quantized) {
+std::optional<RowArgs> row_pass(Direction direction, DataType type, QuantizedTensor quantized,
+                                const Tuning& tuning) {
   move_dim(quantized, quantized.pack_dim, 0);
   Geometry& geometry = quantized.geometry;
   const int64_t scale_block = geometry.dims[0].scale_block.divisor();
@@ -87,7 +88,7 @@ std::optional<RowArgs> row_pass(Direction direction, DataType type, QuantizedTen
     return std::nullopt;
 
   const int scale_block_lanes = static_cast<int>(scale_block) / vec_size;
-  const RowTiling tiling = tile_rows(geometry, scale_block_lanes);
+  const RowTiling tiling = tile_rows(geometry, scale_block_lanes, tuning);
   find_alignment(quantized);
   return RowArgs{.grid_size = checked_grid_size(grid_size_for(geometry, tiling), quantized),
                  .tiling = tiling,
@@ -127,7 +128,8 @@ std::optional<ScaleBlockShape> scale_block_shape(const QuantizedTensor& quantize
       .rows_fastest = rows != 1 || dims[1 - along].scale(1) < dims[along].scale(1)};
 }
 
-std::optional<TileArgs> tile_pass(DataType type, const std::vector<QuantizedTensor>& tensors) {
+std::optional<TileArgs> tile_pass(DataType type, const std::vector<QuantizedTensor>& tensors,
+                                  const Tuning& tuning) {
   const std::optional<int> crossing = crossing_dim(tensors);
   if (!crossing) return std::nullopt;
   TileArgs args;
@@ -142,7 +144,8 @@ std::optional<TileArgs> tile_pass(DataType type, const std::vector<QuantizedTens
     partition(dims[0], tile_side);
     partition(dims[1], tile_side);
     const int64_t tiles = dims[0].parts.divisor() * dims[1].parts.divisor();
-    if (dims[0].extent * dims[1].extent / (tile_side * tile_side / tuning::min_tile_share) < tiles)
+    if (dims[0].extent * dims[1].extent / (tile_side * tile_side / tuning.max_tile_sparsity) <
+        tiles)
       return std::nullopt;
     find_alignment(quantized);
     args.grid_size = checked_grid_size(quantized.geometry.parts(), quantized);
@@ -151,7 +154,7 @@ std::optional<TileArgs> tile_pass(DataType type, const std::vector<QuantizedTens
   return args;
 }
 
-ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized) {
+ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized, const Tuning& tuning) {
   ScaleArgs args{.high_precision = {.type = type}, .quantized = quantized};
   Geometry& geometry = args.quantized.geometry;
   int64_t elements = 1;
@@ -167,8 +170,9 @@ ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized) {
   args.scales = geometry.parts();
   // Where runs cross the rows, adjacent threads read adjacent values if each has its own scale
   // block.
-  if (args.run == 0 || args.scales < tuning::many_scales) {
-    const int64_t threads = std::clamp<int64_t>(length / 4, 1, block_threads);
+  if (args.run == 0 || args.scales < tuning.many_scales) {
+    const int64_t threads =
+        std::clamp<int64_t>(length / tuning.min_thread_elements, 1, block_threads);
     args.threads_log2 = static_cast<int>(std::bit_width(static_cast<unsigned>(threads))) - 1;
   }
   args.grid_size =
@@ -185,25 +189,27 @@ ElementArgs element_pass(DataType type, const QuantizedTensor& quantized) {
 }
 
 void add_passes(Schedule& schedule, Direction direction, DataType type,
-                const QuantizedTensor& quantized, int output) {
+                const QuantizedTensor& quantized, int output, const Tuning& tuning) {
   const auto add = [&](const auto& args) { schedule.passes.push_back({args, output}); };
-  const std::optional<RowArgs> rows = row_pass(direction, type, quantized);
+  const std::optional<RowArgs> rows = row_pass(direction, type, quantized, tuning);
   // Rows that cross the values' own would fetch a whole sector for each element.
   if (!rows || quantized.pack_dim != 0) {
-    if (const std::optional<TileArgs> tiles = tile_pass(type, {quantized})) return add(*tiles);
+    if (const std::optional<TileArgs> tiles = tile_pass(type, {quantized}, tuning))
+      return add(*tiles);
   }
   if (rows) return add(*rows);
-  if (direction == Direction::encode) add(scale_pass(type, quantized));
+  if (direction == Direction::encode) add(scale_pass(type, quantized, tuning));
   add(element_pass(type, quantized));
 }
 
 }  // namespace
 
-Schedule schedule(const QuantizeDescriptor& descriptor) {
+Schedule schedule(const QuantizeDescriptor& descriptor, const platform::DeviceFacts& device) {
   const std::vector<BlockScaled> outputs = outputs_of(descriptor);
+  const auto tuning = tuning_for<Tuning>(device);
   Schedule schedule;
   if (descriptor.computed_tensor_scale)
-    schedule.passes.push_back({tensor_scale_pass(descriptor.x)});
+    schedule.passes.push_back({tensor_scale_pass(descriptor.x, tuning)});
   if (descriptor.x.element_count() == 0) return schedule;
 
   const DataType type = descriptor.x.data_type();
@@ -216,25 +222,26 @@ Schedule schedule(const QuantizeDescriptor& descriptor) {
   };
   if (outputs.size() > 1) {
     if (const std::optional<TileArgs> both =
-            tile_pass(type, with_rules(quantized_tensors_of(outputs)))) {
+            tile_pass(type, with_rules(quantized_tensors_of(outputs)), tuning)) {
       schedule.passes.push_back({*both});
       return schedule;
     }
   }
   for (int n = 0; n < std::ssize(outputs); ++n) {
     add_passes(schedule, Direction::encode, type,
-               with_rules(quantized_tensors_of({&outputs[n], 1}))[0], n);
+               with_rules(quantized_tensors_of({&outputs[n], 1}))[0], n, tuning);
   }
   return schedule;
 }
 
-Schedule schedule(const DequantizeDescriptor& descriptor) {
+Schedule schedule(const DequantizeDescriptor& descriptor, const platform::DeviceFacts& device) {
   const BlockScaled input = input_of(descriptor);
+  const auto tuning = tuning_for<Tuning>(device);
   Schedule schedule;
   if (descriptor.x.element_count() == 0) return schedule;
   QuantizedTensor quantized = quantized_tensors_of({&input, 1})[0];
   quantized.padding = {};
-  add_passes(schedule, Direction::decode, descriptor.y.data_type(), quantized, 0);
+  add_passes(schedule, Direction::decode, descriptor.y.data_type(), quantized, 0, tuning);
   return schedule;
 }
 

@@ -1,6 +1,8 @@
-// Picks a quantization's kernels and grids. It is a pure function of the problem.
+// Picks a quantization's kernels and grids. It is a pure function of the problem and the device's
+// facts.
 #pragma once
 
+#include "kernels/platform/runtime.hpp"
 #include "kernels/quantize/launch.hpp"
 #include "src/core/workspace.hpp"
 
@@ -22,7 +24,7 @@ struct Schedule {
 };
 
 // The descriptors are complete.
-Schedule schedule(const QuantizeDescriptor& descriptor);
-Schedule schedule(const DequantizeDescriptor& descriptor);
+Schedule schedule(const QuantizeDescriptor& descriptor, const platform::DeviceFacts& device);
+Schedule schedule(const DequantizeDescriptor& descriptor, const platform::DeviceFacts& device);
 
 }  // namespace kernels::detail::quantize

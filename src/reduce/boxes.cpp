@@ -1,7 +1,5 @@
 #include "src/reduce/boxes.hpp"
 
-#include "src/core/tuning.hpp"
-
 #include <algorithm>
 #include <iterator>
 #include <numeric>
@@ -42,7 +40,7 @@ BoxAxes grow_box(const Axes& axes, int element_bytes, int64_t capacity, int64_t 
     const Axis axis = box.outer.front();
     const int64_t gap = axis.stride - box.span;
     // A gap within a sector costs nothing.
-    if (gap < 0 || (gap > box.span && gap * element_bytes > tuning::sector_bytes)) break;
+    if (gap < 0 || (gap > box.span && gap * element_bytes > sector_bytes)) break;
     take_first(box.outer);
 
     int64_t most = (capacity - box.span) / axis.stride + 1;
@@ -100,7 +98,7 @@ std::optional<Tiles> chunk_box(const BoxAxes& box, int width, int max_packs,
   return tiles;
 }
 
-void assign_threads(Tiles& tiles, const BoxAxes& box) {
+void assign_threads(Tiles& tiles, const BoxAxes& box, const Tuning& tuning) {
   Axes outputs = kept_of(box.inner);
   if (tiles.kept.chunk > 1) outputs.push_back({tiles.kept.chunk, tiles.kept.stride});
   tiles.output_smem_offset = indexer_of<SmallIndexer>(outputs);
@@ -124,8 +122,8 @@ void assign_threads(Tiles& tiles, const BoxAxes& box) {
   const auto row_count = static_cast<int>(count_of(rows));
   tiles.output_threads = SmallDivider(output_threads);
   tiles.row_threads = ceil_div(row_count, ceil_div(row_count, parts));
-  tiles.column_threads =
-      SmallDivider(std::min(parts / tiles.row_threads, ceil_div(tiles.row_length, 4)));
+  tiles.column_threads = SmallDivider(
+      std::min(parts / tiles.row_threads, ceil_div(tiles.row_length, tuning.min_thread_columns)));
 }
 
 }  // namespace kernels::detail::reduce

@@ -5,6 +5,7 @@
 
 #include "kernels/reduce/launch.hpp"
 #include "src/core/axes.hpp"
+#include "src/reduce/tuning.hpp"
 
 #include <optional>
 
@@ -32,6 +33,6 @@ std::optional<Tiles> chunk_box(const BoxAxes& box, int width, int max_packs,
                                TraversalKind traversal);
 
 /// Shares the elements in the box among the threads.
-void assign_threads(Tiles& tiles, const BoxAxes& box);
+void assign_threads(Tiles& tiles, const BoxAxes& box, const Tuning& tuning);
 
 }  // namespace kernels::detail::reduce

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/reduce/launch.hpp"
-#include "src/core/traversals.hpp"
+#include "src/reduce/rows_and_columns.hpp"
 
 #include <variant>
 
@@ -12,6 +12,6 @@ namespace kernels::detail::reduce {
 using Shape = std::variant<Rows, Columns, Tiles, SmallTiles, PeriodicTiles>;
 
 /// `axes` are merged, and there is at least one. The shape has one split.
-Shape choose_traversal(const Axes& axes, int element_bytes, const DeviceFacts& device);
+Shape choose_traversal(const Axes& axes, int element_bytes, const Tuning& tuning);
 
 }  // namespace kernels::detail::reduce

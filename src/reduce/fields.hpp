@@ -13,7 +13,7 @@ constexpr auto reduction_fields() {
   using A = typename D::Arguments;
   return std::tuple{Setting{"mode", &D::mode},
                     Operand{"x", &D::x, &A::x, Access::read, InPlace::data},
-                    Operand{"y", &D::y, &A::y, Access::update, InPlace::data},
+                    Operand{"y", &D::y, &A::y, Access::update, InPlace::data, &D::indices_only},
                     Operand{"indices", &D::indices, &A::indices, Access::write},
                     Setting{"indices_only", &D::indices_only},
                     Setting{"nan", &D::nan},

@@ -1,6 +1,5 @@
 #include "src/reduce/periodic.hpp"
 
-#include "src/core/traversals.hpp"
 #include "src/reduce/boxes.hpp"
 
 #include <algorithm>
@@ -16,19 +15,20 @@ PeriodicTiles with_period(PeriodicTiles periodic, int count) {
 }
 
 /// The time of one series with its merge, in boxes.
-int64_t series_cost(const PeriodicTiles& periodic, int width) {
-  return int64_t{series_length(periodic)} + tuning::stack_merge_boxes + width;
+int64_t series_cost(const PeriodicTiles& periodic, int width, const Tuning& tuning) {
+  return int64_t{series_length(periodic)} + tuning.series_merge_boxes + width;
 }
 
 }  // namespace
 
-std::optional<PeriodicTiles> periodic_tiles_over(const Axes& axes, int element_bytes) {
+std::optional<PeriodicTiles> periodic_tiles_over(const Axes& axes, int element_bytes,
+                                                 const Tuning& tuning) {
   const int width = pack_width(element_bytes);
   const int64_t capacity = int64_t{block_threads} * width;
 
   const auto cost_of = [&](const PeriodicTiles& periodic) {
     return static_cast<double>(periodic.partition.tiles.divisor()) *
-           static_cast<double>(periodic.steps * series_cost(periodic, width));
+           static_cast<double>(periodic.steps * series_cost(periodic, width, tuning));
   };
 
   // A box of more and shorter segments can span whole packs along the reduced axis, which makes the
@@ -51,10 +51,10 @@ std::optional<PeriodicTiles> periodic_tiles_over(const Axes& axes, int element_b
   }
 
   const double full_boxes = static_cast<double>(count_of(axes)) / static_cast<double>(capacity);
-  if (!best || 100 * cost_of(*best) > full_boxes * tuning::max_stack_cost_percent) {
+  if (!best || 100 * cost_of(*best) > full_boxes * tuning.max_periodic_cost_percent) {
     return std::nullopt;
   }
-  assign_threads(*best, best_box);
+  assign_threads(*best, best_box, tuning);
   best->span = span_of(axes);
   return best;
 }
@@ -67,14 +67,15 @@ int64_t steps_of(const PeriodicTiles& periodic) {
   return int64_t{periodic.steps} * ceil_div(series_length(periodic), loads_per_thread);
 }
 
-PeriodicTiles split(PeriodicTiles periodic, int splits, int element_bytes) {
+PeriodicTiles split(PeriodicTiles periodic, int splits, int element_bytes, const Tuning& tuning) {
   const int count = periodic.period.divisor();
   const auto shortened = [&](int parts) {
     return with_period(periodic,
                        count * std::min(parts, periodic.reduced.chunks.divisor() / count));
   };
   const auto longest_time = [&](const PeriodicTiles& candidate) {
-    return ceil_div(candidate.steps, splits) * series_cost(candidate, pack_width(element_bytes));
+    return ceil_div(candidate.steps, splits) *
+           series_cost(candidate, pack_width(element_bytes), tuning);
   };
   const int parts = std::max(splits / periodic.steps, 1);
   periodic = std::ranges::min({shortened(parts), shortened(parts + 1)}, {}, longest_time);

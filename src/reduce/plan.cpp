@@ -11,29 +11,24 @@
 #include <variant>
 
 namespace kernels::detail {
+namespace reduce {
 namespace {
-
-using reduce::PeriodicTiles;
-using reduce::Schedule;
-using reduce::SmallTiles;
-using reduce::Tiles;
 
 // These complete a shape for one call.
 
-Rows for_call(const Rows& rows, int bytes, const reduce::Params& params) {
+Rows for_call(const Rows& rows, int bytes, const Params& params) {
   return fitted(rows, bytes, params.x);
 }
 
-Columns for_call(Columns columns, int bytes, const reduce::Params& params) {
+Columns for_call(Columns columns, int bytes, const Params& params) {
   columns.sequences.table = params.epilogue.sequences.table;
   return fitted(columns, bytes, params.x);
 }
 
 template <std::derived_from<Tiles> Boxes>
-Boxes for_call(Boxes boxes, int bytes, const reduce::Params& params) {
+Boxes for_call(Boxes boxes, int bytes, const Params& params) {
   boxes.misalignment =
-      static_cast<int>(reinterpret_cast<std::uintptr_t>(params.x) % reduce::tile_pack_bytes) /
-      bytes;
+      static_cast<int>(reinterpret_cast<std::uintptr_t>(params.x) % tile_pack_bytes) / bytes;
   return boxes;
 }
 
@@ -60,7 +55,7 @@ template <class Arguments>
 void enqueue_reduction(const Schedule& schedule, const Arguments& arguments,
                        const std::int32_t* table, void* workspace, Stream stream) {
   if (!schedule.shape) return;
-  reduce::Params params = schedule.params;
+  Params params = schedule.params;
   params.x = arguments.x;
   params.epilogue.y = arguments.y;
   params.epilogue.indices = arguments.indices;
@@ -83,7 +78,7 @@ std::string describe_reduction(const Schedule& schedule) {
   if (!schedule.shape) return "no launch";
   const std::string words =
       std::visit([](const auto& shape) { return words_for(shape); }, *schedule.shape);
-  const reduce::Partials& partials = schedule.params.partials;
+  const Partials& partials = schedule.params.partials;
   return partials.splits > 1 ? text(words, ", merge (grid ", partials.blocks(), ")") : words;
 }
 
@@ -109,10 +104,12 @@ struct ReductionPlanner {
   static std::string describe(const Schedule& schedule) { return describe_reduction(schedule); }
 };
 
+}  // namespace reduce
+
 template <>
-struct Planner<ReductionDescriptor> : ReductionPlanner<ReductionDescriptor> {};
+struct Planner<ReductionDescriptor> : reduce::ReductionPlanner<ReductionDescriptor> {};
 template <>
-struct Planner<SeqReductionDescriptor> : ReductionPlanner<SeqReductionDescriptor> {};
+struct Planner<SeqReductionDescriptor> : reduce::ReductionPlanner<SeqReductionDescriptor> {};
 
 }  // namespace kernels::detail
 

@@ -82,10 +82,10 @@ Schedule outline(const ReductionDescriptor& d, const Order& order, int64_t reduc
   return schedule;
 }
 
-Partials partials_of(int outputs, int splits) {
+Partials partials_of(int outputs, int splits, const Tuning& tuning) {
   const int rows = threads_for(ceil_div(splits, merge_loads));
   const int columns =
-      std::min(block_threads / rows, threads_for(outputs / tuning::min_merge_blocks));
+      std::min(block_threads / rows, threads_for(outputs / tuning.min_merge_blocks));
   return {.outputs = outputs, .splits = splits, .rows = rows, .columns_log2 = log2_of(columns)};
 }
 
@@ -95,6 +95,7 @@ struct Splitter {
   std::size_t bytes_per_split;
   std::size_t workspace_limit;
   const DeviceFacts& device;
+  const Tuning& tuning;
 
   int bytes() const { return element_bytes(variant.input); }
 
@@ -103,40 +104,41 @@ struct Splitter {
     const SplitHints hints{
         resident_blocks(traversal, bytes(), variant.accumulate_f64, variant.fold), steps_per_block};
     return splits_for(partition.tiles.divisor(), steps, bytes_per_split, workspace_limit, hints,
-                      device);
+                      device, tuning);
   }
 
   void operator()(Rows& rows) const {
-    rows.partition.splits = count(rows.partition, steps_of(rows, bytes()), TraversalKind::rows,
-                                  tuning::reduce_row_steps);
+    rows.partition.splits =
+        count(rows.partition, steps_of(rows, bytes()), TraversalKind::rows, tuning.row_steps);
   }
   void operator()(Columns& columns) const {
-    columns.partition.splits = count(columns.partition, steps_of(columns), TraversalKind::columns,
-                                     tuning::reduce_column_steps);
+    columns.partition.splits =
+        count(columns.partition, steps_of(columns), TraversalKind::columns, tuning.column_steps);
   }
   void operator()(Tiles& tiles) const {
     tiles.partition.splits =
-        count(tiles.partition, tiles.steps, TraversalKind::tiles, tuning::reduce_tile_steps);
+        count(tiles.partition, tiles.steps, TraversalKind::tiles, tuning.tile_steps);
   }
   void operator()(PeriodicTiles& periodic) const {
     periodic = split(periodic,
                      count(periodic.partition, steps_of(periodic), TraversalKind::periodic,
-                           tuning::reduce_stack_steps),
-                     bytes());
+                           tuning.periodic_steps),
+                     bytes(), tuning);
   }
 };
 
 void adopt(Schedule& schedule, Shape shape, int64_t outputs, const DeviceFacts& device,
-           const PlanOptions& options) {
+           const Tuning& tuning, const PlanOptions& options) {
   const std::size_t bytes_per_split =
       static_cast<std::size_t>(outputs) * schedule.variant.partial_bytes();
-  std::visit(Splitter{schedule.variant, bytes_per_split,
-                      schedule.workspace.available_within(options.max_workspace_bytes), device},
-             shape);
+  std::visit(
+      Splitter{schedule.variant, bytes_per_split,
+               schedule.workspace.available_within(options.max_workspace_bytes), device, tuning},
+      shape);
   schedule.shape = shape;
   const int splits = std::visit([](const auto& any) { return any.partition.splits; }, shape);
   if (splits == 1) return;
-  schedule.params.partials = partials_of(static_cast<int>(outputs), splits);
+  schedule.params.partials = partials_of(static_cast<int>(outputs), splits, tuning);
   schedule.partials =
       schedule.workspace.reserve(static_cast<std::size_t>(splits) * bytes_per_split);
 }
@@ -145,6 +147,7 @@ void adopt(Schedule& schedule, Shape shape, int64_t outputs, const DeviceFacts& 
 
 Schedule schedule(const ReductionDescriptor& d, const DeviceFacts& device,
                   const PlanOptions& options) {
+  const auto tuning = tuning_for<Tuning>(device);
   const int64_t outputs = d.y.element_count();
   if (outputs == 0) return {};
   const Order order = fastest_first(d.x.dims(), d.x.strides());
@@ -153,13 +156,14 @@ Schedule schedule(const ReductionDescriptor& d, const DeviceFacts& device,
 
   Axes axes = merged(axes_of(d, order));
   if (reduce_size == 0 || axes.empty()) axes = {{reduce_size, 0, 0, true}, {outputs, 0, 0, false}};
-  adopt(schedule, choose_traversal(axes, element_bytes(d.x.data_type()), device), outputs, device,
-        options);
+  adopt(schedule, choose_traversal(axes, element_bytes(d.x.data_type()), tuning), outputs, device,
+        tuning, options);
   return schedule;
 }
 
 Schedule schedule(const SeqReductionDescriptor& d, const DeviceFacts& device,
                   const PlanOptions& options) {
+  const auto tuning = tuning_for<Tuning>(device);
   const int64_t outputs = d.y.element_count();
   if (outputs == 0) return {};
   const ReductionDescriptor full = at_full_length(d);
@@ -187,13 +191,13 @@ Schedule schedule(const SeqReductionDescriptor& d, const DeviceFacts& device,
   schedule.params.epilogue.sequences = sequences;
   schedule.params.epilogue.outputs_per_sample = Divider(sequences.vector);
   const int bytes = element_bytes(d.x.data_type());
-  const bool is_long =
-      sequences.max_length * tuning::sequence_lanes >= int64_t{loads_per_thread} * block_threads;
+  const bool is_long = sequences.max_length * tuning.sequence_block_width >=
+                       int64_t{loads_per_thread} * block_threads;
   Columns columns =
-      columns_over(axes, bytes, device, is_long ? tuning::sequence_lanes : block_threads);
+      columns_over(axes, bytes, tuning, is_long ? tuning.sequence_block_width : block_threads);
   columns.sequences = sequences;
   columns.outer_per_sample = Divider(columns.outer_size / sequences.batch);
-  adopt(schedule, columns, outputs, device, options);
+  adopt(schedule, columns, outputs, device, tuning, options);
   return schedule;
 }
 

@@ -5,13 +5,15 @@
 #include <kernels/reduction.hpp>
 
 #include "kernels/reduce/launch.hpp"
-#include "src/core/traversals.hpp"
 #include "src/core/workspace.hpp"
 #include "src/reduce/choice.hpp"
+#include "src/reduce/rows_and_columns.hpp"
 
 #include <optional>
 
 namespace kernels::detail::reduce {
+
+using platform::DeviceFacts;
 
 struct Schedule {
   Variant variant;

@@ -13,19 +13,11 @@ struct Tiling {
   Tiles tiles;
 };
 
-/// The most packs in a box.
-int box_packs(const DeviceFacts& device) {
-  const int blocks = device.streaming_blocks > 0 ? device.streaming_blocks : tile_blocks;
-  const int per_block = device.shared_bytes / blocks - platform::max_static_shared_bytes -
-                        device.reserved_shared_bytes;
-  return per_block / tile_pack_bytes;
-}
-
 /// A run may start anywhere in a pack.
 int64_t box_elements(int packs, int width) { return int64_t{packs} * width - (width - 1); }
 
 std::optional<Tiling> tiling_of(const Axes& axes, int element_bytes, int max_packs,
-                                int64_t max_outputs, const DeviceFacts& device) {
+                                int64_t max_outputs, const Tuning& tuning) {
   const int width = tile_width(element_bytes);
   BoxAxes box = grow_box(axes, element_bytes, box_elements(max_packs, width), max_outputs);
   std::optional<Tiles> tiles = chunk_box(box, width, max_packs, TraversalKind::tiles);
@@ -33,41 +25,41 @@ std::optional<Tiling> tiling_of(const Axes& axes, int element_bytes, int max_pac
 
   const int64_t elements = count_of(box.inner) * tiles->kept.chunk * tiles->reduced.chunk;
   const int64_t useful = std::min(elements * 2, int64_t{tiles->packs_per_box} * width);
-  if (elements != count_of(axes) && useful * element_bytes < tuning::min_tile_bytes)
+  if (elements != count_of(axes) && useful * element_bytes < tuning.min_box_bytes)
     return std::nullopt;
 
-  assign_threads(*tiles, box);
+  assign_threads(*tiles, box, tuning);
   tiles->span = span_of(axes);
   const int last_segment =
       tiles->segmented ? ceil_div((tiles->reduced.chunk - 1) * tiles->pitch, width) : 0;
   tiles->box_bytes = (last_segment + tiles->packs_per_segment.divisor()) * tile_pack_bytes;
-  tiles->streaming =
-      count_of(kept_of(axes)) <= device.cache_bytes / tuning::cache_per_output_byte / element_bytes;
+  tiles->streaming = count_of(kept_of(axes)) <= tuning.max_cached_output_bytes / element_bytes;
   return Tiling{std::move(box), *tiles};
 }
 
 /// Threads take outputs in rounds, and a round that is partly idle costs as much as a full one.
-int64_t in_whole_rounds(int64_t outputs) {
+int64_t in_whole_rounds(int64_t outputs, const Tuning& tuning) {
   const int64_t spare = outputs % block_threads;
-  return outputs < block_threads || 4 * spare >= 3 * block_threads ? outputs : outputs - spare;
+  return outputs < block_threads || spare >= tuning.min_last_round_outputs ? outputs
+                                                                           : outputs - spare;
 }
 
 }  // namespace
 
 std::optional<SmallTiles> small_tiles_over(const Axes& axes, int element_bytes,
-                                           const DeviceFacts& device) {
+                                           const Tuning& tuning) {
   const int64_t reduce_size = count_of(reduced_of(axes));
   if (reduce_size > SmallTiles::max_elements) return std::nullopt;
 
   // Segments take padding.
   const int width = tile_width(element_bytes);
-  const int packs = box_packs(device);
+  const int packs = tuning.max_box_packs;
   const int64_t fitting = box_elements(packs, width) / reduce_size - 3 * width;
-  const int64_t wanted = std::max<int64_t>(
-      tuning::shallow_box_bytes / (reduce_size * element_bytes), tuning::shallow_box_outputs);
+  const int64_t wanted = std::max<int64_t>(tuning.small_box_bytes / (reduce_size * element_bytes),
+                                           tuning.small_box_outputs);
   const auto tiling =
       tiling_of(axes, element_bytes, packs,
-                std::max<int64_t>(in_whole_rounds(std::min(fitting, wanted)), 1), device);
+                std::max<int64_t>(in_whole_rounds(std::min(fitting, wanted), tuning), 1), tuning);
   if (!tiling || tiling->tiles.steps > 1 || tiling->tiles.threads_per_output() > 1)
     return std::nullopt;
 
@@ -84,8 +76,8 @@ std::optional<SmallTiles> small_tiles_over(const Axes& axes, int element_bytes,
   return small;
 }
 
-std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes, const DeviceFacts& device) {
-  const auto tiling = tiling_of(axes, element_bytes, box_packs(device), block_threads, device);
+std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes, const Tuning& tuning) {
+  const auto tiling = tiling_of(axes, element_bytes, tuning.max_box_packs, block_threads, tuning);
   return tiling ? std::optional(tiling->tiles) : std::nullopt;
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "kernels/reduce/launch.hpp"
-#include "src/core/traversals.hpp"
+#include "src/core/axes.hpp"
+#include "src/reduce/tuning.hpp"
 
 #include <optional>
 
@@ -12,7 +13,7 @@ namespace kernels::detail::reduce {
 
 /// This one also gives nothing unless a box can hold a whole output for most threads.
 std::optional<SmallTiles> small_tiles_over(const Axes& axes, int element_bytes,
-                                           const DeviceFacts& device);
-std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes, const DeviceFacts& device);
+                                           const Tuning& tuning);
+std::optional<Tiles> tiles_over(const Axes& axes, int element_bytes, const Tuning& tuning);
 
 }  // namespace kernels::detail::reduce

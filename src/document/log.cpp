@@ -26,15 +26,13 @@ Document without_labels(const Document& document) {
   return bare;
 }
 
-}  // namespace
-
 bool logging() {
   static const char* const value = std::getenv("KERNELS_LOG");
   static const bool on = value != nullptr && value == std::string_view("1");
   return on;
 }
 
-void log_planned(const Document& document) {
+void print_line(const Document& document) {
   Result<std::string> json = to_json(document);
   if (!json) json = to_json(without_labels(document));
   const std::string line =
@@ -43,6 +41,25 @@ void log_planned(const Document& document) {
   std::fputs(line.c_str(), stderr);
 }
 
-void log_planned(const Operation& operation) { log_planned(Document{.operations = {operation}}); }
+void print_line(const Operation& operation) { print_line(Document{.operations = {operation}}); }
+
+}  // namespace
+
+template <class Descriptor>
+void log_planned(const Descriptor& descriptor) {
+  if (logging()) print_line(descriptor);
+}
+
+template void log_planned(const Document&);
+template void log_planned(const ReductionDescriptor&);
+template void log_planned(const SeqReductionDescriptor&);
+template void log_planned(const BatchnormInferenceDescriptor&);
+template void log_planned(const BatchnormTrainingDescriptor&);
+template void log_planned(const BatchnormBackwardDescriptor&);
+template void log_planned(const BatchnormStatisticsDescriptor&);
+template void log_planned(const BatchnormMergeDescriptor&);
+template void log_planned(const BatchnormGradientSumsDescriptor&);
+template void log_planned(const QuantizeDescriptor&);
+template void log_planned(const DequantizeDescriptor&);
 
 }  // namespace kernels::detail

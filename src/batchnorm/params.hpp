@@ -2,6 +2,8 @@
 #pragma once
 
 #include "kernels/batchnorm/launch.hpp"
+#include "src/batchnorm/activation.hpp"
+#include "src/batchnorm/arrangement.hpp"
 #include "src/batchnorm/fields.hpp"
 
 #include <string_view>
@@ -40,6 +42,38 @@ void for_each_operand_in(Params& params, const Descriptor& d, const TakeData& ta
       take_data(operand.name == "dresidual" ? params.dresidual : params.out, operand, *tensor);
     }
   });
+}
+
+/// Fills in all but the pointers and the momentum, which a call brings.
+template <class Descriptor>
+Params params_of(const Descriptor& d, const Arrangement& data) {
+  Params params;
+
+  for_each_operand_in(
+      params, d,
+      [&](TensorRef& ref, const auto& /*operand*/, const TensorDescriptor& tensor) {
+        ref = data.tensor_ref(tensor);
+      },
+      [&](ChannelTensorRef& ref, const auto& operand, const TensorDescriptor& tensor) {
+        ref = role_of(operand.name) == BatchnormRole::totals ? data.rows(tensor)
+                                                             : data.channel_tensor_ref(tensor);
+
+        params.given_variance |=
+            &ref == &params.inv_std_or_variance && operand.name.ends_with("variance");
+      });
+  params.element_extents = data.element_extents();
+  params.channel_extents = data.channel_extents();
+  params.count = static_cast<double>(data.samples() * data.plane());
+  if constexpr (requires { d.epsilon; }) params.epsilon = static_cast<float>(d.epsilon);
+  if constexpr (requires { d.activation; }) params.activation = activation_params_of(d.activation);
+  if constexpr (requires { d.dy; }) {
+    params.reads_y = d.y.has_value();
+    params.activation =
+        (d.y ? over_output : over_unrounded_input)(params.activation, d.x.data_type());
+  }
+  if constexpr (requires { d.frozen_mean; }) params.frozen = d.frozen_mean.has_value();
+
+  return params;
 }
 
 }  // namespace kernels::detail::batchnorm

@@ -1,4 +1,4 @@
-#include "src/core/traversals.hpp"
+#include "src/reduce/rows_and_columns.hpp"
 
 #include "src/core/errors.hpp"
 
@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <tuple>
 
-namespace kernels::detail {
+namespace kernels::detail::reduce {
 namespace {
 
 /// The power of two at or below n, from 1 to a block's threads.
@@ -22,7 +22,7 @@ int64_t loads_per_segment(const Rows& rows, int element_bytes) {
   return rows.stride == 1 && rows.length >= width ? rows.length / width : rows.length;
 }
 
-int threads_per_row(const Rows& rows, int element_bytes, const DeviceFacts& device) {
+int threads_per_row(const Rows& rows, int element_bytes, const Tuning& tuning) {
   const int64_t per_segment = loads_per_segment(rows, element_bytes);
   const int64_t loads = rows.segments * per_segment;
   const int one_fragment_each =
@@ -30,14 +30,14 @@ int threads_per_row(const Rows& rows, int element_bytes, const DeviceFacts& devi
 
   // Several fragments per thread pay for the merge. A wavefront that reads short segments does
   // better to take those of neighbouring outputs than its own far-apart ones.
-  int threads = std::max(threads_within(loads / loads_per_thread / tuning::lane_batches),
-                         tuning::min_row_lanes);
+  int threads = std::max(threads_within(loads / loads_per_thread / tuning.min_thread_fragments),
+                         threads_within(tuning.min_threads_per_row));
   const int64_t segment_bytes = rows.length * element_bytes;
-  if (segment_bytes < tuning::long_segment_bytes && rows.segments > 1) {
+  if (segment_bytes < tuning.long_segment_bytes && rows.segments > 1) {
     threads = std::min(threads, threads_for(per_segment));
     threads = std::max(threads, block_threads / threads_for(rows.outputs));
   } else {
-    const int64_t busy = int64_t{device.compute_units} * tuning::busy_row_blocks * block_threads;
+    const int64_t busy = tuning.busy_row_threads;
     threads = std::max(threads, threads_for(busy / std::max<int64_t>(rows.outputs, 1)));
     // Two packs or more share the cost of finding a segment.
     if (rows.segments > 1)
@@ -60,7 +60,7 @@ bool has_whole_packs(const Axes& axes, int element_bytes) {
                      [&](const Axis& axis) { return axis.stride % width == 0; });
 }
 
-Rows rows_over(const Axes& axes, int element_bytes, const DeviceFacts& device) {
+Rows rows_over(const Axes& axes, int element_bytes, const Tuning& tuning) {
   const Axes kept = kept_of(axes);
   Axes outer = reduced_of(axes);
   const Axis along = take_first(outer);
@@ -75,15 +75,15 @@ Rows rows_over(const Axes& axes, int element_bytes, const DeviceFacts& device) {
   rows.output_offset = indexer_of(kept);
   rows.segment_offset = indexer_of(outer);
   rows.segment_index = indexer_of(outer, &Axis::weight);
-  rows.threads_per_row_log2 = log2_of(threads_per_row(rows, element_bytes, device));
-  rows.splits_cache_lines = 1 << rows.threads_per_row_log2 < tuning::min_row_lanes;
+  rows.threads_per_row_log2 = log2_of(threads_per_row(rows, element_bytes, tuning));
+  rows.splits_cache_lines = 16 << rows.threads_per_row_log2 < cache_line_bytes;
   rows.partition.tiles =
       SmallDivider(launchable(ceil_div(rows.outputs, block_threads >> rows.threads_per_row_log2)));
   launchable(steps_of(rows, element_bytes));
   return rows;
 }
 
-Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& device,
+Columns columns_over(const Axes& axes, int element_bytes, const Tuning& tuning,
                      int max_block_width) {
   Axes outer = kept_of(axes);
   const Axis across = take_first(outer);
@@ -107,11 +107,12 @@ Columns columns_over(const Axes& axes, int element_bytes, const DeviceFacts& dev
   // A long reduce size gets a tall block, as wide as a wavefront or as the whole of a narrow
   // matrix. A short one gets a flat block, unless its tiles would then leave the device idle.
   const int64_t packs = columns.outer_size * packs_in_width;
-  const int64_t busy = int64_t{device.compute_units} * tuning::busy_column_blocks * block_threads;
-  const auto narrowest = static_cast<int>(ceil_div(
-      packs_in_width, ceil_div(packs_in_width, std::min(max_block_width, tuning::column_lanes))));
+  const int64_t busy = tuning.busy_column_threads;
+  const auto narrowest = static_cast<int>(
+      ceil_div(packs_in_width,
+               ceil_div(packs_in_width, std::min(max_block_width, tuning.column_block_width))));
   const int wanted_rows = std::min(
-      std::max(threads_within(columns.reduce_size / loads_per_thread / tuning::lane_batches),
+      std::max(threads_within(columns.reduce_size / loads_per_thread / tuning.min_thread_fragments),
                threads_for(busy / packs)),
       threads_for(ceil_div(columns.reduce_size, loads_per_thread)));
   const auto block_width = static_cast<int>(std::min<int64_t>(
@@ -132,30 +133,6 @@ int64_t steps_of(const Rows& rows, int element_bytes) {
 
 int64_t steps_of(const Columns& columns) {
   return ceil_div(columns.reduce_size, int64_t{loads_per_thread} * columns.block_height);
-}
-
-int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split,
-               std::size_t workspace_limit, const SplitHints& hints, const DeviceFacts& device) {
-  const bool filled = tiles >= device.compute_units;
-  if (steps <= (filled ? tuning::filled_single_launch_steps : tuning::single_launch_steps))
-    return 1;
-  const auto affordable = static_cast<int64_t>(
-      std::min<std::size_t>(workspace_limit, tuning::max_partial_bytes) / bytes_per_split);
-  const int64_t resident =
-      int64_t{device.compute_units} *
-      (device.streaming_blocks > 0 ? device.streaming_blocks : hints.resident_blocks);
-  const int64_t rounds =
-      std::clamp<int64_t>(tiles * steps / (resident * hints.steps_per_block), 1, tuning::max_waves);
-  const int64_t most =
-      std::clamp<int64_t>(std::min(resident * rounds / tiles, affordable), 1, steps);
-  // The fewest splits that finish in as few steps.
-  return static_cast<int>(ceil_div(steps, ceil_div(steps, most)));
-}
-
-int misalignment_of(const void* pointer, int element_bytes) {
-  const auto elements =
-      reinterpret_cast<std::uintptr_t>(pointer) / static_cast<unsigned>(element_bytes);
-  return static_cast<int>(elements % static_cast<unsigned>(pack_width(element_bytes)));
 }
 
 Rows fitted(Rows rows, int element_bytes, const void* pointer) {
@@ -195,4 +172,4 @@ std::string describe(const Columns& columns) {
               describe(columns.partition), ")");
 }
 
-}  // namespace kernels::detail
+}  // namespace kernels::detail::reduce
