@@ -6,40 +6,37 @@
 #include "src/batchnorm/arrangement.hpp"
 #include "src/batchnorm/fields.hpp"
 
-#include <string_view>
+#include <type_traits>
 
 namespace kernels::detail::batchnorm {
 
-inline ChannelTensorRef& channel_tensor_in(Params& params, std::string_view name, Access access) {
-  if (role_of(name) == BatchnormRole::totals) return params.totals;
-  if (access == Access::read) {
-    if (name == "scale") return params.scale;
-    if (name == "bias") return params.bias;
-    return name.ends_with("mean") ? params.mean : params.inv_std_or_variance;
-  }
-  if (name == "dscale") return params.dscale;
-  if (name == "dbias") return params.dbias;
-  const bool mean = name.ends_with("mean");
-  if (name.starts_with("saved")) return mean ? params.saved_mean : params.saved_inv_std;
-  if (name.starts_with("next")) return mean ? params.next_mean : params.next_variance;
-  return mean ? params.running_mean : params.running_variance;
-}
-
-/// Calls `take_data(data, operand, tensor)` or `take_vector(vector, operand, tensor)` for each
-/// tensor that there is. The table of fields lists the inputs in the job's order.
-template <class Descriptor, class TakeData, class TakeChannelTensor>
-void for_each_operand_in(Params& params, const Descriptor& d, const TakeData& take_data,
-                         const TakeChannelTensor& take_channel_tensor) {
+/// Calls `visit(ref, operand, tensor)` for each tensor that the descriptor has, with its TensorRef
+/// or ChannelTensorRef in `params`.
+template <class Descriptor, class Visit>
+void for_each_operand_in(Params& params, const Descriptor& d, const Visit& visit) {
   params.input_count = 0;
   for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
     if (tensor == nullptr) return;
-    if (role_of(operand.name) != BatchnormRole::data) {
-      take_channel_tensor(channel_tensor_in(params, operand.name, operand.access), operand,
-                          *tensor);
-    } else if (operand.access == Access::read) {
-      take_data(params.inputs[params.input_count++], operand, *tensor);
-    } else {
-      take_data(operand.name == "dresidual" ? params.dresidual : params.out, operand, *tensor);
+    const auto take = [&](auto& ref) { visit(ref, operand, *tensor); };
+    using enum BatchnormRole;
+    switch (operand.role) {
+      case input: return take(params.inputs[params.input_count++]);
+      case output: return take(params.out);
+      case dresidual: return take(params.dresidual);
+      case scale: return take(params.scale);
+      case bias: return take(params.bias);
+      case dscale: return take(params.dscale);
+      case dbias: return take(params.dbias);
+      case mean: return take(params.mean);
+      case variance:
+      case inv_std: return take(params.inv_std_or_variance);
+      case saved_mean: return take(params.saved_mean);
+      case saved_inv_std: return take(params.saved_inv_std);
+      case running_mean: return take(params.running_mean);
+      case running_variance: return take(params.running_variance);
+      case next_running_mean: return take(params.next_mean);
+      case next_running_variance: return take(params.next_variance);
+      case totals: return take(params.totals);
     }
   });
 }
@@ -48,18 +45,15 @@ void for_each_operand_in(Params& params, const Descriptor& d, const TakeData& ta
 template <class Descriptor>
 Params params_of(const Descriptor& d, const Arrangement& data) {
   Params params;
-
   for_each_operand_in(
-      params, d,
-      [&](TensorRef& ref, const auto& /*operand*/, const TensorDescriptor& tensor) {
-        ref = data.tensor_ref(tensor);
-      },
-      [&](ChannelTensorRef& ref, const auto& operand, const TensorDescriptor& tensor) {
-        ref = role_of(operand.name) == BatchnormRole::totals ? data.rows(tensor)
-                                                             : data.channel_tensor_ref(tensor);
-
-        params.given_variance |=
-            &ref == &params.inv_std_or_variance && operand.name.ends_with("variance");
+      params, d, [&]<class Ref>(Ref& ref, const auto& operand, const TensorDescriptor& tensor) {
+        if constexpr (std::is_same_v<Ref, TensorRef>) {
+          ref = data.tensor_ref(tensor);
+        } else {
+          ref = operand.role == BatchnormRole::totals ? data.rows(tensor)
+                                                      : data.channel_tensor_ref(tensor);
+        }
+        params.given_variance |= operand.role == BatchnormRole::variance;
       });
   params.element_extents = data.element_extents();
   params.channel_extents = data.channel_extents();

@@ -16,7 +16,7 @@ Params bound(Params params, const Descriptor& d, const typename Descriptor::Argu
   const auto bind = [&](auto& ref, const auto& operand, const TensorDescriptor& /*tensor*/) {
     ref.base = const_cast<void*>(arguments.*operand.pointer);
   };
-  for_each_operand_in(params, d, bind, bind);
+  for_each_operand_in(params, d, bind);
   if constexpr (requires { arguments.momentum; })
     params.momentum = static_cast<float>(arguments.momentum);
   if (params.next_mean.base == nullptr) {

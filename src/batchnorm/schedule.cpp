@@ -27,18 +27,17 @@ bool is_fast_path(const Descriptor& d, Params params, const ChannelTensorRef& de
     fast_path &= params.input_count == 2 && !params.frozen && if_present(d.saved_mean);
   else
     fast_path &= params.input_count == 1;
-  for_each_operand_in(
-      params, d, [](const auto&... /*data*/) {},
-      [&](const ChannelTensorRef& ref, const auto&... /*operand*/) {
-        fast_path &= std::ranges::equal(ref.strides, dense.strides);
-      });
+  for_each_operand_in(params, d, [&]<class Ref>(const Ref& ref, const auto&... /*operand*/) {
+    if constexpr (std::is_same_v<Ref, ChannelTensorRef>)
+      fast_path &= std::ranges::equal(ref.strides, dense.strides);
+  });
   return fast_path;
 }
 
 template <class Descriptor>
 void require_one_data_type(const Descriptor& d) {
   for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
-    if (tensor == nullptr || role_of(operand.name) != BatchnormRole::data) return;
+    if (tensor == nullptr || category_of(operand.role) != BatchnormCategory::data) return;
     require_support(tensor->data_type() == d.x.data_type(), operand.name, " has the type ",
                     tensor->data_type(), ", and only x's is supported, which is ", d.x.data_type());
   });

@@ -55,12 +55,12 @@ void check_common(const Descriptor& d) {
   const Dims dims = statistic_dims(d.x, d.mode);
   for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
     if (tensor == nullptr) return;
-    const BatchnormRole role = role_of(operand.name);
-    if (role == BatchnormRole::data) {
+    const BatchnormCategory category = category_of(operand.role);
+    if (category == BatchnormCategory::data) {
       require_dims(operand.name, *tensor, d.x.dims(), "to match x");
       return;
     }
-    if (role == BatchnormRole::totals) {
+    if (category == BatchnormCategory::totals) {
       require_type(operand.name, tensor->data_type(), {f64});
       if (!dims.empty())
         require_dims(operand.name, *tensor, {3, statistic_count(d)}, "for x's channels");
@@ -78,7 +78,7 @@ void check_batchnorm_support(const Descriptor& d) {
     require_support(d.x.rank() <= 5, "x has rank ", d.x.rank(), ", and only 2 to 5 are supported");
   }
   for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
-    if (tensor == nullptr || role_of(operand.name) == BatchnormRole::totals) return;
+    if (tensor == nullptr || category_of(operand.role) == BatchnormCategory::totals) return;
     require_supported_type(operand.name, tensor->data_type(), {f16, bf16, f32});
   });
   if constexpr (requires { d.saved_mean; }) {
@@ -144,14 +144,14 @@ void complete_batchnorm(Descriptor& d) {
   const Order order = stride_order(x);
   const Dims dims = statistic_dims(x, d.mode);
   complete_each(d, [&](const auto& operand, TensorDescriptor& tensor) {
-    const BatchnormRole role = role_of(operand.name);
-    if (role == BatchnormRole::totals) {
+    const BatchnormCategory category = category_of(operand.role);
+    if (category == BatchnormCategory::totals) {
       complete_tensor(tensor, f64, {3, statistic_count(d)}, row_major_order(2));
       return;
     }
     // Dims without strides mean row-major, but for a data output, which follows x. A sample's
     // statistics never follow x, as a merge of parts writes them without knowing it.
-    const bool data = role == BatchnormRole::data;
+    const bool data = category == BatchnormCategory::data;
     const bool row_major = data ? tensor.rank() > 0 && operand.access == Access::read
                                 : tensor.rank() > 0 || d.mode == BatchnormMode::per_activation;
     complete_tensor(tensor, data ? x.data_type() : f32, data ? x.dims() : dims,
@@ -247,7 +247,7 @@ void complete(BatchnormMergeDescriptor& descriptor) {
   require_set(descriptor.parts.rank() > 0, "parts.dims");
   const Dims channels = {descriptor.parts.dims()[2]};
   complete_each(descriptor, [&](const auto& operand, TensorDescriptor& tensor) {
-    complete_tensor(tensor, operand.name == "parts" ? f64 : f32, channels, {});
+    complete_tensor(tensor, operand.role == BatchnormRole::totals ? f64 : f32, channels, {});
   });
 }
 

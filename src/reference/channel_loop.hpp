@@ -32,7 +32,8 @@ class ChannelLoop {
 
     std::vector<Space<6>::Offsets> strides(dims.size());
     detail::for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
-      if (tensor == nullptr || detail::role_of(operand.name) != detail::BatchnormRole::data) return;
+      if (tensor == nullptr || detail::category_of(operand.role) != detail::BatchnormCategory::data)
+        return;
       std::size_t field = operand.access == detail::Access::read ? 4 : 3;
       if (operand.name == "x") field = 1;
       if (operand.name == "dy") field = 2;

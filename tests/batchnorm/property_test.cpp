@@ -7,7 +7,7 @@
 namespace kernels::tests {
 namespace {
 
-using detail::BatchnormRole;
+using detail::BatchnormCategory;
 using Mode = ActivationMode;
 
 Activation random_relu(Random& random) {
@@ -73,13 +73,13 @@ Descriptor with_random_tensors(Random& random, Descriptor d, bool counts_one) {
   detail::for_each_operand(d, [&](const auto& operand, const TensorDescriptor* inferred) {
     if (inferred == nullptr || operand.name == "x") return;
     TensorDescriptor tensor = *inferred;
-    const BatchnormRole role = detail::role_of(operand.name);
+    const BatchnormCategory category = detail::category_of(operand.role);
     const bool may_have_16_bits =
-        role == BatchnormRole::parameter ||
-        (role == BatchnormRole::statistic && !operand.name.starts_with("saved_"));
+        category == BatchnormCategory::parameter ||
+        (category == BatchnormCategory::statistic && !operand.name.starts_with("saved_"));
     if (may_have_16_bits) tensor.set_data_type(random.pick({f32, f32, type, f16, bf16}));
     if (!alike && random.one_in(2)) {
-      tensor = role == BatchnormRole::data
+      tensor = category == BatchnormCategory::data
                    ? random_data(random, d.x, operand.access != detail::Access::read)
                    : tensor.set_stride(random_strides(random, tensor.dims()));
     }
