@@ -51,6 +51,7 @@ kernels_unity_sources(kernels core
 kernels_unity_sources(kernels batchnorm
   src/batchnorm/arrangement.cpp
   src/batchnorm/activation.cpp
+  src/batchnorm/describe.cpp
   src/batchnorm/plan.cpp
   src/batchnorm/schedule.cpp
   src/batchnorm/tiling.cpp

@@ -1,5 +1,10 @@
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
+# This platform is for tests, which would wait longer for -O2 than they gain by it.
+if(NOT KERNELS_SANITIZE)
+  target_compile_options(kernels_options INTERFACE $<$<CONFIG:Release>:-O1>)
+endif()
+
 # A library of its own, as a program and libkernels.so must see the same streams and graphs.
 add_library(kernels_hip SHARED
   kernels/platform/host/executor.cpp

@@ -3,7 +3,7 @@ add_library(kernels_options INTERFACE)
 target_include_directories(kernels_options INTERFACE ${PROJECT_SOURCE_DIR})
 # Fused multiply-adds would make the references' f32 steps depend on the CPU.
 target_compile_options(kernels_options INTERFACE
-  -Wall -Wextra -Wshadow -ffp-contract=off $<$<BOOL:${KERNELS_WERROR}>:-Werror>
+  -Wall -Wextra -Wshadow -Wswitch-enum -ffp-contract=off $<$<BOOL:${KERNELS_WERROR}>:-Werror>
   # With __FILE__ relative to the project, a compiler cache serves every clone.
   -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
   # -O3 takes half as long again, and the speed that matters is the GPU's.

@@ -51,8 +51,8 @@ set_target_properties(kernels_hip PROPERTIES EXPORT_NAME hip)
 function(kernels_device_sources target)
   if(KERNELS_PLATFORM STREQUAL host)
     target_sources(${target} PRIVATE ${ARGN})
-    # At -O2 they take half as long again to compile. Under the sanitizers, -O1 triples it.
-    set(level $<IF:$<BOOL:${KERNELS_SANITIZE}>,-O0,$<$<CONFIG:Release>:-O1>>)
+    # At -O1 they take twice as long to compile, and under the sanitizers three times.
+    set(level $<IF:$<BOOL:${KERNELS_SANITIZE}>,-O0,$<$<CONFIG:Release>:-Og>>)
     set_source_files_properties(${ARGN} PROPERTIES
       LANGUAGE CXX COMPILE_OPTIONS "-xc++;-fno-strict-aliasing;${level}")
     return()

@@ -77,7 +77,9 @@ class KERNELS_API Plan {
   /// The descriptor as `infer` completes it, with every output's type, dims and strides.
   const Descriptor& descriptor() const;
   std::size_t workspace_bytes() const;
-  /// The kernels and grids chosen, for people to read. The wording is not stable.
+  /// The kernels and grids chosen, for people to read. It says "element by element" where the
+  /// strides rule out vector loads, and assumes pointers aligned to 16 bytes. The wording is not
+  /// stable.
   std::string describe() const;
 
   /// Enqueues the kernels. It never allocates on the device, synchronises or compiles, so a graph

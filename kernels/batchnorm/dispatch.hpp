@@ -4,9 +4,6 @@
 #include "kernels/batchnorm/backward.hpp"
 #include "kernels/batchnorm/forward.hpp"
 
-#include <array>
-#include <cstddef>
-
 namespace kernels::detail::batchnorm {
 
 using Kernel = void (*)(Args, platform::Grid);
@@ -16,11 +13,13 @@ Kernel kernel_of(Pass pass) {
   // An elementwise fast path caches nothing, so one kernel serves every InputCache.
   constexpr InputCache elementwise_cache =
       is_fast_path(Iterator::specialization) ? InputCache::none : cache;
-  // In the order of Pass.
-  const std::array kernels = {train<Iterator, cache>, normalize<Iterator, elementwise_cache>,
-                              backward<Iterator, cache>,
-                              input_gradient<Iterator, elementwise_cache>};
-  return kernels[static_cast<std::size_t>(pass)];
+  switch (pass) {
+    case Pass::fold_statistics: return train<Iterator, cache>;
+    case Pass::normalize: return normalize<Iterator, elementwise_cache>;
+    case Pass::fold_gradients: return backward<Iterator, cache>;
+    case Pass::input_gradient: break;
+  }
+  return input_gradient<Iterator, elementwise_cache>;
 }
 
 /// Only what the platform's schedules can ask for is compiled.

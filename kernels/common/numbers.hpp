@@ -104,6 +104,7 @@ constexpr void with_float_type(DataType type, const Visit& visit) {
   } else if (type == DataType::f16) {
     visit(Half{});
   } else {
+    platform::debug_assert(type == DataType::bf16);
     visit(BFloat16{});
   }
 }
@@ -115,8 +116,20 @@ constexpr void with_number_type(DataType type, const Visit& visit) {
     case DataType::i8: return visit(std::int8_t{});
     case DataType::i32: return visit(std::int32_t{});
     case DataType::i64: return visit(int64_t{});
-    default: return with_float_type(type, visit);
+    case DataType::unset:
+    case DataType::f16:
+    case DataType::bf16:
+    case DataType::f32:
+    case DataType::e4m3:
+    case DataType::e5m2:
+    case DataType::e4m3_fnuz:
+    case DataType::e5m2_fnuz:
+    case DataType::e2m3:
+    case DataType::e3m2:
+    case DataType::e2m1:
+    case DataType::e8m0: break;
   }
+  with_float_type(type, visit);
 }
 
 }  // namespace kernels::detail

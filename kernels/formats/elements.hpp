@@ -118,8 +118,18 @@ constexpr void with_element_type(DataType type, const Visit& visit) {
     case DataType::e2m3: return visit(E2M3{});
     case DataType::e3m2: return visit(E3M2{});
     case DataType::e2m1: return visit(E2M1{});
-    default: return visit(Int8{});
+    case DataType::unset:
+    case DataType::f16:
+    case DataType::bf16:
+    case DataType::f32:
+    case DataType::f64:
+    case DataType::i8:
+    case DataType::i32:
+    case DataType::i64:
+    case DataType::e8m0: break;
   }
+  platform::debug_assert(type == DataType::i8);
+  visit(Int8{});
 }
 
 }  // namespace kernels::detail

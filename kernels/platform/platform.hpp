@@ -9,6 +9,9 @@
 //   max_comparisons                 how many comparisons' results a thread can keep at once
 //   fast_shuffle_lanes              a shuffle with a constant mask below this is faster (DPP)
 //
+// Checks
+//   debug_assert(holds)             aborts on the host executor, and is nothing on a GPU
+//
 // Threads
 //   thread_index()                  the thread's index within its block
 //   wave_size()                     the lanes in a wavefront (a warp)

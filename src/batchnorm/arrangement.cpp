@@ -98,11 +98,10 @@ TensorRef in_rows(TensorRef data, const LaunchConfig& config, int element_bytes)
   return data;
 }
 
-bool is_reached_by_packs(const TensorRef& data, const Tiling& tiling, int element_bytes) {
+bool is_accessed_by_packs(const TensorRef& data, const Tiling& tiling, int element_bytes) {
   // Where a pack reaches past its row, there must be memory of the tensor there.
   return data.pitched && (!tiling.unaligned || data.pitch >= tiling.row_length) &&
-         (data.pitch - tiling.row_length) % pack_width(element_bytes) == 0 &&
-         misalignment_of(data.base, element_bytes) == 0;
+         (data.pitch - tiling.row_length) % pack_width(element_bytes) == 0;
 }
 
 }  // namespace kernels::detail::batchnorm

@@ -47,8 +47,7 @@ class Arrangement {
 /// Completes a tensor's pitch and byte stride for a launch, whose rows can be several samples.
 TensorRef in_rows(TensorRef data, const LaunchConfig& config, int element_bytes);
 
-/// Whether vector loads can access a tensor that in_rows() has completed. A null pointer counts as
-/// aligned.
-bool is_reached_by_packs(const TensorRef& data, const Tiling& tiling, int element_bytes);
+/// Whether vector loads can access a tensor that in_rows() has completed, given an aligned pointer.
+bool is_accessed_by_packs(const TensorRef& data, const Tiling& tiling, int element_bytes);
 
 }  // namespace kernels::detail::batchnorm

@@ -5,8 +5,6 @@
 #include "src/batchnorm/params.hpp"
 #include "src/batchnorm/schedule.hpp"
 
-#include <array>
-
 namespace kernels::detail {
 namespace batchnorm {
 namespace {
@@ -26,16 +24,16 @@ Params bound(Params params, const Descriptor& d, const typename Descriptor::Argu
   return params;
 }
 
-bool merges_apart(const KernelLaunch& kernel) {
-  return folds(kernel.pass) && !kernel.config.is_unsplit() && !kernel.config.partials.single_pass;
-}
-
-/// The specialization for tensors that can be accessed by packs.
-Specialization specialization_of(const Schedule& schedule, const Tiling& tiling) {
-  if (!schedule.fast_path) return Specialization::generic;
-  if (schedule.params.activation.mode == ActivationMode::swish)
-    return tiling.unaligned ? Specialization::generic : Specialization::swish_aligned;
-  return tiling.unaligned ? Specialization::relu_unaligned : Specialization::relu_aligned;
+auto launcher_of(Specialization specialization) {
+  using enum Specialization;
+  switch (specialization) {
+    case relu_aligned: return &launch<relu_aligned>;
+    case relu_unaligned: return &launch<relu_unaligned>;
+    case swish_aligned: return &launch<swish_aligned>;
+    case generic: return &launch<generic>;
+    case generic_strided: break;
+  }
+  return &launch<generic_strided>;
 }
 
 void launch_kernel(const Schedule& schedule, const KernelLaunch& kernel, const Params& params,
@@ -43,12 +41,12 @@ void launch_kernel(const Schedule& schedule, const KernelLaunch& kernel, const P
   const bool last = &kernel == &schedule.launches.back();
   Args args{.config = kernel.config, .params = params, .followed = !last || merges_apart(kernel)};
   PartialsBuffer& partials = args.config.partials;
-  bool by_packs = true;
+  bool aligned = true;
   for (TensorRef* data : {&args.params.inputs[0], &args.params.inputs[1], &args.params.inputs[2],
                           &args.params.out, &args.params.dresidual}) {
     if (data->base == nullptr) continue;
     *data = in_rows(*data, kernel.config, element_bytes(schedule.type));
-    by_packs &= is_reached_by_packs(*data, kernel.config.tiling, element_bytes(schedule.type));
+    aligned &= misalignment_of(data->base, element_bytes(schedule.type)) == 0;
   }
   if (partials.single_pass || merges_apart(kernel))
     partials.words = schedule.partials.in<std::uint64_t>(workspace);
@@ -58,16 +56,11 @@ void launch_kernel(const Schedule& schedule, const KernelLaunch& kernel, const P
         static_cast<int64_t>(partials_bytes(kernel.pass, kernel.config) / sizeof(std::uint64_t)),
         stream);
   }
-  // In the order of Grade.
-  constexpr std::array launchers = {
-      launch<Specialization::relu_aligned>, launch<Specialization::relu_unaligned>,
-      launch<Specialization::swish_aligned>, launch<Specialization::generic>,
-      launch<Specialization::generic_strided>};
-  const Specialization specialization = by_packs ? specialization_of(schedule, kernel.config.tiling)
-                                                 : Specialization::generic_strided;
-  launchers.at(static_cast<std::size_t>(specialization))(
-      kernel.pass, is_fast_path(specialization) ? kernel.cache : schedule.generic_cache,
-      schedule.type, args, stream);
+
+  const Specialization specialization =
+      aligned ? kernel.specialization : Specialization::generic_strided;
+  launcher_of(specialization)(kernel.pass, cache_of(schedule, kernel, specialization),
+                              schedule.type, args, stream);
   args.followed = !last;
   if (merges_apart(kernel)) launch_merge(kernel.pass, args, stream);
 }
@@ -104,27 +97,6 @@ void enqueue(const Schedule& schedule, Params params, void* workspace, Stream st
   }
 }
 
-std::string describe_cache(const KernelLaunch& kernel) {
-  if (!folds(kernel.pass) || kernel.cache == InputCache::none) return "";
-  if (kernel.cache == InputCache::registers) return ", cached in registers";
-  return text(", cached in shared memory: ",
-              kernel.config.pipeline.stages.divisor() * loads_per_thread);
-}
-
-std::string describe(const KernelLaunch& kernel) {
-  constexpr std::array names = {"statistics", "normalize", "gradient sums", "input gradient"};
-  const auto& [tiling, splits, pipeline, partials] = kernel.config;
-  return text(
-      partials.single_pass ? "clear, " : "", names.at(static_cast<std::size_t>(kernel.pass)),
-      " by ", tiling.unaligned ? "unaligned " : "",
-      "tiles (channels: ", tiling.tile_channels.divisor(),
-      tiling.coalesced_samples > 1 ? text(" of ", tiling.coalesced_samples, " coalesced samples")
-                                   : "",
-      "; grid ", tiling.tiles.divisor(), " x ", splits.count.divisor(),
-      "; steps: ", splits.max_steps(), describe_cache(kernel),
-      partials.single_pass ? "; blocks wait)" : ")", merges_apart(kernel) ? ", merge" : "");
-}
-
 }  // namespace
 
 template <class Descriptor>
@@ -142,12 +114,7 @@ struct BatchnormPlanner {
     batchnorm::enqueue(schedule, bound(schedule.params, descriptor, arguments), workspace, stream);
   }
 
-  static std::string describe(const Schedule& schedule) {
-    std::string words = schedule.parts ? "merge of parts" : "";
-    for (const KernelLaunch& kernel : schedule.launches)
-      words += (words.empty() ? "" : ", ") + batchnorm::describe(kernel);
-    return words.empty() ? "no launch" : words;
-  }
+  static std::string describe(const Schedule& schedule) { return batchnorm::describe(schedule); }
 };
 
 }  // namespace batchnorm

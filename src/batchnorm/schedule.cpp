@@ -20,7 +20,7 @@ namespace {
 using platform::DeviceFacts;
 
 template <class Descriptor>
-bool is_fast_path(const Descriptor& d, Params params, const ChannelTensorRef& dense) {
+bool suits_fast_path(const Descriptor& d, Params params, const ChannelTensorRef& dense) {
   bool fast_path = params.activation.rectifier || params.activation.mode == ActivationMode::swish ||
                    !requires { d.activation; };
   if constexpr (requires { d.dy; })
@@ -61,13 +61,19 @@ class Scheduler {
     schedule_.type = d.x.data_type();
     schedule_.params = params_of(d, data_);
     schedule_.scratch = data_.scratch();
-    schedule_.fast_path = is_fast_path(d, schedule_.params, schedule_.scratch);
+    fast_path_ = suits_fast_path(d, schedule_.params, schedule_.scratch);
+    for_each_operand_in(
+        schedule_.params, d,
+        [&]<class Ref>(const Ref& ref, const auto& operand, const auto& /*tensor*/) {
+          if constexpr (std::is_same_v<Ref, TensorRef>)
+            (operand.role == BatchnormRole::input ? inputs_ : outputs_).push_back(ref);
+        });
     schedule_.generic_cache = device.has_async_copy ? InputCache::shared : InputCache::none;
   }
 
   Schedule elementwise(Pass pass) {
     if (!idle_) schedule_.launches = {elementwise_launch(pass)};
-    return schedule_;
+    return specialized();
   }
 
   Schedule folding(Pass pass) {
@@ -81,7 +87,7 @@ class Scheduler {
     if (const auto config =
             single_pass_registers_config(problem(fold, true, InputCache::registers))) {
       schedule_.launches = {{fold, InputCache::registers, *config}};
-      return schedule_;
+      return specialized();
     }
 
     const auto single_pass = [&] {
@@ -106,7 +112,7 @@ class Scheduler {
       kernel = single_pass();  // The statistics have taken some of the workspace.
     }
     schedule_.launches = {kernel};
-    if (kernel.config.is_unsplit()) return schedule_;
+    if (kernel.config.is_unsplit()) return specialized();
 
     if (statistics_first) {
       Problem statistics = problem(Pass::fold_statistics, false);
@@ -128,7 +134,7 @@ class Scheduler {
             cache.value_or(schedule_.generic_cache),
             schedule_.params.input_count,
             applies,
-            schedule_.fast_path,
+            fast_path_,
             is_gapless()};
   }
 
@@ -163,6 +169,29 @@ class Scheduler {
     }
     schedule_.partials = workspace_.reserve(bytes);
     schedule_.workspace = workspace_;
+    return specialized();
+  }
+
+  Specialization specialization_of(const LaunchConfig& config, bool writes) const {
+    const auto by_packs = [&](const TensorRef& ref) {
+      return is_accessed_by_packs(in_rows(ref, config, data_.element_bytes()), config.tiling,
+                                  data_.element_bytes());
+    };
+    if (!std::ranges::all_of(inputs_, by_packs) ||
+        (writes && !std::ranges::all_of(outputs_, by_packs)))
+      return Specialization::generic_strided;
+    if (!fast_path_) return Specialization::generic;
+    const bool unaligned = config.tiling.unaligned;
+    if (schedule_.params.activation.mode == ActivationMode::swish)
+      return unaligned ? Specialization::generic : Specialization::swish_aligned;
+    return unaligned ? Specialization::relu_unaligned : Specialization::relu_aligned;
+  }
+
+  /// Completes the schedule with each launch's specialization.
+  Schedule specialized() {
+    for (KernelLaunch& kernel : schedule_.launches)
+      kernel.specialization =
+          specialization_of(kernel.config, &kernel == &schedule_.launches.back());
     return schedule_;
   }
 
@@ -171,6 +200,10 @@ class Scheduler {
   Tuning tuning_;
   const PlanOptions& options_;
   bool idle_;
+  bool fast_path_;
+  /// The data tensors.
+  std::vector<TensorRef> inputs_;
+  std::vector<TensorRef> outputs_;
   WorkspaceLayout workspace_;
   Schedule schedule_;
 };

@@ -9,6 +9,7 @@
 #include "src/core/workspace.hpp"
 
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace kernels::detail::batchnorm {
@@ -18,6 +19,8 @@ struct KernelLaunch {
   /// The input cache, if the call takes a fast path.
   InputCache cache;
   LaunchConfig config;
+  /// What the tensors' strides allow. A call with a misaligned pointer takes `generic_strided`.
+  Specialization specialization = Specialization::generic_strided;
 };
 
 struct Schedule {
@@ -28,8 +31,7 @@ struct Schedule {
   std::optional<Parts> parts;
   /// The parameters, without the pointers and the momentum that a call brings.
   Params params;
-  /// Whether a fast path will do, if the call's tensors can be accessed by packs.
-  bool fast_path = false;
+
   /// The input cache of the generic kernels.
   InputCache generic_cache = InputCache::shared;
 
@@ -41,6 +43,19 @@ struct Schedule {
   WorkspaceLayout::Region totals;
   WorkspaceLayout::Region partials;
 };
+
+/// Whether a second kernel merges the launch's partials.
+inline bool merges_apart(const KernelLaunch& kernel) {
+  return folds(kernel.pass) && !kernel.config.is_unsplit() && !kernel.config.partials.single_pass;
+}
+
+inline InputCache cache_of(const Schedule& schedule, const KernelLaunch& kernel,
+                           Specialization specialization) {
+  return is_fast_path(specialization) ? kernel.cache : schedule.generic_cache;
+}
+
+/// The kernels and their grids, for people to read.
+std::string describe(const Schedule& schedule);
 
 /// The descriptor is complete.
 template <class Descriptor>

@@ -3,7 +3,6 @@
 #include <kernels/text.hpp>
 
 #include "src/miopen/modes.hpp"
-#include "src/reduce/modes.hpp"
 
 #include <algorithm>
 #include <string>
@@ -38,7 +37,7 @@ void require_reducible(const TensorDescriptor& a, const TensorDescriptor& c) {
 }
 
 OptionalTensor indices_for(const Settings& settings, const TensorDescriptor& c) {
-  if (!detail::selects(modes.at(settings.operation)) ||
+  if (!has_indices(modes.at(settings.operation)) ||
       settings.indices == MIOPEN_REDUCE_TENSOR_NO_INDICES)
     return std::nullopt;
   if (settings.indices_type > MIOPEN_64BIT_INDICES) {

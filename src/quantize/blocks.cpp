@@ -5,7 +5,6 @@
 #include "src/core/tensors.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 namespace kernels::detail {
@@ -29,24 +28,29 @@ std::vector<DataType> elements_under(DataType scale) {
 }  // namespace
 
 FormatParts parts_of(BlockFormat format) {
-  // In the order of BlockFormat.
-  constexpr std::array<FormatParts, 10> formats = {{{unset, unset, 0},
-                                                    {e4m3, e8m0, 32},
-                                                    {e5m2, e8m0, 32},
-                                                    {e2m3, e8m0, 32},
-                                                    {e3m2, e8m0, 32},
-                                                    {e2m1, e8m0, 32},
-                                                    {i8, e8m0, 32},
-                                                    {e2m1, e4m3, 16},
-                                                    {e4m3, f32, 128},
-                                                    {e4m3, f32, 128}}};
-  return formats.at(static_cast<std::size_t>(format));
+  switch (format) {
+    case BlockFormat::mxfp8_e4m3: return {e4m3, e8m0, 32};
+    case BlockFormat::mxfp8_e5m2: return {e5m2, e8m0, 32};
+    case BlockFormat::mxfp6_e2m3: return {e2m3, e8m0, 32};
+    case BlockFormat::mxfp6_e3m2: return {e3m2, e8m0, 32};
+    case BlockFormat::mxfp4: return {e2m1, e8m0, 32};
+    case BlockFormat::mxint8: return {i8, e8m0, 32};
+    case BlockFormat::nvfp4: return {e2m1, e4m3, 16};
+    case BlockFormat::fp8_1x128:
+    case BlockFormat::fp8_128x128: return {e4m3, f32, 128};
+    case BlockFormat::unset: break;
+  }
+  return {unset, unset, 0};
 }
 
 ScaleTile tile_of(ScaleLayout layout) {
-  // In the order of ScaleLayout.
-  constexpr std::array<ScaleTile, 4> tiles = {{{1, 1}, {128, 4}, {32, 8}, {256, 8}}};
-  return tiles.at(static_cast<std::size_t>(layout));
+  switch (layout) {
+    case ScaleLayout::tile128x4: return {128, 4};
+    case ScaleLayout::tile32x8: return {32, 8};
+    case ScaleLayout::tile32x8_pad256: return {256, 8};
+    case ScaleLayout::linear: break;
+  }
+  return {1, 1};
 }
 
 Dims Blocks::counts(const Dims& dims) const {

@@ -70,22 +70,28 @@ struct Call {
   }
 };
 
+const char* access_of(bool aligned) { return aligned ? "" : "element by element; "; }
+
 std::string words_for(const TensorScaleArgs& args) {
-  return text("tensor scale (grid ", args.grid_size, ")");
+  return text("tensor scale (", access_of(args.high_precision.aligned), "grid ", args.grid_size,
+              ")");
 }
 std::string words_for(const RowArgs& args) {
-  return text("row tiles (threads per tile: ", 1 << args.tiling.threads_log2, "; grid ",
-              args.grid_size, ")");
+  return text("row tiles (", access_of(args.high_precision.aligned && args.quantized.aligned),
+              "threads per tile: ", 1 << args.tiling.threads_log2, "; grid ", args.grid_size, ")");
 }
 std::string words_for(const TileArgs& args) {
-  return text("square tiles (outputs: ", args.count, "; grid ", args.grid_size, ")");
-}
-std::string words_for(const ScaleArgs& args) {
-  return text("general scales (threads per scale: ", 1 << args.threads_log2, "; grid ",
+  const bool aligned = args.high_precision.aligned && args.tensors[0].aligned &&
+                       args.tensors[args.count - 1].aligned;
+  return text("square tiles (", access_of(aligned), "outputs: ", args.count, "; grid ",
               args.grid_size, ")");
 }
+std::string words_for(const ScaleArgs& args) {
+  return text("general scales (", access_of(false), "threads per scale: ", 1 << args.threads_log2,
+              "; grid ", args.grid_size, ")");
+}
 std::string words_for(const ElementArgs& args) {
-  return text("general elements (grid ", args.grid_size, ")");
+  return text("general elements (", access_of(false), "grid ", args.grid_size, ")");
 }
 
 }  // namespace

@@ -32,21 +32,27 @@ Boxes for_call(Boxes boxes, int bytes, const Params& params) {
   return boxes;
 }
 
-std::string words_for(const Rows& rows) { return describe(rows); }
-std::string words_for(const Columns& columns) { return describe(columns); }
+std::string words_for(const Rows& rows, int bytes) { return describe(rows, bytes); }
+std::string words_for(const Columns& columns, int /*bytes*/) { return describe(columns); }
 
-std::string words_for(const Tiles& tiles) {
-  return text("tiles (outputs per box: ", tiles.outputs(), "; steps: ", tiles.steps, "; ",
+/// Between wide gaps, each pack that a box loads has just one of its elements.
+const char* access_of(const Tiles& tiles) {
+  const bool single = tiles.segmented && tiles.inner_span == 1 && tiles.kept.chunk == 1;
+  return single ? "element by element; " : "";
+}
+
+std::string words_for(const Tiles& tiles, int /*bytes*/) {
+  return text("tiles (", access_of(tiles), "outputs per box: ", tiles.outputs(),
+              "; steps: ", tiles.steps, "; ", describe(tiles.partition), ")");
+}
+
+std::string words_for(const SmallTiles& tiles, int /*bytes*/) {
+  return text("small tiles (", access_of(tiles), "outputs per box: ", tiles.outputs(), "; ",
               describe(tiles.partition), ")");
 }
 
-std::string words_for(const SmallTiles& tiles) {
-  return text("small tiles (outputs per box: ", tiles.outputs(), "; ", describe(tiles.partition),
-              ")");
-}
-
-std::string words_for(const PeriodicTiles& periodic) {
-  return text("periodic tiles (outputs per box: ", periodic.outputs(),
+std::string words_for(const PeriodicTiles& periodic, int /*bytes*/) {
+  return text("periodic tiles (", access_of(periodic), "outputs per box: ", periodic.outputs(),
               "; series length: ", series_length(periodic), "; steps: ", periodic.steps, "; ",
               describe(periodic.partition), ")");
 }
@@ -76,8 +82,9 @@ void enqueue_reduction(const Schedule& schedule, const Arguments& arguments,
 
 std::string describe_reduction(const Schedule& schedule) {
   if (!schedule.shape) return "no launch";
+  const int bytes = element_bytes(schedule.variant.input);
   const std::string words =
-      std::visit([](const auto& shape) { return words_for(shape); }, *schedule.shape);
+      std::visit([&](const auto& shape) { return words_for(shape, bytes); }, *schedule.shape);
   const Partials& partials = schedule.params.partials;
   return partials.splits > 1 ? text(words, ", merge (grid ", partials.blocks(), ")") : words;
 }

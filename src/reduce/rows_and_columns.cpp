@@ -162,13 +162,16 @@ std::string describe(const Partition& partition) {
   return text("grid ", partition.tiles.divisor(), " x ", partition.splits);
 }
 
-std::string describe(const Rows& rows) {
-  return text("rows (threads per output: ", 1 << rows.threads_per_row_log2, "; ",
+std::string describe(const Rows& rows, int element_bytes) {
+  const bool by_packs = rows.stride == 1 && rows.length >= pack_width(element_bytes);
+  return text("rows (", by_packs ? "" : "element by element; ",
+              "threads per output: ", 1 << rows.threads_per_row_log2, "; ",
               describe(rows.partition), ")");
 }
 
 std::string describe(const Columns& columns) {
-  return text("columns (block ", columns.block_height, " x ", columns.block_width.divisor(), "; ",
+  return text("columns (", columns.whole_packs ? "" : "element by element; ", "block ",
+              columns.block_height, " x ", columns.block_width.divisor(), "; ",
               describe(columns.partition), ")");
 }
 

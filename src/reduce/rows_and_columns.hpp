@@ -30,7 +30,7 @@ Rows fitted(Rows rows, int element_bytes, const void* pointer);
 Columns fitted(Columns columns, int element_bytes, const void* pointer);
 
 std::string describe(const Partition& partition);
-std::string describe(const Rows& rows);
+std::string describe(const Rows& rows, int element_bytes);
 std::string describe(const Columns& columns);
 
 }  // namespace kernels::detail::reduce

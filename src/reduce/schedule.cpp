@@ -21,8 +21,12 @@ FoldKind fold_of(const ReductionDescriptor& d) {
     case ReduceMode::min:
     case ReduceMode::max:
     case ReduceMode::amax: return d.indices ? FoldKind::indexed_extreme : FoldKind::extreme;
-    default: return FoldKind::sum;
+    case ReduceMode::unset:
+    case ReduceMode::add:
+    case ReduceMode::avg:
+    case ReduceMode::norm1: break;
   }
+  return FoldKind::sum;
 }
 
 bool is_reduced(const ReductionDescriptor& d, int dim) { return d.y.dims()[dim] == 1; }

@@ -25,7 +25,9 @@ class Accumulator {
       case ReduceMode::mul_no_zeros: return multiply(value == 0 ? 1 : value, 0);
       case ReduceMode::norm1: sum_ += std::fabs(value); return;
       case ReduceMode::norm2: sum_ += static_cast<long double>(value) * value; return;
-      default: sum_ += value;
+      case ReduceMode::unset:
+      case ReduceMode::add:
+      case ReduceMode::avg: sum_ += value;
     }
   }
 
@@ -46,8 +48,11 @@ class Accumulator {
                           static_cast<int>(std::clamp<int64_t>(exponent_, -10000, 10000)));
       case ReduceMode::norm2: return std::sqrt(sum_);
       case ReduceMode::avg: return sum_ / static_cast<long double>(count);
-      default: return sum_;
+      case ReduceMode::unset:
+      case ReduceMode::add:
+      case ReduceMode::norm1: break;
     }
+    return sum_;
   }
 
   int64_t index() const { return std::max<int64_t>(index_, 0); }

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -133,25 +134,47 @@ Int saturated(double value) {
 
 inline double load(DataType type, const void* data, int64_t offset) {
   switch (type) {
+    case DataType::f16:
+    case DataType::bf16: return small_float(type).decode(read<std::uint16_t>(data, offset));
     case DataType::f32: return read<float>(data, offset);
     case DataType::f64: return read<double>(data, offset);
     case DataType::i8: return read<std::int8_t>(data, offset);
     case DataType::i32: return read<std::int32_t>(data, offset);
     case DataType::i64: return static_cast<double>(read<int64_t>(data, offset));
-    default: return small_float(type).decode(read<std::uint16_t>(data, offset));
+    case DataType::unset:
+    case DataType::e4m3:
+    case DataType::e5m2:
+    case DataType::e4m3_fnuz:
+    case DataType::e5m2_fnuz:
+    case DataType::e2m3:
+    case DataType::e3m2:
+    case DataType::e2m1:
+    case DataType::e8m0: break;
   }
+  throw std::logic_error("a type that is no number was loaded");
 }
 
 inline void store(DataType type, void* data, int64_t offset, double value) {
   switch (type) {
+    case DataType::f16:
+    case DataType::bf16:
+      return write(data, offset, static_cast<std::uint16_t>(small_float(type).encode(value)));
     case DataType::f32: return write(data, offset, static_cast<float>(value));
     case DataType::f64: return write(data, offset, value);
     case DataType::i8: return write(data, offset, saturated<std::int8_t>(value));
     case DataType::i32: return write(data, offset, saturated<std::int32_t>(value));
     case DataType::i64: return write(data, offset, saturated<int64_t>(value));
-    default:
-      return write(data, offset, static_cast<std::uint16_t>(small_float(type).encode(value)));
+    case DataType::unset:
+    case DataType::e4m3:
+    case DataType::e5m2:
+    case DataType::e4m3_fnuz:
+    case DataType::e5m2_fnuz:
+    case DataType::e2m3:
+    case DataType::e3m2:
+    case DataType::e2m1:
+    case DataType::e8m0: break;
   }
+  throw std::logic_error("a type that is no number was stored");
 }
 
 /// What storing a value in a type and loading it again gives.

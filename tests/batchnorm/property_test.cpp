@@ -1,6 +1,6 @@
 // Seeded random batchnorms against the reference.
 #include "src/batchnorm/fields.hpp"
-#include "tests/support/support.hpp"
+#include "tests/support/batchnorm.hpp"
 
 #include <algorithm>
 
@@ -162,6 +162,16 @@ TEST(BatchnormProperty, Backward) {
     }
     try_random(random, with_random_tensors(random, d, d.frozen_mean || d.sums),
                random.pick({"dx", "dresidual"}), "dy");
+  });
+}
+
+TEST(BatchnormProperty, AnyTuning) {
+  for_seeds(30, [](Random& random) {
+    const BatchnormTuning tuning(random);
+    const Activation activation = random.one_in(2) ? relu : random_activation(random);
+    try_random(random, with_random_tensors(random, inference_of({}, activation), true), "y", "x");
+    try_random(random, with_random_tensors(random, training_of({}, activation), false), "y", "x");
+    try_random(random, with_random_tensors(random, backward_of({}, activation), false), "dx", "dy");
   });
 }
 

@@ -4,9 +4,7 @@
 namespace kernels::tests {
 namespace {
 
-bool in_registers(const Problem& problem) {
-  return problem.schedule().find("in registers") != std::string::npos;
-}
+bool in_registers(const Problem& problem) { return scheduled_as(problem, "in registers"); }
 
 class BatchnormInRegisters : public testing::Test {
  protected:

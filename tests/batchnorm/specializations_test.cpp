@@ -1,8 +1,17 @@
 // The fast paths take only a network's usual layers, which random settings seldom come to.
 #include "tests/support/batchnorm.hpp"
 
+#include <regex>
+#include <set>
+
 namespace kernels::tests {
 namespace {
+
+/// The schedule without its sizes, except for those that are 1.
+std::string kernels_of(const Problem& problem) {
+  static const std::regex size("[0-9]{2,}|[2-9]");
+  return std::regex_replace(problem.schedule(), size, "N");
+}
 
 TEST(BatchnormSpecializations, EveryFastPath) {
   const int64_t units = platform::facts_of(platform::current_device()).compute_units;
@@ -10,6 +19,8 @@ TEST(BatchnormSpecializations, EveryFastPath) {
     GTEST_SKIP() << "This takes too long on a large emulated device.";
 
   for (const DataType type : {f16, bf16, f32}) {
+    int unaligned = 0;
+    std::set<std::string> checked;
     const int64_t step = 4096 * 8 / bits_of(type);
     // Tiles of one channel and of several, aligned and unaligned.
     for (const auto& [channels, plane] : {std::pair{1, 1024}, {1, 1001}, {256, 1}, {10, 49}}) {
@@ -24,11 +35,23 @@ TEST(BatchnormSpecializations, EveryFastPath) {
             problems.push_back({training_of(x, activation), {}, {.blocks_may_wait = waits}});
             problems.push_back({backward_of(x, activation), {}, {.blocks_may_wait = waits}});
           }
-          for (const Problem& problem : problems)
-            run_checked(problem, tools::random_inputs(problem));
+          for (const Problem& problem : problems) {
+            if (checked.insert(kernels_of(problem)).second)
+              run_checked(problem, tools::random_inputs(problem));
+            const bool is_relu = activation == relu;
+            // Odd planes leave the choice of an alignment to the tiling.
+            if (plane % 2 == 0 || channels == 256) {
+              EXPECT_TRUE(scheduled_as(problem, is_relu ? "relu_aligned" : "swish_aligned"));
+            }
+            if (is_relu) {
+              EXPECT_FALSE(scheduled_as(problem, "generic"));
+            }
+            unaligned += scheduled_as(problem, "relu_unaligned") ? 1 : 0;
+          }
         }
       }
     }
+    EXPECT_GE(unaligned, 10) << type;
   }
 }
 

@@ -16,6 +16,16 @@ using tools::DeviceTensors;
 using tools::OwnStream;
 using BatchnormWaitingGpu = Gpu;
 
+/// Small problems would otherwise get a block for each tile, and never wait.
+const char* const always_split =
+    "unsplit_cached_percent=0,short_tile_steps=1,min_register_cached_packs=64,"
+    "fast_several_blocks=2,max_input_per_cached=1024";
+
+/// Coalesced samples make many tiles, which wait only on a device that holds them all at once.
+bool is_large_device() {
+  return platform::facts_of(platform::current_device()).compute_units >= 48;
+}
+
 struct Case {
   std::function<Problem(const PlanOptions&)> plan;
   Problem problem;
@@ -31,10 +41,12 @@ struct Case {
 
 /// One tile for all channels, a tile for each, coalesced samples, and unaligned tiles.
 void for_each_case(const std::function<void(const Case&)>& visit) {
+  const BatchnormTuning tuning(tools::emulated ? always_split : "");
   const int64_t batch = tools::emulated ? 4 : 64;
   for (const TensorDescriptor& x :
        {TensorDescriptor(f16, {batch, 24, 45, 44}, Layout::channels_last),
-        TensorDescriptor(f32, {batch, 2, 120, 120}), TensorDescriptor(bf16, {batch * 100 + 1, 515}),
+        TensorDescriptor(f32, {batch, 2, 120, 120}),
+        TensorDescriptor(bf16, {batch * 100 + 1, is_large_device() ? 515 : 101}),
         TensorDescriptor(f16, {batch * 3, 3, 101, 101})}) {
     const auto try_phase = [&](const auto& d, const Placement& in_place) {
       const auto plan = [&](PlanOptions options) {
@@ -42,8 +54,7 @@ void for_each_case(const std::function<void(const Case&)>& visit) {
         return Problem(d, {}, options);
       };
       const Problem problem = plan({});
-      const bool unsplit = problem.schedule().find("blocks wait") == std::string::npos;
-      ASSERT_TRUE(tools::emulated || !unsplit) << problem.schedule();
+      ASSERT_TRUE(scheduled_as(problem, "blocks wait"));
       const Tensors inputs = tools::random_inputs(problem);
       visit({plan, problem, inputs, run_checked(problem, inputs), in_place});
     };
@@ -64,9 +75,16 @@ TEST(BatchnormWaiting, WithNoPatienceAndInPlace) {
 
 /// Past a thousand partials or so, the merge has two levels.
 TEST(BatchnormWaiting, InLargeSplitGroups) {
-  for (const Dims& dims : {Dims{4000, 77}, Dims{3001, 515}}) {
+  // Costly edges keep the tiles wide, so that a few splits make many partials.
+  const BatchnormTuning tuning(std::string(always_split) +
+                               ",max_one_level_partials=256,aligned_edge_bytes=1024,sector_edge_"
+                               "bytes=1024,pack_edge_bytes=1024,"
+                               "unaligned_edge_bytes=1024");
+  for (const Dims& dims :
+       {Dims{1000, 256}, is_large_device() ? Dims{3001, 515} : Dims{1001, 199}}) {
     const auto try_phase = [](const auto& d) {
       const Problem problem(d, {}, {.blocks_may_wait = true, .wait_limit = 0});
+      EXPECT_TRUE(scheduled_as(problem, "merge in two levels"));
       run_checked(problem, tools::random_inputs(problem));
     };
     try_phase(training_of({bf16, dims}));

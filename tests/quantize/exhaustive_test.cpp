@@ -29,7 +29,7 @@ struct Path {
 };
 
 constexpr std::array<Path, 3> paths = {
-    {{"rows", 16, false}, {"tiles", 16, true}, {"general", 12, false}}};
+    {{"row tiles", 16, false}, {"square tiles", 16, true}, {"general", 12, false}}};
 
 /// Rising, from 0 to the greatest.
 Values magnitudes_of(DataType type) {

@@ -1,5 +1,7 @@
 // Random quantizations against the reference, inside guard bands.
+#include "src/quantize/tuning.hpp"
 #include "tests/support/quantization.hpp"
+#include "tests/support/tuning.hpp"
 
 #include <limits>
 #include <set>
@@ -118,6 +120,15 @@ TEST(QuantizationProperty, AnyShapeThereAndBack) {
   for (const char* kernel : {"row tiles", "square tiles", "general scales", "back: row tiles",
                              "back: square tiles", "back: general elements"})
     EXPECT_TRUE(kernels.contains(kernel)) << kernel;
+}
+
+TEST(QuantizationProperty, AnyTuning) {
+  for_seeds(40, [](Random& random) {
+    const ScopedTuning<detail::quantize::Tuning> tuning(random);
+    const QuantizeDescriptor d = random_quantization(random);
+    for (const Problem& problem : {Problem(d), Problem(reverse_of(d))})
+      run_checked(problem, tools::random_inputs(problem, random.bits()));
+  });
 }
 
 TEST(QuantizationProperty, BroadcastInputs) {

@@ -1,6 +1,7 @@
 // Seeded random reductions, plain and over sequences, against the reference.
 #include "src/core/tensors.hpp"
-#include "tests/support/support.hpp"
+#include "src/reduce/tuning.hpp"
+#include "tests/support/tuning.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -56,24 +57,31 @@ DataType random_type(Random& random) {
   return random.pick({f16, bf16, f32, f16, bf16, f32, f64, i8, i32});
 }
 
-TEST(ReductionProperty, AnyShapeTypeAndOption) {
-  for_seeds(700, [](Random& random) {
-    const auto rank = static_cast<int>(random.between(1, random.pick({3, 5, 8})));
-    Dims dims = random_dims(random, rank, random.pick({300, 20'000, 150'000}));
-    if (random.one_in(40)) dims[random.between(0, rank - 1)] = 0;
-    Dims strides = random_strides(random, dims);
-    if (random.one_in(12)) strides[random.between(0, rank - 1)] = random.pick({0, 0, 1, 5});
+void try_any_reduction(Random& random) {
+  const auto rank = static_cast<int>(random.between(1, random.pick({3, 5, 8})));
+  Dims dims = random_dims(random, rank, random.pick({300, 20'000, 150'000}));
+  if (random.one_in(40)) dims[random.between(0, rank - 1)] = 0;
+  Dims strides = random_strides(random, dims);
+  if (random.one_in(12)) strides[random.between(0, rank - 1)] = random.pick({0, 0, 1, 5});
 
-    ReductionDescriptor d{.x = {random_type(random), dims, strides}};
-    const int64_t axes = random.between(1, (1 << rank) - 1);
-    for (const int axis : random.permutation(rank)) {
-      if ((axes >> axis & 1) == 0) continue;
-      d.axes.push_back(random.one_in(4) ? axis - rank : axis);
-      dims[axis] = 1;
-    }
-    draw_settings(random, d, dims);
-    if (d.y.rank() > 0 && dims != d.x.dims() && random.one_in(2)) d.axes.clear();
-    try_problem(random, d);
+  ReductionDescriptor d{.x = {random_type(random), dims, strides}};
+  const int64_t axes = random.between(1, (1 << rank) - 1);
+  for (const int axis : random.permutation(rank)) {
+    if ((axes >> axis & 1) == 0) continue;
+    d.axes.push_back(random.one_in(4) ? axis - rank : axis);
+    dims[axis] = 1;
+  }
+  draw_settings(random, d, dims);
+  if (d.y.rank() > 0 && dims != d.x.dims() && random.one_in(2)) d.axes.clear();
+  try_problem(random, d);
+}
+
+TEST(ReductionProperty, AnyShapeTypeAndOption) { for_seeds(700, try_any_reduction); }
+
+TEST(ReductionProperty, AnyTuning) {
+  for_seeds(100, [](Random& random) {
+    const ScopedTuning<detail::reduce::Tuning> tuning(random);
+    try_any_reduction(random);
   });
 }
 

@@ -1,9 +1,12 @@
 // The layers of a network, which the tests of batchnorm's paths vary.
 #pragma once
 
-#include "tests/support/support.hpp"
+#include "src/batchnorm/tuning.hpp"
+#include "tests/support/tuning.hpp"
 
 namespace kernels::tests {
+
+using BatchnormTuning = ScopedTuning<detail::batchnorm::Tuning>;
 
 inline constexpr Activation relu{.mode = ActivationMode::relu};
 inline constexpr Activation swish{.mode = ActivationMode::swish};

@@ -97,6 +97,12 @@ inline testing::AssertionResult refused(const Status& status, StatusCode code,
   return testing::AssertionFailure() << "the status is " << status;
 }
 
+/// Whether describe() has these words.
+inline testing::AssertionResult scheduled_as(const Problem& problem, const std::string& words) {
+  const std::string schedule = problem.schedule();
+  return testing::AssertionResult(schedule.find(words) != std::string::npos) << schedule;
+}
+
 inline std::string contents_of(const std::filesystem::path& path) {
   std::ostringstream text;
   text << std::ifstream(path, std::ios::binary).rdbuf();

@@ -4,6 +4,8 @@
 #include "tools/driver/conversion.hpp"
 #include "tools/driver/options.hpp"
 
+#include <stdexcept>
+
 namespace kernels::driver {
 
 Problem reduce(const Options& options, const TensorDescriptor& x);
@@ -26,8 +28,10 @@ auto prepare(const Options& options, Source& source) {
     case Command::reduce: return reduce(options, source);
     case Command::batchnorm: return batchnorm(options, source);
     case Command::quantize: return quantize(options, source);
-    default: return dequantize(options, source);
+    case Command::dequantize: return dequantize(options, source);
+    case Command::replay: break;
   }
+  throw std::logic_error("replay has no problem of its own");
 }
 
 inline Problem random_problem(const Options& options) {

@@ -1,5 +1,7 @@
 #include "tools/harness/miopen.hpp"
 
+#include "src/miopen/modes.hpp"
+
 #include <algorithm>
 #include <array>
 #include <stdexcept>
@@ -15,8 +17,18 @@ miopenDataType_t type_of(DataType type) {
     case DataType::i8: return miopenInt8;
     case DataType::i32: return miopenInt32;
     case DataType::i64: return miopenInt64;
-    default: return miopenFloat;
+    case DataType::f32: return miopenFloat;
+    case DataType::unset:
+    case DataType::e4m3:
+    case DataType::e5m2:
+    case DataType::e4m3_fnuz:
+    case DataType::e5m2_fnuz:
+    case DataType::e2m3:
+    case DataType::e3m2:
+    case DataType::e2m1:
+    case DataType::e8m0: break;
   }
+  throw std::invalid_argument("MIOpen has no type " + to_string(type));
 }
 
 void create(miopenTensorDescriptor_t* made, const TensorDescriptor& tensor) {
@@ -46,9 +58,9 @@ MiopenCall::MiopenCall(const Problem& reduction) {
   create(a_.address(), d.x);
   create(c_.address(), d.y);
   check_miopen(miopenCreateReduceTensorDescriptor(reduction_.address()));
-  // The modes are in the same order, after `unset`.
+
   check_miopen(miopenSetReduceTensorDescriptor(
-      reduction_.get(), static_cast<miopenReduceTensorOp_t>(static_cast<int>(d.mode) - 1),
+      reduction_.get(), static_cast<miopenReduceTensorOp_t>(kernels::miopen::number_of(d.mode)),
       type_of(d.compute_type),
       d.nan == NanPolicy::propagate ? MIOPEN_PROPAGATE_NAN : MIOPEN_NOT_PROPAGATE_NAN,
       d.indices ? MIOPEN_REDUCE_TENSOR_FLATTENED_INDICES : MIOPEN_REDUCE_TENSOR_NO_INDICES,

@@ -15,8 +15,10 @@ cudnnReduceTensorOp_t operation_of(ReduceMode mode) {
     case ReduceMode::norm1: return CUDNN_REDUCE_TENSOR_NORM1;
     case ReduceMode::norm2: return CUDNN_REDUCE_TENSOR_NORM2;
     case ReduceMode::mul_no_zeros: return CUDNN_REDUCE_TENSOR_MUL_NO_ZEROS;
-    default: return CUDNN_REDUCE_TENSOR_ADD;
+    case ReduceMode::unset:
+    case ReduceMode::add: break;
   }
+  return CUDNN_REDUCE_TENSOR_ADD;
 }
 
 Enqueue prepare(const Problem& problem, const DeviceTensors& /*sample*/) {

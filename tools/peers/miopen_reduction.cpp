@@ -1,3 +1,4 @@
+#include "src/miopen/modes.hpp"
 #include "tools/peers/miopen.hpp"
 #include "tools/peers/peer.hpp"
 #include "tools/peers/problems.hpp"
@@ -17,10 +18,10 @@ Enqueue prepare(const Problem& problem, const DeviceTensors& /*sample*/) {
   const auto x = describe(d.x);
   const auto y = describe(d.y);
   const auto reduction = KERNELS_NEW_MIOPEN(ReduceTensorDescriptor);
-  // The modes are in the same order, after `unset`.
+
   KERNELS_MIOPEN(
       miopenSetReduceTensorDescriptor, reduction.get(),
-      static_cast<miopenReduceTensorOp_t>(static_cast<int>(d.mode) - 1),
+      static_cast<miopenReduceTensorOp_t>(kernels::miopen::number_of(d.mode)),
       is_f64 ? miopenDouble : miopenFloat,
       d.nan == NanPolicy::ignore ? MIOPEN_NOT_PROPAGATE_NAN : MIOPEN_PROPAGATE_NAN,
       d.indices ? MIOPEN_REDUCE_TENSOR_FLATTENED_INDICES : MIOPEN_REDUCE_TENSOR_NO_INDICES,

@@ -32,6 +32,8 @@ inline constexpr int max_comparisons = 8;
 // each.
 constexpr int streaming_blocks(int /*on_nvidia*/) { return amd_streaming_blocks; }
 
+constexpr void debug_assert(bool /*holds*/) {}
+
 // Given the parameter itself, the compiler loads its fields far ahead of their use and runs out of
 // scalar registers, or copies all of it to scratch memory. Here it knows only their alignment,
 // without which a bool would take a vector load.
@@ -70,7 +72,7 @@ KERNELS_DEVICE int wave_size() { return warpSize; }
 
 template <int Control>
 KERNELS_DEVICE std::uint32_t by_dpp(std::uint32_t word) {
-  return rocprim::detail::warp_move_dpp<std::uint32_t, Control, 0xF, 0xF, true>(word);
+  return __builtin_amdgcn_mov_dpp(static_cast<int>(word), Control, 0xF, 0xF, true);
 }
 
 inline constexpr int fast_shuffle_lanes = 16;

@@ -12,6 +12,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
 
 namespace kernels::platform {
 
@@ -42,6 +43,10 @@ const Args& parameters(const Args& first) {
 template <class T>
 T opaque(const T& value) {
   return value;
+}
+
+inline void debug_assert(bool holds) {
+  if (!holds) std::abort();
 }
 
 inline int thread_index() { return static_cast<int>(threadIdx.x); }

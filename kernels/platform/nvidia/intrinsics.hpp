@@ -21,6 +21,8 @@ inline constexpr int max_comparisons = 32;
 inline constexpr bool has_max_or_nan = true;
 constexpr int streaming_blocks(int on_nvidia) { return on_nvidia; }
 
+constexpr void debug_assert(bool /*holds*/) {}
+
 template <class Args>
 KERNELS_DEVICE const Args& parameters(const Args& first) {
   return first;

@@ -1,0 +1,66 @@
+// Plan::describe() for batchnorm.
+#include "src/batchnorm/schedule.hpp"
+#include "src/core/errors.hpp"
+
+#include <string>
+
+namespace kernels::detail::batchnorm {
+namespace {
+
+const char* name_of(Pass pass) {
+  switch (pass) {
+    case Pass::fold_statistics: return "statistics";
+    case Pass::normalize: return "normalize";
+    case Pass::fold_gradients: return "gradient sums";
+    case Pass::input_gradient: break;
+  }
+  return "input gradient";
+}
+
+const char* name_of(Specialization specialization) {
+  switch (specialization) {
+    case Specialization::relu_aligned: return "relu_aligned";
+    case Specialization::relu_unaligned: return "relu_unaligned";
+    case Specialization::swish_aligned: return "swish_aligned";
+    case Specialization::generic: return "generic";
+    case Specialization::generic_strided: break;
+  }
+  return "generic_strided, element by element";
+}
+
+std::string describe_cache(InputCache cache, const Pipeline& pipeline) {
+  switch (cache) {
+    case InputCache::shared:
+      return text(", up to ", pipeline.stages.divisor() * loads_per_thread,
+                  " cached in shared memory");
+    case InputCache::registers: return ", cached in registers";
+    case InputCache::none: break;
+  }
+  return "";
+}
+
+std::string describe_launch(const Schedule& schedule, const KernelLaunch& kernel) {
+  const auto& [tiling, splits, pipeline, partials] = kernel.config;
+  const bool coalesced = tiling.coalesced_samples > 1;
+  std::string words = text(name_of(kernel.pass), " (", name_of(kernel.specialization),
+                           "; channels per tile: ", tiling.tile_channels.divisor());
+  if (coalesced) words += text(" of ", tiling.coalesced_samples, " coalesced samples");
+  words += text("; grid ", tiling.tiles.divisor(), " x ", splits.count.divisor(),
+                "; steps: ", splits.max_steps());
+  if (folds(kernel.pass))
+    words += describe_cache(cache_of(schedule, kernel, kernel.specialization), pipeline);
+  if (!partials.single_pass) return words + (merges_apart(kernel) ? "), merge" : ")");
+  const bool two_levels = coalesced || partials.chunks.divisor() > 1;
+  return text("clear, ", words, "; blocks wait", two_levels ? ", and merge in two levels)" : ")");
+}
+
+}  // namespace
+
+std::string describe(const Schedule& schedule) {
+  std::string words = schedule.parts ? "merge of parts" : "";
+  for (const KernelLaunch& kernel : schedule.launches)
+    words += (words.empty() ? "" : ", ") + describe_launch(schedule, kernel);
+  return words.empty() ? "no launch" : words;
+}
+
+}  // namespace kernels::detail::batchnorm
