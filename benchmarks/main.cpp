@@ -68,6 +68,7 @@ void add(const Workload& workload, const Peer* peer, bool in_sweep, Findings& fi
   const auto run = [=, &findings](benchmark::State& state) {
     try {
       const double ratio = measure(state, workload, peer);
+      if (peer == nullptr) state.SetLabel(workload.shape);
       if (!in_sweep) return;
       findings.sweep_ratios[workload.name.substr(0, workload.name.find('/'))].push_back(ratio);
       state.SetLabel(workload.plan().statement());

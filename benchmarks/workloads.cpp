@@ -2,6 +2,8 @@
 
 #include "tools/harness/random.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace kernels::benchmarks {
@@ -18,9 +20,29 @@ TensorDescriptor channels_last(DataType type, const Dims& dims) {
   return {type, sized_for_platform(dims), Layout::channels_last};
 }
 
+std::string shape_of(const TensorDescriptor& x) {
+  const bool is_channels_last = x.rank() > 2 && x.strides()[1] == 1;
+  return fmt::format("{} {}{}", to_string(x.data_type()), fmt::join(x.dims(), "x"),
+                     is_channels_last ? ", channels last" : "");
+}
+
+std::string shape_of(const ReductionDescriptor& d) {
+  return fmt::format("{}; {} over {}", shape_of(d.x), to_string(d.mode), fmt::join(d.axes, ","));
+}
+
+std::string shape_of(const SeqReductionDescriptor& d) {
+  return fmt::format("{}; {} over 1", shape_of(TensorDescriptor(d.x.data_type(), d.x.lens())),
+                     to_string(d.mode));
+}
+
+template <class Descriptor>
+std::string shape_of(const Descriptor& d) {
+  return shape_of(d.x);
+}
+
 template <class Descriptor>
 Workload workload(const std::string& name, const Descriptor& descriptor) {
-  return {name, [descriptor] { return Problem(descriptor); }};
+  return {name, [descriptor] { return Problem(descriptor); }, shape_of(descriptor)};
 }
 
 std::vector<Workload> reductions() {

@@ -14,6 +14,8 @@ struct Workload {
   std::string name;
   /// Throws Error where the library has no kernel.
   std::function<tools::Problem()> plan;
+  /// The input, for the tables. A sweep's problems have none.
+  std::string shape{};
 };
 
 /// Shapes from real models, and shapes that other libraries find awkward.

@@ -24,6 +24,8 @@ endfunction()
 
 add_example(batchnorm.cpp kernels::kernels "y: 0 0 1 1\nmean: 2 20\n")
 add_example(c_api.c kernels::c "sums: 6 15\n")
+add_example(checked.cpp kernels::kernels "kernels: 6 15\nreference: 6 15\n")
+add_example(document.cpp kernels::kernels "avg: 2 5\n")
 add_example(quantization.cpp kernels::kernels "scale: 127\nrestored: 6 -3 0.5 1 0 4\n")
 add_example(reduction.cpp kernels::kernels "greatest: 7 9\nat: 1 2\n")
 add_example(sequence_pooling.cpp kernels::kernels "mean: 3 30 7 70\nmean: 1 10 8 80\n")

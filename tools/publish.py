@@ -10,7 +10,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from chart import Match, chart
 from tables import (
@@ -105,6 +105,14 @@ def summary_table(columns: list[dict[str, list[Match]]]) -> Iterator[str]:
     return table(header, lines)
 
 
+def planning_table(sections: dict[str, Workloads]) -> Iterator[str]:
+    lines = []
+    for title in (title for column in CHART_COLUMNS for title in column):
+        times = sorted(variants[OURS]["plan_us"] for variants in sections[title].values())
+        lines.append([title, f"{times[0]:.1f}", f"{median(times):.1f}", f"{times[-1]:.1f}"])
+    return table(["make_plan, µs", "Least", "Median", "Most"], lines)
+
+
 def resnet_table(results: Path) -> Iterator[str]:
     ways = [records(results / file) for file in RESNET_WAYS.values()]
     lines = []
@@ -146,6 +154,7 @@ def outputs(root: Path) -> dict[Path, str]:
     columns = [{title: matches_in(sections[title]) for title in column} for column in CHART_COLUMNS]
     lines = {title: section_table(title, workloads) for title, workloads in sections.items()}
     lines |= {"Summary": summary_table(columns), "ResNet-50": resnet_table(results)}
+    lines["Planning"] = planning_table(sections)
     tables = {title: "\n".join(text) for title, text in lines.items()}
     heading = f"Time over that of a plain copy, on an {run['context']['device']}. Less is better."
     pages = {root / page: filled(root / page, tables) for page in PAGES}

@@ -129,7 +129,7 @@ def markdown(build: Path, findings: Findings) -> Iterator[str]:
     yield f"# kernels on {plain(findings.device)}\n"
     if findings.warning:
         yield f"**{plain(findings.warning)}**\n"
-    yield from table(["Part", "Version"], versions_of(build, findings), align="---")
+    yield from table(["Part", "Version"], versions_of(build, findings), words=2)
     yield f"## Tests\n\n{findings.tests}\n"
     if findings.failures:
         yield "## Failures\n"

@@ -33,12 +33,10 @@ def plain(text: str) -> str:
     return re.sub(r"([\\`*|<>\[\]#&~]|\b_|_\b)", r"\\\1", " ".join(text.split()))
 
 
-def table(
-    header: Sequence[str], rows: Iterable[Sequence[str]], align: str = "--:"
-) -> Iterator[str]:
-    """`align` is for the columns after the first."""
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1) -> Iterator[str]:
+    """The first `words` columns align left, and the figures after them align right."""
     yield "| " + " | ".join(header) + " |"
-    yield "|---|" + f"{align}|" * (len(header) - 1)
+    yield "|" + "---|" * words + "--:|" * (len(header) - words)
     for row in rows:
         cells = [f"**{plain(cell)}**" if isinstance(cell, Bold) else plain(cell) for cell in row]
         yield "| " + " | ".join(cells) + " |"
@@ -67,7 +65,8 @@ def _cell(variants: Variants, name: str) -> str:
     row, ratios = variants.get(name, {}), ratios_in(variants)
     if name not in ratios:
         return str(row.get("error_message", ""))
-    text = f"{figure(ratios[name])} {row.get('label', '')}"
+    # Our own label is the shape, and a peer's is a remark.
+    text = f"{figure(ratios[name])} {row.get('label', '') if name != OURS else ''}"
     return Bold(text) if ratios[name] < ratios.get(OURS, 0) else text
 
 
@@ -78,11 +77,13 @@ def workload_table(workloads: Workloads) -> Iterator[str]:
     lines = []
     for name, variants in workloads.items():
         time = f"{timed[name]['real_time']:.1f}" if name in timed else ""
-        lines.append([name, time, *(_cell(variants, column) for column in (OURS, *others))])
+        shape = timed.get(name, {}).get("label", "")
+        lines.append([name, shape, time, *(_cell(variants, column) for column in (OURS, *others))])
     if timed:
         mean = statistics.geometric_mean(row["copy_ratio"] for row in timed.values())
-        lines.append([f"Geometric mean of {len(timed)}", "", figure(mean), *[""] * len(others)])
-    yield from table(["Workload", "Microseconds", "Copy ratio", *others], lines)
+        title = f"Geometric mean of {len(timed)}"
+        lines.append([title, "", "", figure(mean), *[""] * len(others)])
+    yield from table(["Workload", "Input", "Microseconds", "Copy ratio", *others], lines, words=2)
 
 
 def _sweep_line(name: str, problems: Variants) -> list[str]:

@@ -48,7 +48,7 @@ class View {
   double absent_;
 };
 
-struct Moments {
+struct BatchStatistics {
   double count = 0;
   double mean = 0;
   double m2 = 0;
@@ -58,8 +58,8 @@ struct Moments {
   }
 };
 
-std::vector<Moments> moments_of(const ChannelLoop& loop, const View& x) {
-  std::vector<Moments> all(loop.channels());
+std::vector<BatchStatistics> batch_statistics_of(const ChannelLoop& loop, const View& x) {
+  std::vector<BatchStatistics> all(loop.channels());
   const auto sums = loop.sums([&](const Element& e) { return std::array{x.at(e.x)}; });
   for (std::size_t c = 0; c < all.size(); ++c) {
     const double sum = std::isfinite(sums[c][0]) ? sums[c][0] : NAN;
@@ -76,7 +76,7 @@ std::vector<Moments> moments_of(const ChannelLoop& loop, const View& x) {
 /// Saves a batch's statistics, and moves the running ones.
 template <class Descriptor>
 void record(const Descriptor& d, const typename Descriptor::Arguments& arguments,
-            const std::vector<Moments>& batch) {
+            const std::vector<BatchStatistics>& batch) {
   const View mean(d.running_mean, arguments.running_mean);
   const View variance(d.running_variance, arguments.running_variance);
   const View next_mean =
@@ -85,15 +85,16 @@ void record(const Descriptor& d, const typename Descriptor::Arguments& arguments
                                  ? View(d.next_running_variance, arguments.next_running_variance)
                                  : variance;
   for (std::size_t c = 0; c < batch.size(); ++c) {
-    const Moments& moments = batch[c];
+    const BatchStatistics& statistics = batch[c];
     const auto moved = [&](double previous, double toward) {
-      return moments.count < 2 ? previous
-                               : (1 - arguments.momentum) * previous + arguments.momentum * toward;
+      return statistics.count < 2
+                 ? previous
+                 : (1 - arguments.momentum) * previous + arguments.momentum * toward;
     };
-    View(d.saved_mean, arguments.saved_mean).set(c, moments.mean);
-    View(d.saved_inv_std, arguments.saved_inv_std).set(c, moments.inv_std(d.epsilon));
-    next_mean.set(c, moved(mean.get(c), moments.mean));
-    next_variance.set(c, moved(variance.get(c), moments.m2 / (moments.count - 1)));
+    View(d.saved_mean, arguments.saved_mean).set(c, statistics.mean);
+    View(d.saved_inv_std, arguments.saved_inv_std).set(c, statistics.inv_std(d.epsilon));
+    next_mean.set(c, moved(mean.get(c), statistics.mean));
+    next_variance.set(c, moved(variance.get(c), statistics.m2 / (statistics.count - 1)));
   }
 }
 
@@ -134,8 +135,8 @@ class Layer {
     }
   }
 
-  std::vector<Moments> use_batch_statistics(double epsilon) {
-    std::vector<Moments> batch = moments_of(loop, x_);
+  std::vector<BatchStatistics> use_batch_statistics(double epsilon) {
+    std::vector<BatchStatistics> batch = batch_statistics_of(loop, x_);
     for (std::size_t c = 0; c < channels.size(); ++c) {
       channels[c].mean = batch[c].mean;
       channels[c].inv_std = batch[c].inv_std(epsilon);
@@ -290,7 +291,7 @@ template <>
 void compute(const BatchnormStatisticsDescriptor& d,
              const BatchnormStatisticsArguments& arguments) {
   std::vector<std::array<double, 3>> totals;
-  for (const auto& [count, mean, m2] : moments_of(ChannelLoop(d), {d.x, arguments.x})) {
+  for (const auto& [count, mean, m2] : batch_statistics_of(ChannelLoop(d), {d.x, arguments.x})) {
     totals.push_back({count, mean, m2});
   }
   store_totals({d.statistics, arguments.statistics}, totals);
@@ -298,21 +299,22 @@ void compute(const BatchnormStatisticsDescriptor& d,
 
 template <>
 void compute(const BatchnormMergeDescriptor& d, const BatchnormMergeArguments& arguments) {
-  std::vector<Moments> batch(static_cast<std::size_t>(d.parts.dims()[2]));
+  std::vector<BatchStatistics> batch(static_cast<std::size_t>(d.parts.dims()[2]));
   const auto for_each_part = [&](const auto& add) {
     for (int64_t part = 0; part < d.parts.dims()[0]; ++part) {
       const auto totals =
           load_totals({d.parts, arguments.parts}, batch.size(), static_cast<std::size_t>(part));
       for (std::size_t c = 0; c < batch.size(); ++c) {
         if (const auto [count, mean, m2] = totals[c]; count != 0)
-          add(batch[c], Moments{count, mean, m2});
+          add(batch[c], BatchStatistics{count, mean, m2});
       }
     }
   };
-  for_each_part([](Moments& all, const Moments& part) { all.count += part.count; });
-  for_each_part(
-      [](Moments& all, const Moments& part) { all.mean += part.count / all.count * part.mean; });
-  for_each_part([](Moments& all, const Moments& part) {
+  for_each_part([](BatchStatistics& all, const BatchStatistics& part) { all.count += part.count; });
+  for_each_part([](BatchStatistics& all, const BatchStatistics& part) {
+    all.mean += part.count / all.count * part.mean;
+  });
+  for_each_part([](BatchStatistics& all, const BatchStatistics& part) {
     all.m2 += part.m2 + part.count * std::pow(part.mean - all.mean, 2);
   });
   record(d, arguments, batch);

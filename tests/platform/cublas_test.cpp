@@ -35,7 +35,7 @@ class Operand {
 
   void* pointer(const char* name) const { return tensors_.pointers().at(name); }
   int64_t rows() const { return descriptor_.x.dims()[0]; }
-  int64_t depth() const { return descriptor_.x.dims()[1]; }
+  int64_t inner_size() const { return descriptor_.x.dims()[1]; }
 
   cublasLtMatmulMatrixScale_t scale_mode() const {
     return descriptor_.format == BlockFormat::fp8_1x128
@@ -45,8 +45,8 @@ class Operand {
 
   /// To cuBLAS, which is column-major, it is the transpose.
   auto layout() const {
-    return create(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, CUDA_R_8F_E4M3, depth(),
-                  rows(), depth());
+    return create(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, CUDA_R_8F_E4M3,
+                  inner_size(), rows(), inner_size());
   }
 
   Values values;
@@ -100,17 +100,17 @@ TEST(CublasGpu, MultipliesOurFp8Blocks) {
   if (device.major != 9) GTEST_SKIP() << "These scale modes need compute capability 9.0.";
 
   // Seven blocks to a row, so that the square blocks' scales have gaps.
-  constexpr int64_t depth = 896;
-  const Operand activations(BlockFormat::fp8_1x128, {200, depth}, 1);
+  constexpr int64_t inner_size = 896;
+  const Operand activations(BlockFormat::fp8_1x128, {200, inner_size}, 1);
   for (const BlockFormat format : {BlockFormat::fp8_128x128, BlockFormat::fp8_1x128}) {
-    const Operand weights(format, {384, depth}, 2);
+    const Operand weights(format, {384, inner_size}, 2);
     const Values actual = product_by_cublas(weights, activations).values();
     for (int64_t i = 0; i < std::ssize(actual); ++i) {
       double sum = 0;
       double magnitudes = 0;
-      for (int64_t k = 0; k < depth; ++k) {
-        const double term = activations.values[i / weights.rows() * depth + k] *
-                            weights.values[i % weights.rows() * depth + k];
+      for (int64_t k = 0; k < inner_size; ++k) {
+        const double term = activations.values[i / weights.rows() * inner_size + k] *
+                            weights.values[i % weights.rows() * inner_size + k];
         sum += term;
         magnitudes += std::fabs(term);
       }

@@ -61,7 +61,7 @@ def test_a_loss_shows_in_the_table_the_summary_and_the_chart(project):
     changed = {path.name for path in after if after[path] != before.get(path)}
     assert changed == {"README.md", "performance.md", "copy-ratios.svg"}
     page = (project / "docs/performance.md").read_text()
-    assert "| mxfp4_rows | 800.0 | 8.00 | 12 | **4.00** |" in page
+    assert "| mxfp4_rows | bf16 16384x7168 | 800.0 | 8.00 | 12 | **4.00** |" in page
     summary = (
         r"\| Quantization \(7\) \| [\d.]+ \| [\d.]+ \| 8.00 \| [\d.]+ \| \d, by up to 100.0% \|"
     )

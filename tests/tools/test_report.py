@@ -29,9 +29,9 @@ def test_it_has_versions_results_and_ratios(tmp_path):
     assert text.startswith("# kernels on the host executor as gfx942")
     assert "2 passed, 0 failed, 1 skipped." in text
     assert re.search(r"\| Compiler \| .*\d+\.\d+", text)
-    assert "| Workload | Microseconds | Copy ratio | waiting |" in text
-    assert re.search(r"\| bn_training_s2_nchw_bf16( \| [\d.*]+){3} \|", text)
-    assert re.search(r"### Quantization\n\n.*\n.*\n\| mxfp8_decode( \| [\d.]+){2} \|", text)
+    assert "| Workload | Input | Microseconds | Copy ratio | waiting |" in text
+    assert re.search(r"\| bn_training_s2_nchw_bf16 \| bf16 [\dx]+( \| [\d.*]+){3} \|", text)
+    assert re.search(r"### Quantization\n\n.*\n.*\n\| mxfp8_decode \| bf16 [\dx]+( \| [\d.]+){2} \|", text)
     assert "| reduce_sweep | 2 of 2 |" in text
 
 

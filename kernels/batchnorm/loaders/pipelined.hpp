@@ -85,7 +85,7 @@ class PipelinedLoader {
            (!is_fast_path(Iterator::specialization) && input < params_.input_count);
   }
 
-  KERNELS_DEVICE Fragment batch_at(int number) const {
+  KERNELS_DEVICE Fragment fragment_at(int number) const {
     const int first = number * loads_per_thread;
     return {first, std::min(first + loads_per_thread, iter_.thread_steps()),
             pipeline_.stages.divide(number).remainder * pipeline_.stage_bytes,
@@ -128,13 +128,13 @@ class PipelinedLoader {
   template <bool Back, class Prepare, class Visit>
   KERNELS_DEVICE void traverse(const Prepare& prepare, const Visit& visit) const {
     const int turns = iter_.fragments();
-    const auto batch_of = [&](int turn) { return batch_at(Back ? turns - 1 - turn : turn); };
+    const auto fragment_of = [&](int turn) { return fragment_at(Back ? turns - 1 - turn : turn); };
     // What the stages will still hold need not stay in the L2 cache as well.
     const int first_streaming =
         Back ? 0 : (params_.out.base == nullptr ? turns : turns - pipeline_.stages.divisor());
     const auto request = [&](int turn) KERNELS_INLINE_LAMBDA {
       if (turn < turns && (turn >= cached_ || (FoldedInputs < Inputs && has(FoldedInputs)))) {
-        fetch(batch_of(turn), turn < cached_ ? FoldedInputs : 0, turn >= first_streaming);
+        fetch(fragment_of(turn), turn < cached_ ? FoldedInputs : 0, turn >= first_streaming);
       }
       platform::commit_async_copies();
     };
@@ -144,7 +144,7 @@ class PipelinedLoader {
     KERNELS_NO_UNROLL
     for (int turn = 0; turn < turns; ++turn) {
       platform::wait_async_copies(pipeline_.prefetch_distance);
-      visit(batch_of(turn));
+      visit(fragment_of(turn));
       request(turn + pipeline_.prefetch_distance + 1);
     }
   }
