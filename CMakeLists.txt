@@ -94,9 +94,9 @@ kernels_device_sources(kernels
   kernels/batchnorm/clear.hip
   kernels/batchnorm/generic.hip
   kernels/batchnorm/generic_strided.hip
+  kernels/batchnorm/merge.hip
   kernels/batchnorm/relu_aligned.hip
   kernels/batchnorm/relu_unaligned.hip
-  kernels/batchnorm/second_pass.hip
   kernels/batchnorm/swish_aligned.hip
   kernels/batchnorm/sync_merge.hip
   kernels/quantize/amax.hip

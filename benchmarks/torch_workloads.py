@@ -190,7 +190,11 @@ def _quantization(
             exponent = (scale.view(torch.int32) - 1 >> 23) + 1
             stored, scale = exponent.to(torch.uint8), (exponent << 23).view(f32)
         values = (blocks * scale.reciprocal()).flatten(axis, axis + 1)
-        codes = _fp4_bytes(values) if max_value == 6 else values.clamp(-max_value, max_value).to(torch.float8_e4m3fn)
+        codes = (
+            _fp4_bytes(values)
+            if max_value == 6
+            else values.clamp(-max_value, max_value).to(torch.float8_e4m3fn)
+        )
         return codes, stored.squeeze(axis + 1)
 
     def ours(x: Tensor) -> Sequence[Tensor]:

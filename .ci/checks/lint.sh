@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# shellcheck, ruff, mypy and clang-tidy. Code that needs a GPU's headers is linted in that GPU's step.
+# The linters: shellcheck, ruff, mypy and clang-tidy.
+# Code that needs a GPU's headers is linted in that GPU's step.
 install shellcheck git
 # The files that ./dev sources share its variables.
 shellcheck --external-sources --check-sourced dev

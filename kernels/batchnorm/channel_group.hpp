@@ -17,11 +17,13 @@ namespace kernels::detail::batchnorm {
 
 /// The threads that merge one channel, like a logical warp in CUB.
 struct ChannelGroup {
-  /// The channel's index within the tile, within the split group's partials, and within the tensor.
+  /// The channel's index within the tile. While a block merges a chunk, this is `partials_column`.
   int channel;
-  int column;
+  /// Its column in the partials buffer: its index among the split group's channels.
+  int partials_column;
+  /// Its index within the tensor.
   int64_t index;
-  /// Which of the row's coalesced samples the channel is in.
+  /// Which of the row's joined samples the channel is in.
   int sample;
   /// False for the threads that are left over.
   bool valid;
@@ -41,12 +43,12 @@ KERNELS_DEVICE ChannelGroup channel_group_in(const Tiling& tiling, int tile) {
                      0,
                      channel < tiling.tile_channels.divisor(),
                      1 << tiling.group_size_log2};
-  if (tiling.coalesced_samples > 1) {
+  if (tiling.joined_samples > 1) {
     const auto [sample, column] = tiling.sample_channels.divide(static_cast<int>(index));
     group.sample = sample;
-    group.index = group.column = column;
+    group.index = group.partials_column = column;
   }
-  group.valid &= group.sample < tiling.coalesced_samples && group.index < tiling.channels;
+  group.valid &= group.sample < tiling.joined_samples && group.index < tiling.channels;
   return group;
 }
 

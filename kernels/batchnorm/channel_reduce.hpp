@@ -64,8 +64,8 @@ KERNELS_DEVICE Partial reduce_through_pipeline(const Iterator& iter, const Chann
   constexpr int borrowed = Iterator::channels * sizeof(Partial) / sizeof(Words);
   Words packs[borrowed];
   KERNELS_UNROLL
-  for (int stage = 0; stage < borrowed; ++stage)
-    packs[stage] = platform::opaque(*thread_pack<Words>(stage * step_bytes));
+  for (int step = 0; step < borrowed; ++step)
+    packs[step] = platform::opaque(*thread_pack<Words>(step * step_bytes));
   __syncthreads();
   auto* table = static_cast<Partial*>(platform::dynamic_shared());
   iter.for_each_position([&](int j, int position) { table[swizzled(position)] = mine[j]; });
@@ -75,8 +75,7 @@ KERNELS_DEVICE Partial reduce_through_pipeline(const Iterator& iter, const Chann
       [&](int position, Partial& partial) { partial = table[swizzled(position)]; });
   __syncthreads();
   KERNELS_UNROLL
-  for (int stage = 0; stage < borrowed; ++stage)
-    *thread_pack<Words>(stage * step_bytes) = packs[stage];
+  for (int step = 0; step < borrowed; ++step) *thread_pack<Words>(step * step_bytes) = packs[step];
   return merged;
 }
 

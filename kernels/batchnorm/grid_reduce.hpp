@@ -6,15 +6,17 @@
 //
 //   one level     every block polls all rows of partials, and merges them for itself
 //   two levels    block k merges only the k-th chunk of channels, and publishes those totals;
-//                 then every block polls the totals
+//                 then every block polls the totals of its own channels
 //
 // Nothing promises that a split group's blocks are resident at the same time. So a thread polls
 // only `max_spins` times. Then its block falls back: it picks a straggler, and does that block's
 // work itself, in the same order and so with the same bits. No block can wait forever.
 //
-// The fallback is safe in place too. A block overwrites its input only after all partials are
-// published, and a fallback publishes by compare-and-swap, which never replaces a ready word. So
-// whatever it computes from overwritten input is dropped.
+// The fallback is safe in place too. A block overwrites its input only once it has its channels'
+// totals, and so after its own partial is published. A fallback publishes a partial by
+// compare-and-swap, which never replaces a ready word, so whatever it computes from overwritten
+// input is dropped. Totals take a plain store: they come from published partials alone, so every
+// block that writes them writes the same bits.
 #pragma once
 
 #include "kernels/batchnorm/channel_reduce.hpp"
@@ -52,12 +54,12 @@ class GridReduce {
   // An id numbers a block within its split group.
 
   KERNELS_DEVICE int id_of(const BlockIndex& block) const {
-    return (is_coalesced() ? block.tile * config_.splits.count.divisor() : 0) + block.split;
+    return (is_joined() ? block.tile * config_.splits.count.divisor() : 0) + block.split;
   }
 
   KERNELS_DEVICE BlockIndex block_at(int id) const {
     const auto [tile, split] = config_.splits.count.divide(id);
-    return {is_coalesced() ? tile : block_.tile, split};
+    return {is_joined() ? tile : block_.tile, split};
   }
 
   /// The thread's group while its block merges a chunk of the split group's channels.
@@ -73,7 +75,7 @@ class GridReduce {
   /// Publishes the partial of `folded_block`, which is this block except in the fallback.
   KERNELS_DEVICE void publish_partial(const BlockIndex& folded_block, const ChannelGroup& group,
                                       const Partial& partial) const {
-    publish(folded_block.split * config_.tiling.coalesced_samples + group.sample, group, partial,
+    publish(folded_block.split * config_.tiling.joined_samples + group.sample, group, partial,
             id_of(folded_block) != id_of(block_));
   }
 
@@ -90,10 +92,11 @@ class GridReduce {
           if (row == none) return;
 
           const Tiling& tiling = config_.tiling;
-          const int sample = row % tiling.coalesced_samples;
+          const int sample = row % tiling.joined_samples;
           const int tile =
-              tiling.tile_channels.divide(sample * partials_.channels + group.column).quotient;
-          propose_straggler(id_of({tile, row / tiling.coalesced_samples}));
+              tiling.tile_channels.divide(sample * partials_.channels + group.partials_column)
+                  .quotient;
+          propose_straggler(id_of({tile, row / tiling.joined_samples}));
         });
     return {total, pick_straggler()};
   }
@@ -103,26 +106,27 @@ class GridReduce {
     begin_straggler_vote();
     Partial total[1] = {};
     if (group.is_owner() && poll(group, partials_.rows, 0, partials_.rows + 1, total) != none) {
-      propose_straggler(group.column / partials_.chunk_channels);
+      propose_straggler(group.partials_column / partials_.chunk_channels);
     }
     return {total[0], pick_straggler()};
   }
 
  private:
   static constexpr int word_count = sizeof(Partial) / sizeof(not_ready);
+  static_assert(word_count <= 2, "poll() checks the first and the last word");
   static constexpr unsigned no_key = ~0U;
 
   struct Words {
     std::uint64_t at[word_count];
   };
 
-  KERNELS_DEVICE bool is_coalesced() const { return config_.tiling.coalesced_samples > 1; }
-  KERNELS_DEVICE int split_group() const { return is_coalesced() ? 0 : block_.tile; }
+  KERNELS_DEVICE bool is_joined() const { return config_.tiling.joined_samples > 1; }
+  KERNELS_DEVICE int split_group() const { return is_joined() ? 0 : block_.tile; }
 
   KERNELS_DEVICE std::uint64_t* row_at(int row, const ChannelGroup& group) const {
     return partials_.words +
            ((split_group() * (partials_.rows + 1) + row) * word_count * partials_.channels +
-            group.column);
+            group.partials_column);
   }
 
   KERNELS_DEVICE void publish(int row, const ChannelGroup& group, const Partial& partial,
@@ -158,21 +162,22 @@ class GridReduce {
           words[i].at[w] =
               platform::load_relaxed(start + (i * stride * word_count + w) * word_stride);
       }
-      int straggler = none;
+      int late_row = none;
       KERNELS_UNROLL
       for (int i = 0; i < Count; ++i) {
         loaded[i] = std::bit_cast<Partial>(words[i]);
         if (is_not_ready(words[i].at[0]) || is_not_ready(words[i].at[word_count - 1]))
-          straggler = first + i * stride;
+          late_row = first + i * stride;
       }
-      if (straggler == none || spins_left_ == 0) return straggler;
+      if (late_row == none || spins_left_ == 0) return late_row;
       --spins_left_;
     }
   }
 
-  // The next four functions pick one straggler for the whole block. Each thread proposes one, and
-  // the choice is an atomicMin over a hash of (straggler, this block), so that different blocks
-  // pick different ones. Once a block has fallen back, it no longer spins.
+  // The next four functions pick one straggler, which is a block or a chunk, for the whole block.
+  // Each thread proposes one, and the choice is an atomicMin over a hash of (straggler, this
+  // block), so that different blocks pick different ones. Once a block has fallen back, it no
+  // longer spins.
 
   static KERNELS_DEVICE unsigned* min_key() { return shared_array<unsigned, 1>(); }
 
@@ -219,10 +224,14 @@ KERNELS_DEVICE TileTotal<Partial> fold_tile(const LaunchConfig& config, const Bl
                                             const Fold& fold) {
   GridReduce<Partial> grid_reduce(config, block);
   const int id = grid_reduce.id_of(block);
-  const bool one_level =
-      config.partials.chunks.divisor() == 1 && config.tiling.coalesced_samples == 1;
+  const bool one_level = config.partials.chunks.divisor() == 1 && config.tiling.joined_samples == 1;
   // The block's remaining work: the id whose part it must fold, and then the chunk that it must
-  // merge. Without a straggler, the loop runs once.
+  // merge. Without a straggler, the loop runs once. For block 0 in two levels, with block 2 late:
+  //
+  //   to_fold  chunk
+  //   0        0        folds and publishes its own part; chunk 0 lacks block 2's partial
+  //   2        0        folds and publishes block 2's part; merges chunk 0; chunk 2 has no totals
+  //   none     2        merges chunk 2; now all its totals are ready
   int to_fold = id;
   int chunk = one_level ? 0 : (id < config.partials.chunks.divisor() ? id : none);
   bool cached = true;
@@ -241,17 +250,20 @@ KERNELS_DEVICE TileTotal<Partial> fold_tile(const LaunchConfig& config, const Bl
     }
     if (chunk != none) {
       const ChannelGroup merger = grid_reduce.group_in_chunk(chunk);
-      const auto [total, straggler] = grid_reduce.merge_partials(merger);
-      to_fold = straggler;
-      if (straggler != none) continue;
+      const auto [total, late_block] = grid_reduce.merge_partials(merger);
+      to_fold = late_block;
+      if (late_block != none) continue;
+      // With one chunk, `merger` is the same as the tile's own group, so the owners have the
+      // totals.
+
       if (one_level) return {total, true, cached};
       grid_reduce.publish_total(merger, total);
     }
-    const auto [total, straggler] =
+    const auto [total, late_chunk] =
         grid_reduce.read_totals(channel_group_in(config.tiling, block.tile));
-    if (straggler == none) return {total, true, cached};
+    if (late_chunk == none) return {total, true, cached};
     to_fold = none;
-    chunk = straggler;
+    chunk = late_chunk;
   }
 }
 

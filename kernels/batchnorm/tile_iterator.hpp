@@ -54,7 +54,8 @@ class TileIterator {
   using Element = T;
   static constexpr int width = pack_width(sizeof(T));
   static constexpr int channels = Channels;
-  /// The elements of one channel in a pack.
+  /// The elements of a pack that go to each accumulator. Either this or `channels` is 1, so the
+  /// i-th element of accumulator c is the pack's element c + i.
   static constexpr int elements_per_channel = width / Channels;
   static constexpr Specialization specialization = Which;
 

@@ -1,10 +1,10 @@
 // How a grid covers batchnorm's data tensors. The host fills these structs in. Start reading here.
 //
 // Kernels see the data in x's stride order and without gaps, as [samples, channels, plane]. With
-// channels last the plane is 1, and every pixel is a sample. A row is one sample. A tile is a range
-// of channels, and so a range of columns in every row. A block goes through its tile in steps, and
-// in each step a thread takes one pack of 16 bytes. The examples have blocks of 4 threads, and show
-// the thread that takes each pack.
+// channels last the plane is 1, and every pixel is a sample. A row is usually one sample. A tile is
+// a range of channels, and so a range of columns in every row. A block goes through its tile in
+// steps, and in each step a thread takes one pack of 16 bytes. The examples have blocks of 4
+// threads and packs of 8 elements, and show the thread that takes each pack.
 //
 // A tile of one channel, as in NCHW. Its packs are numbered row after row, and dealt out in that
 // order. A thread has one accumulator.
@@ -24,14 +24,28 @@
 //   pixel 3    [t2] [t3]                [t2] [t3]
 //
 // Where tiles are too few to fill the device, several blocks split each tile's steps (split-K). The
-// blocks whose partial statistics are merged are a split group; see grid_reduce.hpp.
+// blocks whose partial statistics are merged are a split group; see grid_reduce.hpp. With 3
+// interleaved splits:
+//
+//   step of the tile     0  1  2  3  4  5  6
+//   split                0  1  2  0  1  2  0
+//   step of that block   0  0  0  1  1  1  2
 //
 // Packs are counted from the tensor's start, so a tile's columns can begin or end inside one. Such
 // a tiling is unaligned: a thread loads the whole pack, and masks off what belongs to other tiles.
 //
-// Tiles that share sectors of memory are slow. Where an odd count of channels causes that, a row
-// can be several coalesced samples, whose channels are tiled as if they were different ones. A
-// channel then recurs in several tiles, so all blocks of the grid are one split group.
+// An odd count of channels would make most tilings unaligned, so a row can be several samples, in
+// one of two ways. With few channels, one tile has all of them, and its row is enough samples to
+// make whole packs. With 6 channels, a to f:
+//
+//   row 0      [a b c d e f a b] [c d e f a b c d] [e f a b c d e f]      4 samples
+//
+// With many channels, such a row is too long for one tile. Its joined samples are then cut into
+// tiles as if all their channels were different ones. A channel recurs in several tiles, so all
+// blocks of the grid are one split group:
+//
+//   row 0      |-------- sample 0 --------|-------- sample 1 --------|
+//              |-- tile 0 --|-- tile 1 --|-- tile 2 --|-- tile 3 --|--|
 #pragma once
 
 #include "kernels/common/indexer.hpp"
@@ -60,9 +74,9 @@ struct Tiling {
   /// A row is several samples in two cases, which exclude each other. In the first, a single tile
   /// has all channels, and this many samples make whole packs.
   int samples_per_tile_row = 1;
-  /// In the second, this many samples of `sample_channels` each are coalesced, and cut into tiles
+  /// In the second, this many samples of `sample_channels` each are joined, and cut into tiles
   /// together.
-  int coalesced_samples = 1;
+  int joined_samples = 1;
   SmallDivider sample_channels;
   int64_t rows = 0;
   int64_t row_length = 0;
@@ -80,10 +94,12 @@ struct Tiling {
   int first_whole_pack = 0;
   int whole_packs = 0;
   /// The threads that take packs. In a tile of several channels they cover `rows_per_step` whole
-  /// rows, and the block's other threads are idle.
+  /// rows, and the block's other threads are idle. That is 256 / `packs_per_row`, rounded down, and
+  /// in an unaligned tiling down again until each step starts at the same place in a pack.
   int active_threads = block_threads;
   int rows_per_step = 0;
-  /// The threads in a ChannelGroup, as a power of two.
+  /// The log2 of the threads in a ChannelGroup. In a folding kernel that is the greatest power of
+  /// two within 256 / `tile_channels`, and in an elementwise one it is 1.
   int group_size_log2 = 0;
 };
 
@@ -125,17 +141,19 @@ struct Pipeline {
 };
 
 /// The global memory where blocks publish their partials, as [split groups, rows + 1, words of a
-/// partial, channels]. A split group has a row for each split and coalesced sample, and a last row
-/// for the totals.
+/// partial, channels]. These rows are not the data's: a split group has one for each split and
+/// joined sample, and a last one for the totals.
 struct PartialsBuffer {
   std::uint64_t* words = nullptr;
   int rows = 1;
   /// The channels of one split group.
   int channels = 0;
   /// The merge divides the channels into this many chunks of `chunk_channels`. With one chunk and
-  /// no coalesced samples, every block merges all partials. Otherwise the merge has two levels.
+  /// no joined samples, every block merges all partials. Otherwise the merge has two levels.
   SmallDivider chunks;
   int chunk_channels = 0;
+  /// As in Tiling, for a block that merges one chunk. With one level the two must be equal, so that
+  /// a channel has the same owner in both merges.
   int group_size_log2 = 0;
   /// Whether the blocks wait for each other's partials. Otherwise the kernel ends once it has
   /// published them, and a second kernel merges.

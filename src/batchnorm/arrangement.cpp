@@ -85,7 +85,7 @@ ChannelTensorRef Arrangement::scratch() const {
 
 TensorRef in_rows(TensorRef data, const LaunchConfig& config, int element_bytes) {
   const Tiling& tiling = config.tiling;
-  if (tiling.samples_per_tile_row * tiling.coalesced_samples > 1) {
+  if (tiling.samples_per_tile_row * tiling.joined_samples > 1) {
     data.pitched &= data.pitch == tiling.channels * tiling.plane;
     data.pitch = tiling.row_length;
   }

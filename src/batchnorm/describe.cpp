@@ -41,16 +41,16 @@ std::string describe_cache(InputCache cache, const Pipeline& pipeline) {
 
 std::string describe_launch(const Schedule& schedule, const KernelLaunch& kernel) {
   const auto& [tiling, splits, pipeline, partials] = kernel.config;
-  const bool coalesced = tiling.coalesced_samples > 1;
+  const bool joined = tiling.joined_samples > 1;
   std::string words = text(name_of(kernel.pass), " (", name_of(kernel.specialization),
                            "; channels per tile: ", tiling.tile_channels.divisor());
-  if (coalesced) words += text(" of ", tiling.coalesced_samples, " coalesced samples");
+  if (joined) words += text(" of ", tiling.joined_samples, " joined samples");
   words += text("; grid ", tiling.tiles.divisor(), " x ", splits.count.divisor(),
                 "; steps: ", splits.max_steps());
   if (folds(kernel.pass))
     words += describe_cache(cache_of(schedule, kernel, kernel.specialization), pipeline);
   if (!partials.single_pass) return words + (merges_apart(kernel) ? "), merge" : ")");
-  const bool two_levels = coalesced || partials.chunks.divisor() > 1;
+  const bool two_levels = joined || partials.chunks.divisor() > 1;
   return text("clear, ", words, "; blocks wait", two_levels ? ", and merge in two levels)" : ")");
 }
 

@@ -25,11 +25,11 @@ Splits splits_of(const Tiling& tiling, int64_t split_count, int element_bytes) {
 }
 
 int tiles_per_split_group(const Tiling& tiling) {
-  return tiling.coalesced_samples > 1 ? tiling.tiles.divisor() : 1;
+  return tiling.joined_samples > 1 ? tiling.tiles.divisor() : 1;
 }
 
 int channels_per_split_group(const Tiling& tiling) {
-  return (tiling.coalesced_samples > 1 ? tiling.sample_channels : tiling.tile_channels).divisor();
+  return (tiling.joined_samples > 1 ? tiling.sample_channels : tiling.tile_channels).divisor();
 }
 
 /// The bytes of one row of partials, over all split groups.
@@ -43,15 +43,15 @@ int64_t affordable_splits(const Problem& problem, const Tiling& tiling,
                           std::size_t workspace_limit) {
   const auto rows =
       static_cast<int64_t>(workspace_limit / partials_row_bytes(problem.pass, tiling));
-  return std::clamp<int64_t>((rows - 1) / tiling.coalesced_samples, 1,
+  return std::clamp<int64_t>((rows - 1) / tiling.joined_samples, 1,
                              max_splits / tiles_per_split_group(tiling));
 }
 
 PartialsBuffer partials_of(const Tiling& tiling, int split_count, const Tuning& tuning) {
   const int channels = channels_per_split_group(tiling);
-  const int rows = split_count * tiling.coalesced_samples;
+  const int rows = split_count * tiling.joined_samples;
   int chunk = channels;
-  if (tiling.coalesced_samples > 1 || rows * channels > tuning.max_one_level_partials) {
+  if (tiling.joined_samples > 1 || rows * channels > tuning.max_one_level_partials) {
     const auto fitting = static_cast<unsigned>(tuning.chunk_partials / rows);
     chunk = std::max(static_cast<int>(std::bit_floor(fitting)),
                      ceil_div(channels, split_count * tiles_per_split_group(tiling)));
@@ -64,13 +64,13 @@ PartialsBuffer partials_of(const Tiling& tiling, int split_count, const Tuning& 
 }
 
 Overheads folding_overheads(const Problem& problem, std::size_t workspace_limit) {
-  // With coalesced samples even unsplit tiles need partials: a row for each sample, and one more.
-  const int max_rows = max_coalesced_samples(problem.data.element_bytes()) + 1;
+  // With joined samples even unsplit tiles need partials: a row for each sample, and one more.
+  const int max_rows = max_joined_samples(problem.data.element_bytes()) + 1;
   const std::size_t fitting_channels = workspace_limit / partial_bytes(problem.pass) / max_rows;
   return {.tuning = problem.tuning,
           .compute_units = problem.device.compute_units,
-          .may_coalesce = problem.gapless &&
-                          static_cast<std::size_t>(problem.data.channels()) <= fitting_channels,
+          .may_join = problem.gapless &&
+                      static_cast<std::size_t>(problem.data.channels()) <= fitting_channels,
           .partial_bytes = partial_bytes(problem.pass)};
 }
 
@@ -101,7 +101,7 @@ int64_t single_pass_splits(const Problem& problem, const Tiling& tiling,
   int64_t rounds = ceil_div(count, std::max<int64_t>(resident / keeping, 1));
   if (count <= resident) {
     const bool nearly_cached = ceil_div(steps, resident / count) <= budget.one_round_steps();
-    if (nearly_cached || tiling.coalesced_samples > 1 ||
+    if (nearly_cached || tiling.joined_samples > 1 ||
         shares_many_sectors(tiling, problem.data.element_bytes(), problem.tuning))
       rounds = 1;
   }
@@ -113,7 +113,7 @@ bool suits_unsplit_tiles(const Problem& problem, const Tiling& tiling, int unspl
   const int64_t steps = steps_of(tiling);
   const int64_t count = tiling.tiles.divisor();
   const int units = problem.device.compute_units;
-  if (tiling.coalesced_samples > 1 || steps > unsplit_steps) return false;
+  if (tiling.joined_samples > 1 || steps > unsplit_steps) return false;
   return steps <= problem.tuning.short_tile_steps ||
          count * 100 >= ceil_div(count, units) * units * problem.tuning.unsplit_fill_percent;
 }
@@ -132,7 +132,7 @@ int elementwise_steps(const Problem& problem, const Tiling& tiling) {
 LaunchConfig elementwise_config(const Problem& problem) {
   Tiling tiling = best_tiling(problem.data, {.tuning = problem.tuning,
                                              .compute_units = problem.device.compute_units,
-                                             .may_coalesce = problem.gapless});
+                                             .may_join = problem.gapless});
   // With nothing to merge, the channels' owners are the first threads, and the other wavefronts
   // skip their work.
   tiling.group_size_log2 = 0;
@@ -149,14 +149,13 @@ LaunchConfig two_pass_config(const Problem& problem, std::size_t workspace_limit
   const SplitHints hints{budget.blocks(), has_several_channels(tiling)
                                               ? problem.tuning.two_pass_several_fragments
                                               : problem.tuning.two_pass_fragments};
-  const std::size_t split_bytes =
-      partials_row_bytes(problem.pass, tiling) * tiling.coalesced_samples;
+  const std::size_t split_bytes = partials_row_bytes(problem.pass, tiling) * tiling.joined_samples;
   const int split_count =
       splits_for(tiling.tiles.divisor(), ceil_div(steps_of(tiling), loads_per_thread), split_bytes,
                  split_bytes * affordable_splits(problem, tiling, workspace_limit), hints,
                  problem.device, problem.tuning);
   return folding_config(problem, tiling, budget, split_count,
-                        split_count * tiling.coalesced_samples == 1 && problem.applies);
+                        split_count * tiling.joined_samples == 1 && problem.applies);
 }
 
 LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t workspace_limit,
@@ -200,7 +199,7 @@ std::optional<LaunchConfig> single_pass_registers_config(const Problem& problem)
   const std::optional<Tiling> tiling =
       unsplit_tiling(problem.data, {.tuning = problem.tuning,
                                     .compute_units = problem.device.compute_units,
-                                    .may_coalesce = false,
+                                    .may_join = false,
                                     .partial_bytes = partial_bytes(problem.pass),
                                     .unsplit_steps = max_steps});
   if (!tiling || steps_of(*tiling) * problem.inputs < problem.tuning.min_register_cached_packs)

@@ -22,7 +22,7 @@ struct Problem {
   bool applies;
   /// Whether a fast path will do.
   bool fast_path;
-  /// Whether no tensor has gaps between its samples, which would rule out coalescing them.
+  /// Whether no tensor has gaps between its samples, which would rule out joining them.
   bool gapless;
 };
 

@@ -22,7 +22,7 @@ double percent(int n) { return n / 100.0; }
 /// A candidate size of tile, before its dividers are worked out.
 struct TileShape {
   int channels;
-  int coalesced_samples;
+  int joined_samples;
   int samples_per_tile_row = 1;
   /// The bytes that the start and the length of a tile's rows are all multiples of.
   int alignment = 0;
@@ -30,16 +30,16 @@ struct TileShape {
   /// This is 0 where a block has too few threads for the tile.
   int rows_per_step = 0;
 
-  int row_samples() const { return coalesced_samples * samples_per_tile_row; }
+  int row_samples() const { return joined_samples * samples_per_tile_row; }
 };
 
-TileShape tile_shape(const Arrangement& data, int channels, int coalesced_samples = 1) {
-  const int64_t row = data.channels() * data.plane() * data.element_bytes() * coalesced_samples;
+TileShape tile_shape(const Arrangement& data, int channels, int joined_samples = 1) {
+  const int64_t row = data.channels() * data.plane() * data.element_bytes() * joined_samples;
   const int64_t run = channels * data.plane() * data.element_bytes();
   // After this many rows, packs begin at the same elements again.
   int period = pack_bytes / alignment_of(row, pack_bytes);
 
-  TileShape shape{channels, coalesced_samples};
+  TileShape shape{channels, joined_samples};
   if (run == row && data.samples() >= period && run <= step_bytes / period)
     std::swap(shape.samples_per_tile_row, period);
   shape.alignment = alignment_of((run | row) * shape.samples_per_tile_row, best_alignment);
@@ -66,7 +66,7 @@ double waste_of(const Arrangement& data, const TileShape& shape, const Overheads
   const double rows = std::ceil(samples / shape.row_samples());
   const double steps = std::ceil(shape.channels == 1 ? rows * real(shape.packs) / block_threads
                                                      : rows / shape.rows_per_step);
-  const double tiles = std::ceil(real(data.channels() * shape.coalesced_samples) / shape.channels);
+  const double tiles = std::ceil(real(data.channels() * shape.joined_samples) / shape.channels);
   const double plane_bytes = real(data.plane() * data.element_bytes());
   const double full_steps = samples * real(data.channels()) * plane_bytes / step_bytes;
   const double units = overheads.compute_units;
@@ -91,8 +91,8 @@ double waste_of(const Arrangement& data, const TileShape& shape, const Overheads
   const double idle_units = tiles < units ? 1 - tiles * std::floor(units / tiles) / units : 0;
   const double split_cost =
       one_step * tuning.split_steps + idle_units * percent(tuning.idle_unit_percent);
-  // With coalesced samples all tiles are one split group, and must be resident at once.
-  if (shape.coalesced_samples > 1)
+  // With joined samples all tiles are one split group, and must be resident at once.
+  if (shape.joined_samples > 1)
     return tiles > units ? HUGE_VAL : waste + split_cost + one_step * tuning.split_steps;
   return waste +
          (steps <= overheads.unsplit_steps ? std::min(split_cost, unsplit_cost) : split_cost);
@@ -113,16 +113,16 @@ TileShape best_shape(const Arrangement& data, const Overheads& overheads, Splitt
       at_most(std::min(step_bytes / bytes / data.plane(), data.channels()), max_tile_channels);
   for (int channels = 2; channels <= most; ++channels) consider(tile_shape(data, channels));
 
-  if (!overheads.may_coalesce || data.plane() > 1 ||
-      data.channels() > overheads.tuning.max_coalesced_channels)
+  if (!overheads.may_join || data.plane() > 1 ||
+      data.channels() > overheads.tuning.max_joined_channels)
     return best;
   const int alignment = alignment_of(data.channels() * bytes, best_alignment);
   const int max_useful = at_most(data.samples(), best_alignment / alignment);
-  for (int coalesced_samples = std::max(pack_bytes / alignment, 2); coalesced_samples <= max_useful;
-       coalesced_samples *= 2) {
+  for (int joined_samples = std::max(pack_bytes / alignment, 2); joined_samples <= max_useful;
+       joined_samples *= 2) {
     for (int channels = best_alignment; channels <= max_tile_channels;
          channels += best_alignment / 2) {
-      consider(tile_shape(data, channels, coalesced_samples));
+      consider(tile_shape(data, channels, joined_samples));
     }
   }
   return best;
@@ -141,14 +141,14 @@ Tiling tiling_of(const Arrangement& data, const TileShape& shape) {
           .channels = data.channels(),
           .plane = data.plane(),
           .samples_per_tile_row = shape.samples_per_tile_row,
-          .coalesced_samples = shape.coalesced_samples,
+          .joined_samples = shape.joined_samples,
           .sample_channels =
-              SmallDivider(shape.coalesced_samples > 1 ? static_cast<int>(data.channels()) : 1),
+              SmallDivider(shape.joined_samples > 1 ? static_cast<int>(data.channels()) : 1),
           .rows = rows,
           .row_length = sample * shape.row_samples(),
           .tile_columns = data.plane() * shape.channels * shape.samples_per_tile_row,
           .tiles = SmallDivider(
-              launchable(ceil_div(data.channels() * shape.coalesced_samples, shape.channels))),
+              launchable(ceil_div(data.channels() * shape.joined_samples, shape.channels))),
           .tile_channels = SmallDivider(shape.channels),
           .short_plane = SmallDivider(several ? static_cast<int>(data.plane()) : 1),
           .packs_per_row = SmallDivider(packs),
@@ -174,7 +174,7 @@ std::optional<Tiling> unsplit_tiling(const Arrangement& data, const Overheads& o
   return tiling_of(data, shape);
 }
 
-int max_coalesced_samples(int element_bytes) { return best_alignment / element_bytes; }
+int max_joined_samples(int element_bytes) { return best_alignment / element_bytes; }
 
 int64_t steps_of(const Tiling& tiling) {
   return ceil_div(tiling.rows * tiling.packs_per_row.divisor(), tiling.active_threads);

@@ -12,7 +12,7 @@ namespace kernels::detail::batchnorm {
 struct Overheads {
   const Tuning& tuning;
   int compute_units;
-  bool may_coalesce;
+  bool may_join;
   /// The size of a channel's partial, in a kernel that folds.
   int partial_bytes = 0;
   /// In a single-pass kernel: the most steps that a tile can have and stay unsplit.
@@ -28,7 +28,7 @@ Tiling best_tiling(const Arrangement& data, const Overheads& overheads);
 /// There is none where two passes would be quicker.
 std::optional<Tiling> unsplit_tiling(const Arrangement& data, const Overheads& overheads);
 
-int max_coalesced_samples(int element_bytes);
+int max_joined_samples(int element_bytes);
 
 /// The steps in one tile.
 int64_t steps_of(const Tiling& tiling);

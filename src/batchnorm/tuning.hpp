@@ -31,9 +31,9 @@ struct Tuning : SplitTuning {
   int unaligned_edge_bytes = 160;
   /// From this length of a tile's row on, the sectors that tiles share are too few to matter.
   int long_row_bytes = 2048;
-  /// Past this many channels, coalescing samples would make more tiles than there are compute
+  /// Past this many channels, joining samples would make more tiles than there are compute
   /// units.
-  int max_coalesced_channels = 16384;
+  int max_joined_channels = 16384;
   int tile_setup_steps = 2;
   /// Idle threads and idle compute units take no bandwidth, so they cost only this much of their
   /// time.
@@ -119,7 +119,7 @@ struct Tuning : SplitTuning {
         KERNELS_KNOB(*this, pack_edge_bytes, 0, 1024),
         KERNELS_KNOB(*this, unaligned_edge_bytes, 0, 1024),
         KERNELS_KNOB(*this, long_row_bytes, 0, 1 << 20),
-        KERNELS_KNOB(*this, max_coalesced_channels, 0, 16384),
+        KERNELS_KNOB(*this, max_joined_channels, 0, 16384),
         KERNELS_KNOB(*this, tile_setup_steps, 0, 64),
         KERNELS_KNOB(*this, idle_thread_percent, 0, 100),
         KERNELS_KNOB(*this, idle_unit_percent, 0, 100),

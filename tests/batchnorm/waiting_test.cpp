@@ -21,7 +21,7 @@ const char* const always_split =
     "unsplit_cached_percent=0,short_tile_steps=1,min_register_cached_packs=64,"
     "fast_several_blocks=2,max_input_per_cached=1024";
 
-/// Coalesced samples make many tiles, which wait only on a device that holds them all at once.
+/// Joined samples make many tiles, which wait only on a device that holds them all at once.
 bool is_large_device() {
   return platform::facts_of(platform::current_device()).compute_units >= 48;
 }
@@ -39,7 +39,7 @@ struct Case {
   }
 };
 
-/// One tile for all channels, a tile for each, coalesced samples, and unaligned tiles.
+/// One tile for all channels, a tile for each, joined samples, and unaligned tiles.
 void for_each_case(const std::function<void(const Case&)>& visit) {
   const BatchnormTuning tuning(tools::emulated ? always_split : "");
   const int64_t batch = tools::emulated ? 4 : 64;

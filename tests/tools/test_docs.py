@@ -22,7 +22,9 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("name", ["api", "batchnorm", "c-api", "documents", "quantization", "reduction"])
+@pytest.mark.parametrize(
+    "name", ["api", "batchnorm", "c-api", "documents", "quantization", "reduction"]
+)
 def test_a_page_opens_with_an_example(name):
     opening = (ROOT / f"docs/{name}.md").read_text().partition("\n## ")[0]
     assert re.search(r"^```(cpp|c)$", opening, flags=re.M)

@@ -31,7 +31,9 @@ def test_it_has_versions_results_and_ratios(tmp_path):
     assert re.search(r"\| Compiler \| .*\d+\.\d+", text)
     assert "| Workload | Input | Microseconds | Copy ratio | waiting |" in text
     assert re.search(r"\| bn_training_s2_nchw_bf16 \| bf16 [\dx]+( \| [\d.*]+){3} \|", text)
-    assert re.search(r"### Quantization\n\n.*\n.*\n\| mxfp8_decode \| bf16 [\dx]+( \| [\d.]+){2} \|", text)
+    assert re.search(
+        r"### Quantization\n\n.*\n.*\n\| mxfp8_decode \| bf16 [\dx]+( \| [\d.]+){2} \|", text
+    )
     assert "| reduce_sweep | 2 of 2 |" in text
 
 

@@ -100,7 +100,9 @@ def short_name(signature: str) -> str:
         lambda found: f"e{found[1]}m{found[2]}" + ("_fnuz" if found[3] == "3" else ""),
         name,
     )
-    name = re.sub(r"\((Specialization|InputCache)\)(\d)", lambda found: ENUMS[found[1]][int(found[2])], name)
+    name = re.sub(
+        r"\((Specialization|InputCache)\)(\d)", lambda found: ENUMS[found[1]][int(found[2])], name
+    )
     depth = 0
     for end, letter in enumerate(name):
         depth += (letter == "<") - (letter == ">")

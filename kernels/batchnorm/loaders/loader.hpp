@@ -6,9 +6,12 @@
 //
 // Both call `prepare()` once, and then `visit(fragment)` for each fragment, which has:
 //
-//   first, end                its range of steps, for this thread
-//   for_each_step(visit)      calls `visit(step)` for each of those
-//   read(input, step)         the thread's pack of an input, as floats
+//   for_each_step(visit)      calls `visit(step)` for each of the thread's steps; call it only once
+//   read(input, step)         the thread's pack of an input, as floats, for the step being visited,
+//                             or before that for the first step
+//   first, end                the range of those steps
+//
+// SingleFragmentLoader is for kernels that only apply, and has neither fold() nor the range.
 #pragma once
 
 #include "kernels/batchnorm/loaders/direct.hpp"

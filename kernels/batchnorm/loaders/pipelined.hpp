@@ -1,6 +1,7 @@
-// The loader for GPUs with asynchronous copies: a multistage cp.async pipeline through a circular
-// buffer in shared memory. A thread reads only the packs that it copied itself, so the pipeline
-// needs no barrier.
+// A multistage cp.async pipeline through a circular buffer in shared memory. GPUs with asynchronous
+// copies use it in all but the elementwise fast paths. Others use it only as the input cache of a
+// single pass, with copies through registers. A thread reads only the packs that it copied itself,
+// so the pipeline needs no barrier.
 //
 // The buffer is also the input cache. After fold(), it still holds the last fragments. apply()
 // starts with those and goes backwards, and loads the others again, newest first, from the L2 cache

@@ -12,8 +12,8 @@ namespace {
 template <class Partial>
 __global__ void __launch_bounds__(block_threads)
     merge_partials(KERNELS_PARAMETER Args args, platform::Grid grid) {
-  const auto [tile, chunk] = args.config.partials.chunks.divide(grid.block());
-  GridReduce<Partial> grid_reduce(args.config, {tile, 0});
+  const auto [split_group, chunk] = args.config.partials.chunks.divide(grid.block());
+  GridReduce<Partial> grid_reduce(args.config, {split_group, 0});
   const ChannelGroup group = grid_reduce.group_in_chunk(chunk);
   const Channel<Specialization::generic_strided> channel(args.params, group.index);
   platform::grid_dependency_wait();
