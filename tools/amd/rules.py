@@ -38,7 +38,7 @@ def wide_access(kernel: Kernel) -> str | None:
 
 
 def least_waves(kernel: Kernel) -> int:
-    """Only kernels that cache their input, and the ones that `min_blocks_of` excepts, may have fewer."""
+    """Only kernels that cache their input, or that `min_blocks_of` excepts, may have fewer."""
     if kernel.family.endswith("_in_registers"):
         return 1
     if kernel.name.endswith("shared>"):
