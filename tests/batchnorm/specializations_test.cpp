@@ -55,5 +55,24 @@ TEST(BatchnormSpecializations, EveryFastPath) {
   }
 }
 
+TEST(BatchnormSpecializations, EveryPassElementByElement) {
+  for (const DataType type : {f16, bf16, f32}) {
+    // Tiles of one channel, and of several.
+    for (const Dims& dims : {Dims{2, 2, 3000}, Dims{100, 32, 1}}) {
+      Dims strides = TensorDescriptor(type, dims).strides();
+      for (int64_t& stride : strides) stride *= 2;
+      const TensorDescriptor x(type, dims, strides);
+      BatchnormBackwardDescriptor given_sums = backward_of(x);
+      given_sums.dscale = given_sums.dbias = std::nullopt;
+      given_sums.sums = wanted;
+      for (const Problem& problem :
+           std::vector<Problem>{inference_of(x), training_of(x), backward_of(x), given_sums}) {
+        EXPECT_TRUE(scheduled_as(problem, "generic_strided"));
+        run_checked(problem, tools::random_inputs(problem));
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace kernels::tests

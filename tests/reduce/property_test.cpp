@@ -117,6 +117,29 @@ TEST(ReductionProperty, FewOutputsOfManyElements) {
   EXPECT_GT(periodic, 30);
 }
 
+// Random draws can miss a pair of a type and a fold among the few problems that take periodic
+// tiles.
+TEST(ReductionProperty, EveryTypeAndFoldInPeriodicTiles) {
+  for (const DataType type : {f16, bf16, f32, f64, i8, i32}) {
+    for (const DataType compute_type : {f32, f64}) {
+      for (const auto& [mode, has_indices] : {std::pair{Mode::add, false},
+                                              {Mode::norm2, false},
+                                              {Mode::mul, false},
+                                              {Mode::max, false},
+                                              {Mode::max, true}}) {
+        ReductionDescriptor d{.mode = mode,
+                              .x = {type, {20'000, 3}},
+                              .y = TensorDescriptor(compute_type),
+                              .axes = {0}};
+        if (has_indices) d.indices = wanted;
+        const Problem problem(d);
+        EXPECT_TRUE(scheduled_as(problem, "periodic tiles"));
+        run_checked(problem, tools::random_inputs(problem));
+      }
+    }
+  }
+}
+
 // Every reduce size that has a loop of its own, and those around the limit of small tiles.
 TEST(ReductionProperty, ManyOutputsOfFewElements) {
   int small = 0;
