@@ -24,10 +24,14 @@ TEST(BatchnormSpecializations, EveryFastPath) {
     const int64_t step = 4096 * 8 / bits_of(type);
     // Tiles of one channel and of several, aligned and unaligned.
     for (const auto& [channels, plane] : {std::pair{1, 1024}, {1, 1001}, {256, 1}, {10, 49}}) {
-      // A tile that fits the registers for each compute unit, and then one that is split.
+      // A tile that fits the registers for each compute unit, and then a longer one. That is split,
+      // unless narrower tiles of it fit the registers, which the last tuning rules out.
       const int64_t samples = 20 * step / (channels * plane);
-      for (const Dims& dims :
-           {Dims{samples, units * channels, plane}, Dims{5 * samples, channels, plane}}) {
+      const Dims tall = {5 * samples, channels, plane};
+      for (const auto& [dims, settings] : {std::pair{Dims{samples, units * channels, plane}, ""},
+                                           {tall, ""},
+                                           {tall, "second_pass_percent=0"}}) {
+        const BatchnormTuning tuning(settings);
         for (const Activation& activation : {relu, swish}) {
           const TensorDescriptor x(type, dims);
           std::vector<Problem> problems = {inference_of(x, activation)};
