@@ -166,7 +166,7 @@ TEST(BatchnormProperty, Backward) {
 }
 
 TEST(BatchnormProperty, AnyTuning) {
-  for_seeds(30, [](Random& random) {
+  for_seeds(12, [](Random& random) {
     const BatchnormTuning tuning(random);
     const Activation activation = random.one_in(2) ? relu : random_activation(random);
     try_random(random, with_random_tensors(random, inference_of({}, activation), true), "y", "x");

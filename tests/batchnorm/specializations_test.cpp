@@ -7,6 +7,8 @@
 namespace kernels::tests {
 namespace {
 
+const char* const prefer_registers = "min_register_cached_packs=1,second_pass_percent=400";
+
 /// The schedule without its sizes, except for those that are 1.
 std::string kernels_of(const Problem& problem) {
   static const std::regex size("[0-9]{2,}|[2-9]");
@@ -24,13 +26,11 @@ TEST(BatchnormSpecializations, EveryFastPath) {
     const int64_t step = 4096 * 8 / bits_of(type);
     // Tiles of one channel and of several, aligned and unaligned.
     for (const auto& [channels, plane] : {std::pair{1, 1024}, {1, 1001}, {256, 1}, {10, 49}}) {
-      // A tile that fits the registers for each compute unit, and then a longer one. That is split,
-      // unless narrower tiles of it fit the registers, which the last tuning rules out.
-      const int64_t samples = 20 * step / (channels * plane);
-      const Dims tall = {5 * samples, channels, plane};
-      for (const auto& [dims, settings] : {std::pair{Dims{samples, units * channels, plane}, ""},
-                                           {tall, ""},
-                                           {tall, "second_pass_percent=0"}}) {
+      // A tile in registers for each compute unit, and then one tile that is split.
+      const int64_t samples = 10 * step / (channels * plane);
+      for (const auto& [dims, settings] :
+           {std::pair{Dims{samples, units * channels, plane}, prefer_registers},
+            {Dims{2 * samples, channels, plane}, always_split}}) {
         const BatchnormTuning tuning(settings);
         for (const Activation& activation : {relu, swish}) {
           const TensorDescriptor x(type, dims);

@@ -16,11 +16,6 @@ using tools::DeviceTensors;
 using tools::OwnStream;
 using BatchnormWaitingGpu = Gpu;
 
-/// Small problems would otherwise get a block for each tile, and never wait.
-const char* const always_split =
-    "unsplit_cached_percent=0,short_tile_steps=1,min_register_cached_packs=64,"
-    "fast_several_blocks=2,max_input_per_cached=1024";
-
 /// Joined samples make many tiles, which wait only on a device that holds them all at once.
 bool is_large_device() {
   return platform::facts_of(platform::current_device()).compute_units >= 48;

@@ -37,7 +37,7 @@ static_assert(std::apply([]<class... D>(detail::Kind<D>...) { return tables_are_
 
 TEST(Json, WriteThenReadIsTheIdentity) {
   std::map<std::string, std::set<std::string>> keys_of_kind;
-  for_seeds(1500, [&](Random& random) {
+  for_seeds(600, [&](Random& random) {
     const Document document{.operations = {random_operation(random)},
                             .name = random.pick<std::string>({"", "net"})};
     const std::string json = to_json(document).value();

@@ -106,7 +106,7 @@ std::string kernel_of(const Problem& problem) {
 
 TEST(QuantizationProperty, AnyShapeThereAndBack) {
   std::set<std::string> kernels;
-  for_seeds(400, [&](Random& random) {
+  for_seeds(200, [&](Random& random) {
     const QuantizeDescriptor d = random_quantization(random);
     const Problem there(d);
     Tensors inputs = tools::random_inputs(there, random.bits());

@@ -21,7 +21,10 @@ endfunction()
 function(register_on_device target sources part device seed)
   list(TRANSFORM ARGN PREPEND KERNELS_HOST_ OUTPUT_VARIABLE environment)
   list(APPEND environment KERNELS_TEST_SEED=${seed})
-  if(device MATCHES "^small_")
+  # The sanitizers take one small device, and both only for batchnorm, whose kernels differ on them.
+  if(KERNELS_SANITIZE AND device STREQUAL small_nvidia AND NOT part STREQUAL batchnorm)
+    return()
+  elseif(device MATCHES "^small_")
     register_tests(${target} "${sources}" .${device} "${part};${device}"
       "${environment};KERNELS_HOST_LAUNCH_LOG=${launch_log}"
       FIXTURES_REQUIRED empty_launch_log FIXTURES_SETUP full_launch_log)

@@ -8,6 +8,12 @@ namespace kernels::tests {
 
 using BatchnormTuning = ScopedTuning<detail::batchnorm::Tuning>;
 
+/// A tuning under which small problems are split, and their blocks wait if they may.
+inline const char* const always_split =
+    "unsplit_cached_percent=0,short_tile_steps=1,max_unsplit_steps=1,max_unsplit_steps_when_busy=1,"
+    "second_pass_percent=0,min_register_cached_packs=64,fast_several_blocks=2,"
+    "max_input_per_cached=1024";
+
 inline constexpr Activation relu{.mode = ActivationMode::relu};
 inline constexpr Activation swish{.mode = ActivationMode::swish};
 inline const TensorDescriptor one_channel(f32, {1});

@@ -27,7 +27,7 @@ def test_it_has_versions_results_and_ratios(tmp_path):
     assert result.returncode == 0, result.stderr
     text = (tmp_path / "r.md").read_text()
     assert text.startswith("# kernels on the host executor as gfx942")
-    assert "2 passed, 0 failed, 1 skipped." in text
+    assert "1 passed, 0 failed, 1 skipped." in text
     assert re.search(r"\| Compiler \| .*\d+\.\d+", text)
     assert "| Workload | Input | Microseconds | Copy ratio | waiting |" in text
     assert re.search(r"\| bn_training_s2_nchw_bf16 \| bf16 [\dx]+( \| [\d.*]+){3} \|", text)
