@@ -30,7 +30,7 @@ TEST(BatchnormSpecializations, EveryFastPath) {
       const int64_t samples = 10 * step / (channels * plane);
       for (const auto& [dims, settings] :
            {std::pair{Dims{samples, units * channels, plane}, prefer_registers},
-            {Dims{2 * samples, channels, plane}, always_split}}) {
+            {Dims{2 * samples + 1, channels, plane}, always_split}}) {
         const BatchnormTuning tuning(settings);
         for (const Activation& activation : {relu, swish}) {
           const TensorDescriptor x(type, dims);
