@@ -18,6 +18,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 CLANG = "clang++-22"
 CLANG_TIDY = "clang-tidy-22"
+# The cache that holds them is named `kernels`, so .clang-tidy would take them for ours.
+ROCM_HEADERS = "/rocm[^/]*/include/"
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,9 @@ def passes(unit: Unit, checks: str, cache: Path) -> bool:
     if source and stamp.exists():
         return True
 
+    command = [*tidy, f"--exclude-header-filter={ROCM_HEADERS}", "--", *unit.flags]
     result = subprocess.run(
-        [*tidy, "--", *unit.flags], cwd=unit.directory, capture_output=True, text=True, check=False
+        command, cwd=unit.directory, capture_output=True, text=True, check=False
     )
     if result.returncode == 0:
         stamp.touch()
