@@ -79,8 +79,8 @@ KERNELS_DEVICE Partial reduce_through_pipeline(const Iterator& iter, const Chann
   return merged;
 }
 
-/// The same for a kernel without a pipeline. A whole table would lower its occupancy, so a smaller
-/// one takes the positions in rounds.
+/// Merges each channel's partials in a kernel without a pipeline. A whole table would lower its
+/// occupancy, so a smaller one takes the positions in rounds.
 template <class Iterator, class Partial>
 KERNELS_DEVICE Partial reduce_in_rounds(const Iterator& iter, const ChannelGroup& group,
                                         int table_bytes,

@@ -53,7 +53,8 @@ struct Tuning : SplitTuning {
 
   /// A further round of blocks pays only while each block keeps this many fragments.
   int two_pass_fragments = 4;
-  /// The same in tiles of several channels, where a block can leave 256 partials.
+  /// Replaces `two_pass_fragments` in tiles of several channels, where a block can leave 256
+  /// partials.
   int two_pass_several_fragments = 32;
 
   // A single pass through shared memory.
@@ -76,8 +77,8 @@ struct Tuning : SplitTuning {
   int max_input_per_cached = 12;
   /// The resident blocks per compute unit. Two cover each other's waits.
   int single_pass_blocks = 2;
-  /// The same for a fast path on tiles of several channels, where one long merge is better than
-  /// two.
+  /// The resident blocks per compute unit for a fast path on tiles of several channels, where one
+  /// long merge is better than two.
   int fast_several_blocks = 1;
   /// The fragments to fetch ahead with one input. With more inputs, one fragment is as many bytes.
   int one_input_prefetch_distance = 2;

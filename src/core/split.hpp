@@ -17,7 +17,8 @@ struct SplitTuning {
   /// A tile of up to this many steps is not split: a second kernel takes as long, about 2
   /// microseconds.
   int max_unsplit_steps = 4;
-  /// The same limit where every compute unit has a block already, and further blocks gain less.
+  /// Replaces `max_unsplit_steps` where every compute unit has a block already, and further blocks
+  /// gain less.
   int max_unsplit_steps_when_busy = 8;
   /// Partials are written and read again, so they stay small beside the input and within any cache.
   int max_partial_bytes = (4 << 20) - 64;

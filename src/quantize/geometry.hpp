@@ -15,7 +15,7 @@ namespace kernels::detail::quantize {
 /// A block that spans its whole dim gets a length that is a power of two, as the fast kernels need.
 std::vector<QuantizedTensor> quantized_tensors_of(std::span<const BlockScaled> problems);
 
-/// The same for the values alone.
+/// The geometry of a tensor of values that has no scales.
 Geometry geometry_of(const TensorDescriptor& values);
 
 /// Moves a dim to `position`, and keeps the others in their order.

@@ -51,14 +51,15 @@ struct Tuning : SplitTuning {
   /// The width of a block of columns. Narrower ones crowd the memory channels, and wider ones leave
   /// more partials.
   int column_block_width = 32;
-  /// The same for sequences. Samples differ in length, and narrow blocks even that out.
+  /// The width of a block of columns in sequences. Samples differ in length, and narrow blocks even
+  /// that out.
   int sequence_block_width = 16;
 
   // The choice of a traversal.
 
   /// A segment of this length is worth a whole wavefront, and pays for computing its offset.
   int long_segment_bytes = 2048;
-  /// The same length where indices keep three or more reduced axes apart.
+  /// Replaces `long_segment_bytes` where indices keep three or more reduced axes apart.
   int scattered_segment_bytes = 16384;
   /// From this length of the fastest axis on, rows with peeled elements and gathered columns beat
   /// tiles.
