@@ -16,10 +16,9 @@ import torch
 from torch import Tensor
 from torch_workloads import WORKLOADS, Function, Workload
 
-from libkernels import _native
+from libkernels.torch._library import DEVICE_TYPE as DEVICE
+from libkernels.torch._library import ON_GPU
 
-ON_GPU = _native.platform != "host"
-DEVICE = "cuda" if ON_GPU else "cpu"
 # The peers round their partial results otherwise, which 16-bit outputs show in their last place.
 MOST_ERROR = 2**-7
 # A peer's quotient can be a last place off, which changes a code that lies on a tie.

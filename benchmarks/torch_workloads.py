@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from libkernels.torch import _batchnorm, quantize, reduce
+from libkernels.torch import quantize, reduce
 from libkernels.torch._activations import RELU
+from libkernels.torch._library import ops
 
 f16, bf16, f32 = torch.float16, torch.bfloat16, torch.float32
 EPSILON = 1e-5
@@ -80,11 +81,11 @@ def _forward_arguments(x: Tensor) -> Sequence[Tensor]:
 
 
 def _our_inference(x: Tensor, weight: Tensor, bias: Tensor, *running: Tensor) -> Sequence[Tensor]:
-    return (_batchnorm.inference(x, weight, bias, None, *running, None, EPSILON, RELU),)
+    return (ops.batchnorm_inference(x, weight, bias, None, *running, None, EPSILON, *RELU),)
 
 
 def _our_training(x: Tensor, weight: Tensor, bias: Tensor, *running: Tensor) -> Sequence[Tensor]:
-    return (_batchnorm.training(x, weight, bias, None, *running, 0.1, EPSILON, RELU)[0],)
+    return (ops.batchnorm_training(x, weight, bias, None, *running, 0.1, EPSILON, *RELU)[0],)
 
 
 def _eager_forward(
@@ -96,14 +97,14 @@ def _eager_forward(
 def _backward_arguments(x: Tensor) -> Sequence[Tensor]:
     """x, dy, y, the weight, the bias, and the saved mean and inv_std."""
     _, weight, bias, *_ = _forward_arguments(x)
-    y, *saved = _batchnorm.training(x, weight, bias, None, None, None, 0, EPSILON, RELU)
+    y, *saved = ops.batchnorm_training(x, weight, bias, None, None, None, 0, EPSILON, *RELU)
     return x, torch.randn_like(x), y, weight, bias, *saved
 
 
 def _our_backward(x: Tensor, dy: Tensor, _: Tensor, *vectors: Tensor) -> Sequence[Tensor]:
     weight, bias, *saved = vectors
-    dweight, dbias, dx = _batchnorm.backward(
-        x, False, None, dy, weight, bias, None, None, *saved, False, EPSILON, RELU
+    dx, dweight, dbias, _ = ops.batchnorm_backward(
+        x, dy, weight, bias, None, None, *saved, None, False, EPSILON, *RELU, (True, True, False)
     )
     return dx, dweight, dbias
 

@@ -3,6 +3,7 @@
 #include "src/core/errors.hpp"
 #include "src/core/names.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 
@@ -35,11 +36,13 @@ Result<Enum> parse(std::string_view name) {
     if (lower == "mxfp8") return BlockFormat::mxfp8;
   }
 
-  std::string choices;
   constexpr auto names = names_of(Enum{});
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (names[i] == lower) return static_cast<Enum>(i);
-    if (names[i] != "unset") choices += text(choices.empty() ? "" : ", ", names[i]);
+  const auto found = std::ranges::find(names, lower);
+  if (found != names.end()) return static_cast<Enum>(found - names.begin());
+
+  std::string choices;
+  for (const std::string_view choice : names) {
+    if (choice != "unset") choices += text(choices.empty() ? "" : ", ", choice);
   }
   return Status(StatusCode::invalid_value,
                 text('"', detail::printable(name, 100), "\" is not one of ", choices));

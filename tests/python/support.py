@@ -1,9 +1,8 @@
 import pytest
 import torch
 
-from libkernels import _native
+from libkernels.torch._library import DEVICE_TYPE as DEVICE
 
-DEVICE = "cpu" if _native.platform == "host" else "cuda"
 needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="This test needs a GPU.")
 
 
@@ -45,7 +44,7 @@ def scrambled(model):
     return model.to(DEVICE)
 
 
-def operators_in(work):
+def operators_in(work, outermost=False):
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         work()
-    return [event.name for event in profile.events()]
+    return [event.name for event in profile.events() if not (outermost and event.cpu_parent)]

@@ -1,12 +1,14 @@
 import copy
+import io
 
 import numpy
 import pytest
+import timm
 import torch
-from support import DEVICE, assert_same, needs_gpu, randn, results, scrambled
+from support import DEVICE, assert_same, needs_gpu, operators_in, randn, results, scrambled
 from torch import nn
 
-from libkernels.torch import BatchNormAct
+from libkernels.torch import BatchNormAct, fusion_report
 
 ACTIVATIONS = [
     nn.Identity(),
@@ -36,7 +38,7 @@ class Unfused(nn.BatchNorm2d):
 def pair(activation=ACTIVATIONS[1], **options):
     theirs = scrambled(Unfused(6, **options))
     theirs.activation = activation
-    ours = BatchNormAct(6, activation=activation, device=DEVICE, **options)
+    ours = BatchNormAct(6, activation=copy.deepcopy(activation), device=DEVICE, **options)
     ours.load_state_dict(theirs.state_dict())
     return ours, theirs
 
@@ -129,11 +131,17 @@ def test_a_model_in_16_bits():
     assert ours.running_var.dtype == torch.float16
 
 
-def test_a_tensor_that_cannot_be_borrowed_is_named():
-    with pytest.raises(RuntimeError, match="^scale is on meta, but x is on"):
-        BatchNormAct(6, device="meta")(randn(4, 6))
-    with pytest.raises(TypeError, match="^residual is torch.sparse_coo"):
-        BatchNormAct(6, device=DEVICE)(randn(4, 6), randn(4, 6).to_sparse())
+def test_float64_runs_in_pytorch():
+    ours, theirs = pair(nn.SiLU())
+    compare(
+        ours.double(), theirs, randn(4, 6, 5).double(), randn(4, 6, 5).double(), tolerance=1e-12
+    )
+
+
+@needs_gpu
+def test_another_device_runs_in_pytorch():
+    ours, theirs = (module.cpu() for module in pair())
+    compare(ours, theirs, torch.randn(9, 6))
 
 
 def test_an_empty_batch_changes_no_statistics():
@@ -152,8 +160,6 @@ def test_bad_input_is_named_and_changes_nothing():
         ours(randn(4, 5, 2))
     with pytest.raises(ValueError, match="one element"):
         ours(randn(1, 6))
-    with pytest.raises(NotImplementedError, match="f64"):
-        ours(randn(4, 6).double())
     for name in ("eps", "momentum"):
         with pytest.raises(ValueError, match=f"{name} is nan"):
             BatchNormAct(6, device=DEVICE, **{name: float("nan")})(randn(4, 6))
@@ -198,9 +204,125 @@ def test_may_have_no_bias():
     assert "bias" not in BatchNormAct(6, bias=False).state_dict()
 
 
-def test_a_second_derivative_is_an_error():
-    ours, _ = pair()
-    x = randn(9, 6, requires_grad=True)
-    (dx,) = torch.autograd.grad(ours(x).sum(), x, create_graph=True)
-    with pytest.raises(RuntimeError, match="batchnorm_backward.*autograd"):
-        (dx + x).sum().backward()
+def penalized(model, *inputs):
+    inputs = [x.detach().clone().requires_grad_() for x in inputs]
+    wanted = [*inputs, *model.parameters()]
+    first = torch.autograd.grad(model(*inputs).sin().sum(), wanted, create_graph=True)
+    second = torch.autograd.grad(sum(g.square().sum() for g in first), wanted)
+    return dict(enumerate(first + second))
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS, ids=repr)
+@pytest.mark.parametrize("training", [True, False], ids=["training", "frozen"])
+@pytest.mark.parametrize("count", [1, 2], ids=["alone", "residual"])
+def test_a_second_derivative(activation, training, count):
+    inputs = [randn(4, 6, 5) for _ in range(count)]
+    assert_same(*(penalized(model.train(training), *inputs) for model in pair(activation)), 1e-4)
+
+
+@pytest.mark.parametrize("training", [True, False], ids=["training", "frozen"])
+def test_a_second_derivative_without_parameters(training):
+    x = randn(4, 6, 5)
+    assert_same(*(penalized(model.train(training), x) for model in pair(affine=False)), 1e-4)
+
+
+def test_a_second_derivative_of_a_layer_that_is_called_twice():
+    class Twice(nn.Sequential):
+        def forward(self, x):
+            return self[0](self[0](x), x)
+
+    x = randn(4, 6, 5)
+    assert_same(*(penalized(Twice(model), x) for model in pair(nn.Tanh())), 1e-4)
+
+
+def test_has_the_names_of_a_plain_batchnorm():
+    ours, theirs = (nn.Sequential(model) for model in pair())
+    assert list(ours.state_dict()) == list(theirs.state_dict())
+    assert list(dict(ours.named_parameters())) == list(dict(theirs.named_parameters()))
+    assert list(dict(ours.named_buffers())) == list(dict(theirs.named_buffers()))
+    state = copy.deepcopy(theirs.state_dict())
+    state["0.other"] = state.pop("0.bias")
+    assert ours.load_state_dict(state, strict=False) == (["0.bias"], ["0.other"])
+
+
+def test_follows_tensors_and_settings_that_are_replaced():
+    ours, theirs = pair()
+    ours.load_state_dict(scrambled(theirs).state_dict(), assign=True)
+    ours = copy.deepcopy(ours)
+    for model in (ours, theirs):
+        model.eps, model.momentum = 0.5, 0.7
+        model.weight = nn.Parameter(torch.arange(6.0, device=DEVICE))
+    compare(ours, theirs, randn(9, 6))
+
+
+def test_is_pickled_whole():
+    ours, theirs = pair(nn.ELU(0.3))
+    torch.save(ours, file := io.BytesIO())
+    file.seek(0)
+    compare(torch.load(file, weights_only=False), theirs, randn(9, 6))
+
+
+def test_update_bn_finds_it():
+    batches = [randn(9, 6) + shift for shift in range(3)]
+    ours, theirs = pair()
+    for model in (ours, theirs):
+        torch.optim.swa_utils.update_bn(batches, model)
+    assert_same(ours.state_dict(), theirs.state_dict())
+    assert ours.num_batches_tracked == 3
+
+
+def test_convert_sync_batchnorm_keeps_the_activation():
+    ours, theirs = pair(nn.SiLU())
+    ours = nn.SyncBatchNorm.convert_sync_batchnorm(ours)
+    assert type(ours.norm) is nn.SyncBatchNorm
+    compare(ours, theirs, randn(9, 6))
+    assert "libkernels::batch_norm_act" in operators_in(lambda: ours(randn(9, 6)))
+
+
+def freeze_by_type(model):
+    for module in model.modules():
+        if type(module) is nn.BatchNorm2d:
+            module.eval()
+
+
+@pytest.mark.parametrize("freeze", [timm.utils.freeze, freeze_by_type])
+@pytest.mark.parametrize("shape", [(9, 6), (4, 6, 5, 3)])
+def test_freezing_tools_find_it(freeze, shape):
+    ours, theirs = pair()
+    before = {name: ours.state_dict()[name].clone() for name in ("running_mean", "running_var")}
+    freeze(nn.Sequential(ours.train()))
+    x = randn(*shape)
+    torch.testing.assert_close(ours(x), theirs.eval()(x))
+    assert_same({name: ours.state_dict()[name] for name in before}, before, 0)
+    assert ours.weight is ours.norm.weight
+
+
+def test_hooks_on_its_children_run():
+    ours, theirs = pair()
+    seen = []
+    for child in (ours.norm, ours.activation):
+        hook = child.register_forward_hook(lambda _, x, y: seen.append(y.min().item() < 0))
+        x = randn(4, 6, 5)
+        torch.testing.assert_close(ours(x, x), theirs(x, x))
+        assert "has hooks" in fusion_report(ours)[0].reason
+        hook.remove()
+    assert seen == [True, False]
+    assert fusion_report(ours) == [("", ("relu",), "")]
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_exports_as_pytorchs_operators(strict):
+    ours, theirs = pair()
+    x = randn(4, 6, 5, 3)
+    program = torch.export.export(ours.eval(), (x,), strict=strict)
+    assert "libkernels" not in program.graph_module.code
+    torch.testing.assert_close(program.module()(x), theirs.eval()(x))
+
+
+def test_compiles_to_our_operators_for_any_batch():
+    ours, theirs = pair(nn.LeakyReLU(0.2))
+    compiled = torch.compile(ours, fullgraph=True, dynamic=True, backend="aot_eager")
+    compare(compiled, theirs, randn(4, 6, 5))
+    with torch.compiler.set_stance("fail_on_recompile"):
+        found = operators_in(lambda: compare(compiled, theirs, randn(7, 6, 9)))
+    assert {"libkernels::batchnorm_training", "libkernels::batchnorm_backward"} <= set(found)

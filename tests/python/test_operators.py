@@ -1,11 +1,11 @@
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 from support import DEVICE, error, needs_gpu, operators_in, randn
 
 from libkernels.torch import dequantize, quantize, reduce
-from libkernels.torch._run import run
 
 REDUCTIONS = {
     "add": torch.sum,
@@ -79,7 +79,7 @@ def test_takes_a_tensor_where_it_lies():
 
 
 def test_a_missing_gradient_is_an_error():
-    with pytest.raises(RuntimeError, match="autograd"):
+    with pytest.raises(RuntimeError, match="derivative for libkernels::reduce"):
         reduce(randn(4, requires_grad=True), "add").backward()
 
 
@@ -166,7 +166,11 @@ def test_quantization_options():
     ("call", "kind", "words"),
     [
         (lambda x: reduce(x, "sum"), ValueError, "^mode.*add"),
-        (lambda x: reduce(x, "add", 2), ValueError, "axes"),
+        (lambda x: reduce(x, "add", 2), ValueError, "dims has 2, but x has 2"),
+        (lambda x: reduce(x, "add", 2**32), ValueError, "dims has 4294967296"),
+        (lambda x: reduce(x.to_sparse(), "add"), TypeError, "x is Sparse"),
+        (lambda x: quantize(x, "mxfp8", 2**32), ValueError, "axis is 4294967296"),
+        (lambda x: quantize(x, "unset"), ValueError, "format is unset"),
         (lambda x: reduce(x, "add", ()), ValueError, "dims is empty"),
         (lambda x: reduce(x, "add", return_indices=True), ValueError, "indices"),
         (lambda x: reduce(x > 0, "add"), TypeError, "x has the type torch.bool"),
@@ -199,11 +203,41 @@ def test_bad_input_is_named(call, kind, words):
         call(randn(4, 64))
 
 
-def test_a_tensor_on_the_wrong_device_gets_advice():
-    # The operators hand a meta tensor to their twins, but a CPU has no other kind to try.
-    there = torch.empty(4, device="meta")
-    with pytest.raises(RuntimeError, match=rf'x is on meta.*\.to\("{DEVICE}"\)'):
-        run("reduction", {"x": there, "y": there})
+@pytest.mark.parametrize(
+    ("operator", "arguments"),
+    [
+        ("reduce", lambda x: (x, "add", [1], False, None)),
+        ("reduce_with_indices", lambda x: (x.t(), "max", None, True, torch.float64)),
+        ("quantize", lambda x: (x, "mxfp6_e2m3", 0, "tile32x8", "rceil", False, None, None)),
+        ("quantize_auto_scale", lambda x: (x, "nvfp4", -1, "linear", "rceil", False, None)),
+        ("dequantize", lambda x: (*quantize(x, "mxfp4"), "mxfp4", -1, "linear", None, x.dtype, 69)),
+    ],
+)
+def test_the_fake_kernel_matches_the_real_one(operator, arguments):
+    operator = getattr(torch.ops.libkernels, operator).default
+    found = torch.library.opcheck(operator, arguments(randn(5, 69)), test_utils="test_faketensor")
+    assert found == {"test_faketensor": "SUCCESS"}
+
+
+def test_a_plan_serves_only_its_own_problem():
+    x = randn(4, 4)
+    for view in (x, x.t(), x.half(), x[:2], x[:, :2], x.view(2, 8)):
+        for mode in ("add", "max"):
+            for dims in (0, 1):
+                assert error(reduce(view, mode, dims), REDUCTIONS[mode](view, dims)) < 1e-3
+
+
+def test_more_shapes_than_the_cache_holds():
+    x = torch.ones(4200, device=DEVICE)
+    sums = [reduce(x[:length], "add") for length in range(len(x))]
+    assert torch.stack(sums).tolist() == list(range(len(x)))
+
+
+def test_threads_share_the_plans():
+    x = torch.ones(300, device=DEVICE)
+    with ThreadPoolExecutor(4) as pool:
+        sums = pool.map(lambda length: reduce(x[:length], "norm1").item(), [*range(300)] * 2)
+    assert list(sums) == [*range(300)] * 2
 
 
 @needs_gpu

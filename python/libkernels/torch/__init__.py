@@ -1,8 +1,18 @@
 """The library's kernels as PyTorch operators."""
 
-from ._fuse import fuse
+from ._fusion.fuse import fuse, unfuse
+from ._fusion.report import Fusion, fusion_report
 from ._module import BatchNormAct
 from ._quantization import dequantize, quantize
 from ._reduction import reduce
 
-__all__ = ["BatchNormAct", "dequantize", "fuse", "quantize", "reduce"]
+__all__ = [
+    "BatchNormAct",
+    "Fusion",
+    "dequantize",
+    "fuse",
+    "fusion_report",
+    "quantize",
+    "reduce",
+    "unfuse",
+]

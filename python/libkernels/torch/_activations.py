@@ -1,61 +1,95 @@
-"""PyTorch's activations as the library's, each of which is the JSON that a document has for it."""
+"""PyTorch's activations as the library's. Each description is None where it has no equal."""
 
-import json
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-def _activation(mode: str, **parameters: float) -> str:
-    numbers = {key: str(v) if math.isinf(v) else v for key, v in parameters.items()}
-    return json.dumps({"mode": mode} | numbers)
+class Activation(NamedTuple):
+    """csrc/batchnorm.hpp says what the coefficients of each mode are."""
+
+    mode: str
+    coefficients: tuple[float, ...] = ()
 
 
-IDENTITY = _activation("identity")
-RELU = _activation("relu")
+IDENTITY = Activation("identity")
+RELU = Activation("relu")
+_SWISH = Activation("swish")
+_SIGMOID = Activation("sigmoid")
+_TANH = Activation("tanh")
+_HARD_SWISH = Activation("hard_swish")
+_GELUS = {"none": Activation("gelu"), "tanh": Activation("gelu_tanh")}
 
 # Past this, PyTorch's softplus switches to its input with no difference in float32.
 _LEAST_THRESHOLD = 15
+_FLOAT32 = torch.finfo(torch.float32)
 
-_MODULES: dict[type[nn.Module], Callable[[Any], str | None]] = {
+
+def _fits(number: object) -> bool:
+    return isinstance(number, (int, float)) and abs(number) <= _FLOAT32.max
+
+
+def _hardtanh(min_val: float = -1, max_val: float = 1, inplace: bool = False) -> Activation | None:
+    valid = _fits(min_val) and (_fits(max_val) or max_val == math.inf) and min_val < max_val
+    return Activation("relu", (min_val, max_val, 0)) if valid else None
+
+
+def _leaky_relu(negative_slope: float = 0.01, inplace: bool = False) -> Activation | None:
+    return Activation("relu", (0, math.inf, negative_slope)) if _fits(negative_slope) else None
+
+
+def _elu(alpha: float = 1, inplace: bool = False) -> Activation | None:
+    return Activation("elu", (alpha,)) if _fits(alpha) else None
+
+
+def _softplus(beta: float = 1, threshold: float = 20) -> Activation | None:
+    valid = _fits(beta) and abs(beta) >= _FLOAT32.tiny and threshold >= _LEAST_THRESHOLD
+    return Activation("softplus", (beta,)) if valid else None
+
+
+def _gelu(*, approximate: str = "none") -> Activation | None:
+    return _GELUS.get(approximate)
+
+
+# Each describes a call by the arguments that follow the tensor.
+FUNCTIONS: dict[object, Callable[..., Activation | None]] = {
+    **dict.fromkeys((torch.relu, torch.relu_, Tensor.relu, Tensor.relu_), lambda: RELU),
+    **dict.fromkeys((F.sigmoid, torch.sigmoid, Tensor.sigmoid, Tensor.sigmoid_), lambda: _SIGMOID),
+    **dict.fromkeys((F.tanh, torch.tanh, Tensor.tanh, Tensor.tanh_), lambda: _TANH),
+    F.relu: lambda inplace=False: RELU,
+    F.relu6: lambda inplace=False: _hardtanh(0, 6),
+    F.hardtanh: _hardtanh,
+    F.leaky_relu: _leaky_relu,
+    F.elu: _elu,
+    F.softplus: _softplus,
+    F.silu: lambda inplace=False: _SWISH,
+    F.gelu: _gelu,
+    F.hardswish: lambda inplace=False: _HARD_SWISH,
+}
+METHODS = frozenset({"relu", "relu_", "sigmoid", "sigmoid_", "tanh", "tanh_"})
+
+_MODULES: dict[type[nn.Module], Callable[[Any], Activation | None]] = {
     nn.Identity: lambda _: IDENTITY,
     nn.ReLU: lambda _: RELU,
-    nn.ReLU6: lambda m: _activation("relu", lower=m.min_val, upper=m.max_val),
-    nn.Hardtanh: lambda m: _activation("relu", lower=m.min_val, upper=m.max_val),
-    nn.LeakyReLU: lambda m: _activation("relu", slope=m.negative_slope),
-    nn.ELU: lambda m: _activation("elu", alpha=m.alpha),
-    nn.Softplus: lambda m: (
-        _activation("softplus", beta=m.beta) if m.threshold >= _LEAST_THRESHOLD else None
-    ),
-    nn.SiLU: lambda _: _activation("swish"),
-    nn.Sigmoid: lambda _: _activation("sigmoid"),
-    nn.Tanh: lambda _: _activation("tanh"),
-    nn.GELU: lambda m: _activation("gelu" if m.approximate == "none" else "gelu_tanh"),
-    nn.Hardswish: lambda _: _activation("hard_swish"),
-}
-
-# Functions, and the names of tensors' methods. Each takes the arguments of its module.
-FUNCTIONS: dict[object, type[nn.Module]] = {
-    **dict.fromkeys((F.relu, torch.relu, torch.relu_, "relu", "relu_"), nn.ReLU),
-    **dict.fromkeys((torch.sigmoid, "sigmoid", "sigmoid_"), nn.Sigmoid),
-    **dict.fromkeys((torch.tanh, "tanh", "tanh_"), nn.Tanh),
-    F.relu6: nn.ReLU6,
-    F.hardtanh: nn.Hardtanh,
-    F.leaky_relu: nn.LeakyReLU,
-    F.elu: nn.ELU,
-    F.softplus: nn.Softplus,
-    F.silu: nn.SiLU,
-    F.gelu: nn.GELU,
-    F.hardswish: nn.Hardswish,
+    nn.ReLU6: lambda m: _hardtanh(m.min_val, m.max_val),
+    nn.Hardtanh: lambda m: _hardtanh(m.min_val, m.max_val),
+    nn.LeakyReLU: lambda m: _leaky_relu(m.negative_slope),
+    nn.ELU: lambda m: _elu(m.alpha),
+    nn.Softplus: lambda m: _softplus(m.beta, m.threshold),
+    nn.SiLU: lambda _: _SWISH,
+    nn.Sigmoid: lambda _: _SIGMOID,
+    nn.Tanh: lambda _: _TANH,
+    nn.GELU: lambda m: _gelu(approximate=m.approximate),
+    nn.Hardswish: lambda _: _HARD_SWISH,
 }
 
 
-def activation_of(module: nn.Module) -> str | None:
-    """None where the library has no equal. A subclass may compute anything, so it has none."""
+def activation_of(module: nn.Module) -> Activation | None:
+    """A subclass may compute anything, so it has none."""
     describe = _MODULES.get(type(module))
     return None if describe is None else describe(module)
 

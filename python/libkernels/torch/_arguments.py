@@ -5,7 +5,9 @@ from typing import Any
 
 
 def whole_number(name: str, value: Any) -> int:
+    # Under torch.compile an int may be symbolic, and stays so.
+    if type(value) is int:
+        return value
     if isinstance(value, bool) or not hasattr(type(value), "__index__"):
         raise TypeError(f"{name} has {value!r}, but takes whole numbers")
-    # Under torch.compile an int may be symbolic, and stays so.
-    return value if isinstance(value, int) else operator.index(value)
+    return operator.index(value)

@@ -1,186 +1,124 @@
-"""Batchnorm's operators. Each has a fake that only allocates, for `torch.compile`."""
+"""What PyTorch's batchnorm modules compute, as arguments for the operator `batch_norm_act`."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
-from torch.utils._python_dispatch import is_in_torch_dispatch_mode
+from torch import Tensor, nn
+from torch import distributed as dist
 
-from ._run import run
+from . import _collectives  # noqa: F401  The operator calls these.
+from ._activations import Activation
+from ._hooks import operators_are_watched
+from ._library import ON_GPU, ops
 
+_batch_norm_act = ops.batch_norm_act.default
 
-def _operator(
-    fake: Callable[..., Any], *mutated: str
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Registers a function as a custom operator, which is called only where something traces it.
+DTYPES = (torch.float16, torch.bfloat16, torch.float32)
+# A subclass may give PyTorch's operators a meaning of its own.
+_PLAIN_TENSORS = (Tensor, nn.Parameter)
 
-    A network has too many small layers to send each through the dispatcher and back to Python.
-    """
-
-    def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        name = f"libkernels::batchnorm_{function.__name__}"
-        operator = torch.library.custom_op(name, function, mutates_args=mutated)
-        operator.register_fake(fake)
-
-        def call(x: Tensor, *rest: object) -> Any:
-            traced = torch.compiler.is_compiling() or is_in_torch_dispatch_mode()
-            # With gradients on, the operator is what refuses a second derivative.
-            if traced or torch.is_grad_enabled() or type(x) is not Tensor or x.is_meta:
-                return operator(x, *rest)
-            return function(x, *rest)
-
-        return call
-
-    return register
+BATCHNORM_FORWARD = nn.BatchNorm2d.forward
+SYNC_BATCHNORM_FORWARD = nn.SyncBatchNorm.forward
 
 
-def _per_channel(x: Tensor) -> tuple[Tensor, Tensor]:
-    first = x.new_empty(x.shape[1], dtype=torch.float32)
-    return first, torch.empty_like(first)
+class BatchNormArguments(NamedTuple):
+    """Those of `F.batch_norm`, and the name of any process group that shares the batch."""
+
+    input: Tensor
+    running_mean: Tensor | None
+    running_var: Tensor | None
+    weight: Tensor | None = None
+    bias: Tensor | None = None
+    training: bool = False
+    momentum: float = 0.1
+    eps: float = 1e-5
+    group: str = ""
 
 
-def _totals(x: Tensor, *_: object) -> Tensor:
-    return x.new_empty((3, x.shape[1]), dtype=torch.float64)
+def is_plain_tensor(value: Any) -> bool:
+    return type(value) in _PLAIN_TENSORS and value.layout is torch.strided and not value.is_nested
 
 
-def _output(x: Tensor, *_: object) -> Tensor:
-    return torch.empty_like(x)
+def kernels_take(arguments: BatchNormArguments) -> bool:
+    """Whether there are kernels for these tensors, and PyTorch would not refuse them."""
+    x, running_mean, running_var, weight, bias, training, _, _, _ = arguments
+    if not (is_plain_tensor(x) and (x.is_cuda if ON_GPU else x.is_cpu)):
+        return False
+    dtype, device, channels = x.dtype, x.device, x.shape[1:2]
+    if dtype not in DTYPES or not 2 <= x.dim() <= 5 or operators_are_watched():
+        return False
+    if running_mean is None or running_var is None:
+        if not training or running_mean is not running_var:
+            return False
+    elif running_mean.requires_grad or running_var.requires_grad:
+        return False
+    for vector in (running_mean, running_var, weight, bias):
+        if vector is not None and not (
+            type(vector) in _PLAIN_TENSORS
+            and (vector.dtype is torch.float32 or vector.dtype is dtype)
+            and vector.shape == channels
+            and vector.device == device
+        ):
+            return False
+    return True
 
 
-@_operator(_output)
-def inference(
-    x: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    residual: Tensor | None,
-    mean: Tensor,
-    variance: Tensor | None,
-    inv_std: Tensor | None,
-    eps: float,
-    activation: str,
-) -> Tensor:
-    y = _output(x)
-    tensors = {"x": x, "y": y, "scale": weight, "bias": bias, "residual": residual}
-    tensors |= {"mean": mean, "variance": variance, "inv_std": inv_std}
-    run("batchnorm_inference", tensors, epsilon=eps, activation=activation)
+def can_add(residual: Any, x: Tensor) -> bool:
+    """Otherwise PyTorch's own add has to broadcast or promote."""
+    return is_plain_tensor(residual) and (
+        (residual.shape, residual.dtype, residual.device) == (x.shape, x.dtype, x.device)
+    )
+
+
+def run(arguments: BatchNormArguments, residual: Tensor | None, activation: Activation) -> Tensor:
+    y: Tensor = _batch_norm_act(*arguments, residual, *activation)
     return y
 
 
-def _output_and_statistics(x: Tensor, *_: object) -> tuple[Tensor, Tensor, Tensor]:
-    return torch.empty_like(x), *_per_channel(x)
+def _group_name(norm: nn.SyncBatchNorm) -> str:
+    if not (norm.training and dist.is_available() and dist.is_initialized()):
+        return ""
+    group = norm.process_group or dist.group.WORLD
+    return group.group_name if group is not None and dist.get_world_size(group) > 1 else ""
 
 
-@_operator(_output_and_statistics, "means", "variances")
-def training(
-    x: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    residual: Tensor | None,
-    means: Tensor | None,
-    variances: Tensor | None,
-    momentum: float,
-    eps: float,
-    activation: str,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Gives y, the mean and inv_std. `means` and `variances` are the running statistics."""
-    y, mean, inv_std = _output_and_statistics(x)
-    tensors = {"x": x, "y": y, "scale": weight, "bias": bias, "residual": residual}
-    tensors |= {"saved_mean": mean, "saved_inv_std": inv_std}
-    tensors |= {"running_mean": means, "running_variance": variances}
-    run("batchnorm_training", tensors, momentum=momentum, epsilon=eps, activation=activation)
-    return y, mean, inv_std
+def _tensor_of(norm: nn.Module, name: str, store: dict[str, Any]) -> Any:
+    """`getattr`, which takes several times as long to look in the store."""
+    return store[name] if name in store else getattr(norm, name)
 
 
-def _gradients(x: Tensor, with_residual: bool, sums: Tensor | None, *_: object) -> list[Tensor]:
-    data = [torch.empty_like(x), torch.empty_like(x)] if with_residual else [torch.empty_like(x)]
-    return [*_per_channel(x), *data] if sums is None else data
+def arguments_of(norm: Any, x: Tensor, synchronized: bool) -> BatchNormArguments:
+    """What `nn.BatchNorm2d` or `nn.SyncBatchNorm` would pass, before it counts the batch."""
+    training = norm.training
+    uses_buffers = not training or norm.track_running_stats
+    running_mean = _tensor_of(norm, "running_mean", norm._buffers) if uses_buffers else None
+    running_var = _tensor_of(norm, "running_var", norm._buffers) if uses_buffers else None
+    return BatchNormArguments(
+        x,
+        running_mean,
+        running_var,
+        _tensor_of(norm, "weight", norm._parameters),
+        _tensor_of(norm, "bias", norm._parameters),
+        training or (running_mean is None and running_var is None),
+        0.0 if norm.momentum is None else norm.momentum,
+        norm.eps,
+        _group_name(norm) if synchronized else "",
+    )
 
 
-@_operator(_gradients)
-def backward(
-    x: Tensor,
-    with_residual: bool,
-    sums: Tensor | None,
-    dy: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    residual: Tensor | None,
-    y: Tensor | None,
-    mean: Tensor,
-    dispersion: Tensor,
-    frozen: bool,
-    eps: float,
-    activation: str,
-) -> list[Tensor]:
-    """Gives the gradients of the weight, the bias, x and, if asked, the residual.
-
-    `dispersion` is inv_std, or the variance where the statistics are frozen. With the `sums` of
-    several processes, the first two gradients are left out: `gradient_sums` has given them.
-    """
-    gradients = _gradients(x, with_residual, sums)
-    tensors = {"x": x, "dy": dy, "scale": weight, "bias": bias, "residual": residual, "y": y}
-    parameters = ("dscale", "dbias") if sums is None else ()
-    tensors |= zip((*parameters, "dx", "dresidual"), gradients, strict=False)
-    # A pooling's gradient can have its channels first where x has them last. Every tensor would
-    # then move element by element. A copy costs less, and dx has room for it.
-    dx = gradients[len(parameters)]
-    if (dy.stride(1) == 1) != (dx.stride(1) == 1):
-        tensors["dy"] = dx.copy_(dy)
-    if frozen:
-        tensors |= {"frozen_mean": mean, "frozen_variance": dispersion}
-    else:
-        tensors |= {"saved_mean": mean, "saved_inv_std": dispersion, "sums": sums}
-    run("batchnorm_backward", tensors, epsilon=eps, activation=activation)
-    return gradients
+def count_batch(norm: Any, arguments: BatchNormArguments) -> BatchNormArguments:
+    """Without a momentum, the count gives the factor of the cumulative average."""
+    if norm.training and norm.track_running_stats:
+        count = _tensor_of(norm, "num_batches_tracked", norm._buffers)
+        if count is not None:
+            count.add_(1)
+            if norm.momentum is None:
+                return arguments._replace(momentum=1 / float(count))
+    return arguments
 
 
-# The rest are the steps for a batch that is spread over several processes.
-
-
-@_operator(_totals)
-def statistics(x: Tensor) -> Tensor:
-    totals = _totals(x)
-    run("batchnorm_statistics", {"x": x, "statistics": totals})
-    return totals
-
-
-def _merged(parts: Tensor, *_: object) -> tuple[Tensor, Tensor]:
-    mean = parts.new_empty(parts.shape[2], dtype=torch.float32)
-    return mean, torch.empty_like(mean)
-
-
-@_operator(_merged, "means", "variances")
-def merge(
-    parts: Tensor, means: Tensor | None, variances: Tensor | None, momentum: float, eps: float
-) -> tuple[Tensor, Tensor]:
-    mean, inv_std = _merged(parts)
-    tensors = {"parts": parts, "running_mean": means, "running_variance": variances}
-    tensors |= {"saved_mean": mean, "saved_inv_std": inv_std}
-    run("batchnorm_merge", tensors, momentum=momentum, epsilon=eps)
-    return mean, inv_std
-
-
-def _sums(x: Tensor, *_: object) -> tuple[Tensor, Tensor, Tensor]:
-    return *_per_channel(x), _totals(x)
-
-
-@_operator(_sums)
-def gradient_sums(
-    x: Tensor,
-    dy: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    residual: Tensor | None,
-    y: Tensor | None,
-    mean: Tensor,
-    inv_std: Tensor,
-    activation: str,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Gives this process's gradients of the weight and the bias, and its part of the sums."""
-    dweight, dbias, sums = _sums(x)
-    tensors = {"x": x, "dy": dy, "scale": weight, "bias": bias, "residual": residual, "y": y}
-    tensors |= {"saved_mean": mean, "saved_inv_std": inv_std}
-    tensors |= {"dscale": dweight, "dbias": dbias, "sums": sums}
-    run("batchnorm_gradient_sums", tensors, activation=activation)
-    return dweight, dbias, sums
+def synchronize(norm: nn.Module, kind: type[nn.Module], group: "dist.ProcessGroup | None") -> None:
+    """Turns a batchnorm into a `kind` of SyncBatchNorm. It keeps its identity and its hooks."""
+    norm.__class__ = kind
+    # None means the world too, and lets the module be copied.
+    vars(norm)["process_group"] = None if group is dist.group.WORLD else group

@@ -1,0 +1,265 @@
+"""Runs rewritten methods, and joins each batchnorm with the add and the activation after it.
+
+A batchnorm is not launched when it is called, but becomes a `Deferred`. If the next thing that
+happens is an add or an activation of that, they all run as one operator. Before any other code
+runs, the batchnorm is launched by itself. So at most one is held back, and nothing can see it.
+
+All this is decided anew on every call, from the objects that the user's own code passes.
+"""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, MethodType
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .. import _batchnorm
+from .._activations import FUNCTIONS, IDENTITY, RELU, Activation
+from .._hooks import only_runs_forward
+from . import layers
+from .rewrite import FUSER, NotRewritable, rewrite
+
+# The attribute that `fuse` gives to each batchnorm, and to each module above one.
+MARK = "_libkernels_entry"
+
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
+
+_FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, MethodDescriptorType)
+_SCALAR_TYPES = frozenset({bool, int, float, str, type(None)})
+_CONTAINER_ITERATORS = (nn.Sequential.__iter__, nn.ModuleList.__iter__)
+_ADD = torch.add
+
+# Each method's code and its copy, by the identity of the former, which the entry keeps alive.
+_copies: dict[tuple[int, type], tuple[CodeType, CodeType | None]] = {}
+
+
+def _copy_of(function: Any, owner: type) -> FunctionType | None:
+    if type(function) is not FunctionType:
+        return None
+    original = function.__code__
+    key = id(original), owner
+    if key not in _copies:
+        try:
+            _copies[key] = original, rewrite(function, owner).compile()
+        except NotRewritable:
+            _copies[key] = original, None
+    code = _copies[key][1]
+    if code is None:
+        return None
+    copy = FunctionType(
+        code, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
+def _is_fused(module: nn.Module) -> bool:
+    """A batchnorm needs no mark, as tools that freeze or convert one put another in its place."""
+    return MARK in module.__dict__ or "running_mean" in module._buffers
+
+
+def _are_scalars(args: Args, kwargs: Kwargs) -> bool:
+    return _SCALAR_TYPES.issuperset(map(type, (*args, *kwargs.values())))
+
+
+class Deferred:
+    """The result of a batchnorm, and perhaps of an add after it."""
+
+    __slots__ = ("arguments", "is_shared", "residual", "tensor")
+
+    def __init__(self, arguments: Any) -> None:
+        self.arguments = arguments
+        self.residual: Any = None
+        # Once it is launched.
+        self.tensor: Any = None
+        # Whether any code has had the tensor, and so could see it change in place.
+        self.is_shared = False
+
+
+class Fuser:
+    """It lasts for one outermost call. rewrite.py shows how the public methods are called."""
+
+    __slots__ = ("_held",)
+
+    def __init__(self) -> None:
+        self._held: Deferred | None = None
+
+    def flush(self) -> None:
+        if self._held is not None:
+            self._launch(self._held, IDENTITY)
+
+    def share(self, value: Any) -> Any:
+        if type(value) is not Deferred:
+            return value
+        if value is self._held:
+            self.flush()
+        value.is_shared = True
+        return value.tensor
+
+    def share_all(self, values: Args) -> Args:
+        return tuple(map(self.share, values)) if Deferred in map(type, values) else values
+
+    def finish(self, value: Any) -> Any:
+        self.flush()
+        return self.share(value)
+
+    def scalar(self, value: Any) -> Any:
+        """For a condition, which would run the code of any other object."""
+        return value if type(value) in _SCALAR_TYPES else self.finish(value)
+
+    def iterate(self, iterable: Iterable[Any]) -> Iterable[Any]:
+        is_inert = getattr(type(iterable), "__iter__", None) in _CONTAINER_ITERATORS
+        return iterable if is_inert else self._flush_between(iterable)
+
+    def _flush_between(self, iterable: Iterable[Any]) -> Iterator[Any]:
+        self.flush()
+        for item in iterable:
+            yield item
+            self.flush()
+
+    def add(self, left: Any, right: Any) -> Any:
+        if self._absorbs(left, right):
+            return left
+        if self._absorbs(right, left):
+            return right
+        return self._call_as_written(operator.add, (left, right), {})
+
+    def add_in_place(self, left: Any, right: Any) -> Any:
+        if self._absorbs(left, right):
+            return left
+        # If nothing else has the left tensor, nothing can tell that it did not change.
+        if type(left) is Deferred and not left.is_shared and self._absorbs(right, left):
+            return right
+        return self._call_as_written(operator.iadd, (left, right), {})
+
+    def call_method(self, value: Any, name: str) -> Any:
+        if type(value) is Deferred:
+            return self.call(getattr(Tensor, name), value)
+        return self._call_as_written(operator.methodcaller(name), (value,), {})
+
+    def call(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        kind = type(callee)
+        if issubclass(kind, nn.Module):
+            if self._may_enter(callee):
+                return self.enter(kind.forward, callee, args, kwargs)
+        elif kind is MethodType:
+            owner = callee.__self__
+            if isinstance(owner, nn.Module) and _is_fused(owner):
+                return self.enter(callee.__func__, owner, args, kwargs)
+        elif kind in _FUNCTION_TYPES:
+            result = self._call_function(callee, args, kwargs)
+            if result is not None:
+                return result
+        return self._call_as_written(callee, args, kwargs)
+
+    def enter(self, method: Any, module: nn.Module, args: Args, kwargs: Kwargs) -> Any:
+        """Calls a method of a module. The arguments and the result may be Deferred."""
+        layer = layers.layer_of(method)
+        if layer is None:
+            return self._run_copy(method, module, args, kwargs)
+        result = (
+            self._hold(layer.begin, (module, *args), {}) if len(args) == 1 and not kwargs else None
+        )
+        if result is None:
+            return self._call_as_written(method, (module, *args), kwargs)
+        for name in layer.then:
+            result = self.call(getattr(module, name), result)
+        return result
+
+    def _may_enter(self, module: nn.Module) -> bool:
+        attributes = module.__dict__
+        # One without parameters or children may be an activation, or do nothing.
+        if not _is_fused(module) and (
+            self._held is None or attributes["_parameters"] or attributes["_modules"]
+        ):
+            return False
+        compiled = attributes.get("_compiled_call_impl")
+        return (compiled is None or compiled is attributes.get(MARK)) and only_runs_forward(module)
+
+    def _call_function(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
+        """None where the function has to be called."""
+        held = self._held
+        if function is layers.BATCH_NORM:
+            return self._hold(layers.begin_functional, args, kwargs)
+        if held is None or not args:
+            return None
+        if function is _ADD and len(args) == 2 and not kwargs:
+            return held if self._absorbs(*args) or self._absorbs(*args[::-1]) else None
+        if args[0] is not held or not _are_scalars(args[1:], kwargs):
+            return None
+        describe = FUNCTIONS.get(function)
+        try:
+            if describe is None:
+                return held if layers.is_no_op(function, args[1:], kwargs) else None
+            activation = describe(*args[1:], **kwargs)
+        except TypeError:
+            return None  # The function itself says what is wrong with its arguments.
+        if activation is None or not self._can_activate(held, activation):
+            return None
+        return self._launch(held, activation)
+
+    def _hold(self, begin: Callable[..., Any], args: Args, kwargs: Kwargs) -> Deferred | None:
+        self.flush()
+        arguments = self._begin(begin, self.share_all(args), kwargs)
+        if arguments is not None:
+            self._held = Deferred(arguments)
+        return self._held
+
+    def _absorbs(self, value: Any, other: Any) -> bool:
+        """Makes `other` the residual of `value`, if that is the held batchnorm and can take it."""
+        held = self._held
+        if held is None or value is not held or held.residual is not None:
+            return False
+        residual = other.tensor if type(other) is Deferred else other
+        if not self._can_add(held, residual):
+            return False
+        held.residual = residual
+        return True
+
+    def _can_activate(self, held: Deferred, activation: Activation) -> bool:
+        # Backward, any other activation would need the residual, which the user may yet change.
+        if held.residual is not None:
+            return activation is RELU
+        # Autocast gives softplus a float32 result.
+        return activation.mode != "softplus" or not torch.is_autocast_enabled("cuda")
+
+    def _launch(self, held: Deferred, activation: Activation) -> Any:
+        arguments, residual = held.arguments, held.residual
+        self._held = held.arguments = held.residual = None
+        result = self._run_operator(arguments, residual, activation)
+        if activation is IDENTITY:
+            held.tensor = result
+        return result
+
+    # The rest touch tensors or run the user's code. The dry run of report.py replaces them.
+
+    def _begin(self, begin: Callable[..., Any], args: Args, kwargs: Kwargs) -> Any:
+        return begin(*args, **kwargs)
+
+    def _can_add(self, held: Deferred, residual: Any) -> bool:
+        # With two memory formats, the sum's would depend on the order of the operands.
+        x = held.arguments.input
+        return _batchnorm.can_add(residual, x) and (
+            residual.stride() == x.stride() or (residual.is_contiguous() and x.is_contiguous())
+        )
+
+    def _run_operator(self, arguments: Any, residual: Any, activation: Activation) -> Any:
+        return _batchnorm.run(arguments, residual, activation)
+
+    def _run_copy(self, method: Any, module: nn.Module, args: Args, kwargs: Kwargs) -> Any:
+        copy = _copy_of(method, type(module))
+        if copy is None:
+            return self._call_as_written(MethodType(method, module), args, kwargs)
+        try:
+            return copy(module, *args, **kwargs, **{FUSER: self})
+        except BaseException:
+            # The original would have updated the running statistics by now.
+            self.flush()
+            raise
+
+    def _call_as_written(self, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+        self.flush()
+        return callee(*self.share_all(args), **kwargs)

@@ -1,0 +1,130 @@
+"""The batchnorms that a Fuser can hold back, and the functions that may do nothing.
+
+Each `begin` function does what its original does before the normalization itself, and gives the
+arguments. It gives None, and has changed nothing, where the original has to run.
+"""
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .. import _batchnorm
+from .._batchnorm import BatchNormArguments
+
+BATCH_NORM = F.batch_norm
+_FLOAT32 = torch.finfo(torch.float32)
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+
+
+def _is_dense(x: Tensor) -> bool:
+    """For any other x, the strides of PyTorch's result depend on its backend."""
+    channels_last = _CHANNELS_LAST.get(x.dim(), torch.contiguous_format)
+    return x.is_contiguous() or x.is_contiguous(memory_format=channels_last)
+
+
+def _can_replace(arguments: BatchNormArguments) -> bool:
+    """PyTorch is left to refuse odd settings, or to run with them."""
+    x, _, _, _, _, training, momentum, eps, group = arguments
+    return (
+        _batchnorm.kernels_take(arguments)
+        and _is_dense(x)
+        and type(training) is bool
+        and isinstance(momentum, (int, float))
+        and isinstance(eps, (int, float))
+        and 0 <= momentum <= 1
+        and _FLOAT32.tiny <= eps <= _FLOAT32.max
+        and (x.numel() > (x.shape[1] if training else 0) or group != "")
+    )
+
+
+def begin_functional(*args: Any, **kwargs: Any) -> BatchNormArguments | None:
+    arguments = BatchNormArguments(*args, **kwargs)
+    return arguments if _can_replace(arguments) else None
+
+
+def _begin_module(norm: Any, x: Tensor, synchronized: bool = False) -> BatchNormArguments | None:
+    if F.batch_norm is not BATCH_NORM:
+        return None
+    norm._check_input_dim(x)
+    arguments = _batchnorm.arguments_of(norm, x, synchronized)
+    if arguments.group and not _is_dense(x):
+        # So does SyncBatchNorm.
+        arguments = arguments._replace(input=x.contiguous())
+    return _batchnorm.count_batch(norm, arguments) if _can_replace(arguments) else None
+
+
+def _begin_synchronized(norm: Any, x: Tensor) -> BatchNormArguments | None:
+    return _begin_module(norm, x, synchronized=True)
+
+
+def _begin_frozen(norm: Any, x: Tensor) -> BatchNormArguments | None:
+    vectors = norm.running_mean, norm.running_var, norm.weight, norm.bias
+    arguments = BatchNormArguments(x, *vectors, eps=norm.eps)
+    if not _can_replace(arguments) or x.dim() != 4:
+        return None
+    # The original is `x * scale + shift`, which promotes the 16-bit x of autocast to float32.
+    is_promoted = any(vector.dtype is not x.dtype for vector in vectors)
+    return arguments._replace(input=x.float()) if is_promoted else arguments
+
+
+class Layer(NamedTuple):
+    begin: Callable[[Any, Tensor], BatchNormArguments | None]
+    # The children that its forward then applies in turn.
+    then: tuple[str, ...] = ()
+
+
+# By the name of their forward, so that nothing imports their packages. A subclass that calls
+# `F.batch_norm`, such as timm's BatchNormAct2d, needs no entry.
+_LAYERS = {
+    ("torch.nn.modules.batchnorm", "_BatchNorm.forward"): Layer(_begin_module),
+    ("torch.nn.modules.batchnorm", "SyncBatchNorm.forward"): Layer(_begin_synchronized),
+    ("torchvision.ops.misc", "FrozenBatchNorm2d.forward"): Layer(_begin_frozen),
+    ("timm.layers.norm_act", "FrozenBatchNormAct2d.forward"): Layer(_begin_frozen, ("drop", "act")),
+}
+
+
+def _drops_nothing(p: float = 0.5, training: bool = True, inplace: bool = False) -> bool:
+    return p == 0 or (not training and 0 <= p <= 1)
+
+
+def _drops_no_depth(p: float, mode: str, training: bool = True) -> bool:
+    return mode in ("batch", "row") and _drops_nothing(p, training)
+
+
+def _drops_no_path(
+    drop_prob: float = 0, training: bool = False, scale_by_keep: bool = True
+) -> bool:
+    return _drops_nothing(drop_prob, training)
+
+
+# Each says, from the arguments after the tensor, whether the call returns that tensor as it is.
+_NO_OPS: dict[tuple[str, str], Callable[..., bool]] = {
+    ("torch.nn.functional", "dropout"): _drops_nothing,
+    ("torchvision.ops.stochastic_depth", "stochastic_depth"): _drops_no_depth,
+    ("timm.layers.drop", "drop_path"): _drops_no_path,
+}
+
+
+def _name_of(function: object) -> tuple[str, str]:
+    """By its code, which `functools.wraps` does not lend to a patch."""
+    if not isinstance(function, FunctionType):
+        return "", ""
+    return function.__globals__.get("__name__", ""), function.__code__.co_qualname
+
+
+def layer_of(forward: object) -> Layer | None:
+    return _LAYERS.get(_name_of(forward))
+
+
+def is_no_op(function: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    test = _NO_OPS.get(_name_of(function))
+    return test is not None and test(*args, **kwargs)
+
+
+def is_batchnorm(module: nn.Module) -> bool:
+    kind = type(module)
+    return isinstance(module, nn.modules.batchnorm._BatchNorm) or layer_of(kind.forward) is not None

@@ -1,0 +1,55 @@
+"""Whether anything watches or changes a call, which must then be made as it was written."""
+
+import torch
+from torch import nn
+from torch.autograd import forward_ad
+from torch.nn.modules import module as nn_module
+from torch.overrides import _get_current_function_mode_stack
+from torch.utils._device import DeviceContext
+
+_CALL, _CALL_IMPL = nn.Module._wrapped_call_impl, nn.Module._call_impl
+
+
+def has_hooks(module: nn.Module) -> bool:
+    return bool(
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+        or nn_module._global_forward_hooks
+        or nn_module._global_forward_pre_hooks
+        or nn_module._global_backward_hooks
+        or nn_module._global_backward_pre_hooks
+    )
+
+
+def only_runs_forward(module: nn.Module) -> bool:
+    """Whether calling the module does nothing but run its class's forward.
+
+    torch.fx fails this test by its patch of `__call__`.
+    """
+    kind, attributes = type(module), module.__dict__
+    return (
+        kind.__call__ is _CALL
+        and kind._call_impl is _CALL_IMPL
+        and "forward" not in attributes
+        and "_call_impl" not in attributes
+        and not has_hooks(module)
+    )
+
+
+def operators_are_watched() -> bool:
+    """Whether an exporter, a transform or a mode expects to see PyTorch's own operators."""
+    if torch.compiler.is_compiling():
+        return torch.compiler.is_exporting()
+    if torch._C._is_torch_function_mode_enabled():
+        modes = _get_current_function_mode_stack()  # type: ignore[no-untyped-call]
+        # That mode is `torch.set_default_device`, which concerns only factory functions.
+        if any(type(mode) is not DeviceContext for mode in modes):
+            return True
+    return bool(
+        torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+        or forward_ad._current_level >= 0
+    )
