@@ -41,7 +41,8 @@ def only_runs_forward(module: nn.Module) -> bool:
 def operators_are_watched() -> bool:
     """Whether an exporter, a transform or a mode expects to see PyTorch's own operators."""
     if torch.compiler.is_compiling():
-        return torch.compiler.is_exporting()
+        # PyTorch 2.11 compiles `is_exporting()` as True.
+        return torch.compiler._is_exporting_flag
     if torch._C._is_torch_function_mode_enabled():
         modes = _get_current_function_mode_stack()  # type: ignore[no-untyped-call]
         # That mode is `torch.set_default_device`, which concerns only factory functions.
