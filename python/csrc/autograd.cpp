@@ -54,6 +54,8 @@ struct Settings {
   Coefficients coefficients;
   /// The name of the process group that shares the batch. Empty for one process.
   std::string_view group;
+  /// Whether there may be a backward pass.
+  bool records_graph;
 };
 
 struct Normalized {
@@ -65,8 +67,8 @@ struct Normalized {
 
 Normalized normalize(const Tensor& x, const MaybeTensor& weight, const MaybeTensor& bias,
                      const MaybeTensor& residual, const Settings& settings) {
-  const auto& [running_mean, running_var, training, momentum, eps, activation, coefficients,
-               group] = settings;
+  const auto& [running_mean, running_var, training, momentum, eps, activation, coefficients, group,
+               _] = settings;
   const Operators& ops = operators();
   const at::AutoDispatchBelowADInplaceOrView below_autograd;
   if (!training) {
@@ -131,14 +133,22 @@ struct BatchNormAct : torch::autograd::Function<BatchNormAct> {
   static Tensor forward(AutogradContext* context, const Tensor& x, const MaybeTensor& weight,
                         const MaybeTensor& bias, const MaybeTensor& residual,
                         const Settings& settings) {
-    const auto [y, mean, dispersion, parts] = normalize(x, weight, bias, residual, settings);
+    auto [y, mean, dispersion, parts] = normalize(x, weight, bias, residual, settings);
 
-    // PyTorch's ReLU saves y, and so do most layers after it. So y stands in for whatever it can.
+    // PyTorch's ReLU saves y, and so do most layers after it. So y stands in for the residual, and
+    // for x under frozen statistics.
     const bool is_identity = settings.activation == "identity";
     const bool is_relu = settings.activation == "relu" && settings.coefficients.empty();
     const bool needs_x = settings.training || requires_grad(weight) || requires_grad(bias) ||
                          !(is_identity || is_relu);
-    const bool needs_y = is_relu && (residual || !needs_x);
+    const bool needs_y = is_relu && (residual || !settings.training);
+    // Any other activation is recomputed from the running statistics, which a training step may
+    // change before the backward pass.
+    if (!settings.training && !is_identity && !is_relu && settings.records_graph) {
+      mean = mean.clone();
+      dispersion = dispersion.clone();
+    }
+    context->set_materialize_grads(false);
     context->save_for_backward({needs_x ? x : Tensor(), or_undefined(weight), or_undefined(bias),
                                 is_identity || is_relu ? Tensor() : or_undefined(residual),
                                 needs_y ? y : Tensor(), mean, dispersion, parts});
@@ -154,7 +164,11 @@ struct BatchNormAct : torch::autograd::Function<BatchNormAct> {
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& output_gradients) {
+    // One for each argument of `forward`.
+    variable_list input_gradients(5);
     const Tensor& dy = output_gradients[0];
+    if (!dy.defined()) return input_gradients;
+
     const variable_list tensors = context->get_saved_variables();
     auto& data = context->saved_data;
     const SavedForBackward saved{.x = tensors[0],
@@ -176,8 +190,7 @@ struct BatchNormAct : torch::autograd::Function<BatchNormAct> {
         group.empty() && (at::GradMode::is_enabled() || is_batched_by_vmap(dy));
     Gradients gradients =
         needs_pytorch ? composite_backward(saved, dy) : fused_backward(saved, dy, wanted, group);
-    // One for each argument of `forward`.
-    variable_list input_gradients(gradients.size() + 1);
+
     for (std::size_t i = 0; i < gradients.size(); ++i) {
       if (wanted[i]) input_gradients[i] = std::move(gradients[i]);
     }
@@ -193,9 +206,12 @@ Tensor batch_norm_act(const Tensor& x, const MaybeTensor& running_mean,
                       std::string_view group, const MaybeTensor& residual,
                       std::string_view activation, Coefficients coefficients) {
   TORCH_CHECK_VALUE(std::isfinite(eps), "eps is ", eps, ", but must be finite");
+  const bool records_graph =
+      at::GradMode::is_enabled() && (x.requires_grad() || requires_grad(weight) ||
+                                     requires_grad(bias) || requires_grad(residual));
   return BatchNormAct::apply(x, weight, bias, residual,
                              Settings{running_mean, running_var, training, momentum, eps,
-                                      activation, coefficients, group});
+                                      activation, coefficients, group, records_graph});
 }
 
 }  // namespace

@@ -8,6 +8,12 @@
 namespace libkernels {
 namespace {
 
+/// With x's strides. Where a dim of 1 leaves those open, PyTorch's CPU kernel picks contiguous
+/// ones.
+Tensor empty_output(const Tensor& x) {
+  return x.is_cpu() && x.is_contiguous() ? at::empty(x.sizes(), x.options()) : at::empty_like(x);
+}
+
 Tensor empty_statistic(const Tensor& x, std::int64_t channel_dim = 1) {
   return at::empty_symint(x.sym_size(channel_dim), at::device(x.device()).dtype(at::kFloat));
 }
@@ -43,7 +49,7 @@ Tensor batchnorm_inference(const Tensor& x, const MaybeTensor& weight, const May
                            const MaybeTensor& residual, const Tensor& mean,
                            const MaybeTensor& variance, const MaybeTensor& inv_std, double eps,
                            std::string_view activation, Coefficients coefficients) {
-  Tensor y = at::empty_like(x);
+  Tensor y = empty_output(x);
   kernels::BatchnormInferenceDescriptor d{.epsilon = eps,
                                           .activation = activation_of(activation, coefficients)};
   kernels::BatchnormInferenceArguments a;
@@ -61,7 +67,7 @@ std::tuple<Tensor, Tensor, Tensor> batchnorm_training(
     const Tensor& x, const MaybeTensor& weight, const MaybeTensor& bias,
     const MaybeTensor& residual, const MaybeTensor& running_mean, const MaybeTensor& running_var,
     double momentum, double eps, std::string_view activation, Coefficients coefficients) {
-  Tensor y = at::empty_like(x);
+  Tensor y = empty_output(x);
   Tensor mean = empty_statistic(x);
   Tensor inv_std = empty_statistic(x);
   kernels::BatchnormTrainingDescriptor d{.epsilon = eps,

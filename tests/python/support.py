@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import torch
 
@@ -26,8 +28,10 @@ def results(model, *inputs):
     found = {"y": y} | {f"input {i}": x.grad for i, x in enumerate(inputs)}
     found |= {name: p.grad for name, p in model.named_parameters()}
     found |= {name: buffer.clone() for name, buffer in model.named_buffers()}
-    # torch.compile wraps its module.
-    return {k.removeprefix("_orig_mod."): v for k, v in found.items() if v is not None}
+    # torch.compile wraps its module, and so does BatchNormAct.
+    return {
+        re.sub(r"^(_orig_mod\.)?(norm\.)?", "", k): v for k, v in found.items() if v is not None
+    }
 
 
 def assert_same(actual, expected, tolerance=1e-5):

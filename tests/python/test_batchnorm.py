@@ -238,8 +238,8 @@ def test_a_second_derivative_of_a_layer_that_is_called_twice():
 def test_has_the_names_of_a_plain_batchnorm():
     ours, theirs = (nn.Sequential(model) for model in pair())
     assert list(ours.state_dict()) == list(theirs.state_dict())
-    assert list(dict(ours.named_parameters())) == list(dict(theirs.named_parameters()))
-    assert list(dict(ours.named_buffers())) == list(dict(theirs.named_buffers()))
+    assert ours.get_parameter("0.weight") is ours[0].norm.weight
+    ours.load_state_dict(dict(ours.named_parameters()) | dict(ours.named_buffers()))
     state = copy.deepcopy(theirs.state_dict())
     state["0.other"] = state.pop("0.bias")
     assert ours.load_state_dict(state, strict=False) == (["0.bias"], ["0.other"])
@@ -253,6 +253,15 @@ def test_follows_tensors_and_settings_that_are_replaced():
         model.eps, model.momentum = 0.5, 0.7
         model.weight = nn.Parameter(torch.arange(6.0, device=DEVICE))
     compare(ours, theirs, randn(9, 6))
+
+
+@pytest.mark.parametrize("name", ["weight", "norm.weight"])
+def test_a_functional_call_leaves_its_parameters(name):
+    ours, theirs = pair()
+    weight, other, x = ours.weight, randn(6), randn(9, 6)
+    found = torch.func.functional_call(ours, {name: other}, x)
+    torch.testing.assert_close(found, torch.func.functional_call(theirs, {"weight": other}, x))
+    assert ours.weight is weight
 
 
 def test_is_pickled_whole():

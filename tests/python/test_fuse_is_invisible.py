@@ -417,6 +417,22 @@ def two_forwards_then_backward(model, x, y):
     return torch.autograd.grad((model(x, y) * model(y, x)).sum(), model.a.weight)
 
 
+def training_between_an_evaluation_and_its_backward(model, x, y):
+    model.leaky = nn.ReLU()
+    loss = model.eval()(x, y).sum()
+    model.train()(x * 9 + 9, y)
+    return torch.autograd.grad(loss, model.b.bias)
+
+
+def passing_no_gradient_back(model, x, y):
+    class Stop(torch.autograd.Function):
+        forward = staticmethod(lambda _, z: z.clone())
+        backward = staticmethod(lambda *_: None)
+
+    Stop.apply(model(x, y)).sum().backward()
+    return model.a.weight.grad is None
+
+
 def vectorized_jacobian(model, x, y):
     return torch.autograd.functional.jacobian(model, (x, y), vectorize=True)
 
@@ -479,6 +495,8 @@ def folding_into_the_convolution(model, x, y):
         gradient_penalty,
         twice_backward,
         two_forwards_then_backward,
+        training_between_an_evaluation_and_its_backward,
+        passing_no_gradient_back,
         vectorized_jacobian,
         per_sample_gradients,
         other_parameters,
@@ -496,6 +514,51 @@ def test_gives_the_same(models, use):
     assert_close(*(use(model, *inputs) for model in models), rtol=1e-3, atol=1e-4)
 
 
+def test_an_evaluations_gradient_keeps_the_statistics_that_it_had():
+    ours, theirs = pair(nn.Sequential(nn.BatchNorm1d(4), nn.SiLU()))
+    x = randn(9, 4)
+    losses = [model.eval()(x).sum() for model in (ours, theirs)]
+    ours.train()(x * 9 + 9)
+    assert_close(
+        *(
+            torch.autograd.grad(loss, m[0].bias)
+            for loss, m in zip(losses, (ours, theirs), strict=True)
+        )
+    )
+
+
+def test_one_channel_keeps_its_memory_format():
+    layers = nn.BatchNorm2d(1), nn.ReLU(), nn.Conv2d(1, 4, 1)
+    x = randn(2, 5, 5, 1).permute(0, 3, 1, 2)
+    assert_close(*(model(x) for model in pair(nn.Sequential(*layers))), check_stride=True)
+
+
+class StaticSiLU(nn.Module):
+    @staticmethod
+    def forward(x):
+        return x * torch.sigmoid(x)
+
+
+class BuiltinReLU(nn.Module):
+    forward = torch.relu
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        StaticSiLU,
+        BuiltinReLU,
+        lambda: torch.jit.script(nn.ReLU()),
+        lambda: torch.jit.trace(nn.Sequential(nn.Tanh()), randn(9, 4)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_forward_that_is_no_plain_method(make):
+    ours, theirs = pair(nn.Sequential(nn.BatchNorm1d(4), make()))
+    compare(ours, theirs, randn(9, 4))
+    assert fusion_report(ours)[0].fused_with == ()
+
+
 def test_a_batchnorm_that_two_parents_share():
     norm = nn.BatchNorm1d(4)
     branches = nn.Sequential(norm, nn.Tanh()), nn.Sequential(norm), nn.Sequential(norm, nn.ELU())
@@ -506,4 +569,4 @@ def test_a_layer_placed_by_hand_stays_as_it_is():
     layers = BatchNormAct(4), nn.BatchNorm1d(4), nn.Tanh(), BatchNormAct(4, activation=nn.SiLU())
     ours, theirs = pair(nn.Sequential(*layers))
     compare(ours, theirs, randn(9, 4), tolerance=1e-3)
-    assert [row.fused_with for row in fusion_report(ours)] == [("relu",), ("tanh",), ("swish",)]
+    assert [row.fused_with for row in fusion_report(ours)] == [("relu",), ("tanh",), ("silu",)]

@@ -48,7 +48,7 @@ def adding_to_a_childs_result(self, x, y):
     return y + self.branch(x) if self.gain > 1 else x
 
 
-@fuses("swish")
+@fuses("silu")
 def through_a_list(self, x, y):
     for layer in self.more:
         x = layer(x)
@@ -62,7 +62,7 @@ def through_an_enumeration(self, x, y):
     return x * y
 
 
-@fuses("relu")
+@fuses("leaky_relu")
 def with_optional_layers(self, x, y, z=None):
     x = self.a(x)
     if self.mask is not None or z is not None or getattr(self, "extra", False):
@@ -72,7 +72,7 @@ def with_optional_layers(self, x, y, z=None):
     return x * y
 
 
-@fuses("gelu_tanh", "sigmoid")
+@fuses("gelu", "sigmoid")
 def with_functions_and_methods(self, x, y):
     return nn.functional.gelu(self.a(x), approximate="tanh") * self.b(y).sigmoid()
 
@@ -82,7 +82,7 @@ def with_torch_add(self, x, y):
     return torch.add(y, self.a(x)).relu()
 
 
-@fuses("relu")
+@fuses("leaky_relu")
 def within_a_larger_expression(self, x, y):
     z = self.a(x)
     self.seen = self.conv(F.leaky_relu(z, -0.3)).flatten(1)[:, 1:].shape
@@ -110,6 +110,14 @@ def with_side_effects(self, x, y):
     self.a.eval()
     gain = len(self.seen) * self.state.step * random.random() * numpy.random.rand()
     return F.relu(self.a(x)) * (y if x.sum() > 0 else -y) * gain * float(torch.rand(()))
+
+
+@fuses("relu")
+def with_annotations_and_indices(self, x, y):
+    for index in range(len(self.more) - 1):
+        z: torch.Tensor = self.more[index - 2](x)
+        y = F.relu(z) * y
+    return y
 
 
 @fuses("relu")
@@ -428,6 +436,16 @@ def test_a_residual_may_change_afterwards(activation):
 
     model = block(forward)
     model.last = activation
+    compare(*pair(model))
+
+
+def test_a_frozen_batchnorms_input_may_change_afterwards():
+    def forward(self, x, y):
+        x += F.silu(self.a(x))
+        return x * y
+
+    model = block(forward)
+    model.a = torchvision.ops.FrozenBatchNorm2d(4)
     compare(*pair(model))
 
 

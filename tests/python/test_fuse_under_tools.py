@@ -71,6 +71,20 @@ def test_many_classes_do_not_use_up_one_limit_of_recompilations(graphs):
     assert len(graphs) == 12
 
 
+@pytest.mark.parametrize("fullgraph", [False, True])
+def test_a_module_that_took_anothers_attributes_is_compiled_as_itself(graphs, fullgraph):
+    class Adopter(nn.Module):
+        def __init__(self, other):
+            vars(self).update(vars(other))
+
+        def forward(self, x, y):
+            return self.a(x) * y + 100
+
+    models, inputs = pair(Residual()), two_inputs()
+    compiled = [torch.compile(Adopter(m), backend=graphs, fullgraph=fullgraph) for m in models]
+    assert_close(*(model(*inputs) for model in compiled))
+
+
 class Breaking(Residual):
     def forward(self, x, y):
         x = self.relu(self.a(x))

@@ -8,12 +8,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ._hooks import is_unpatched
+
 
 class Activation(NamedTuple):
     """csrc/batchnorm.hpp says what the coefficients of each mode are."""
 
     mode: str
     coefficients: tuple[float, ...] = ()
+
+    def name_in_pytorch(self) -> str:
+        match self:
+            case "relu", (0, 6, 0):
+                return "relu6"
+            case "relu", (_, _, slope):
+                return "leaky_relu" if slope else "hardtanh"
+        return {"swish": "silu", "hard_swish": "hardswish", "gelu_tanh": "gelu"}.get(
+            self.mode, self.mode
+        )
 
 
 IDENTITY = Activation("identity")
@@ -56,7 +68,7 @@ def _gelu(*, approximate: str = "none") -> Activation | None:
 
 
 # Each describes a call by the arguments that follow the tensor.
-FUNCTIONS: dict[object, Callable[..., Activation | None]] = {
+_DESCRIPTIONS: dict[object, Callable[..., Activation | None]] = {
     **dict.fromkeys((torch.relu, torch.relu_, Tensor.relu, Tensor.relu_), lambda: RELU),
     **dict.fromkeys((F.sigmoid, torch.sigmoid, Tensor.sigmoid, Tensor.sigmoid_), lambda: _SIGMOID),
     **dict.fromkeys((F.tanh, torch.tanh, Tensor.tanh, Tensor.tanh_), lambda: _TANH),
@@ -69,6 +81,9 @@ FUNCTIONS: dict[object, Callable[..., Activation | None]] = {
     F.silu: lambda inplace=False: _SWISH,
     F.gelu: _gelu,
     F.hardswish: lambda inplace=False: _HARD_SWISH,
+}
+FUNCTIONS = {
+    function: describe for function, describe in _DESCRIPTIONS.items() if is_unpatched(function)
 }
 METHODS = frozenset({"relu", "relu_", "sigmoid", "sigmoid_", "tanh", "tanh_"})
 

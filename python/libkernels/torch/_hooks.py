@@ -1,8 +1,12 @@
 """Whether anything watches or changes a call, which must then be made as it was written."""
 
+from types import FunctionType, MethodType
+from typing import Any
+
 import torch
 from torch import nn
 from torch.autograd import forward_ad
+from torch.nn import functional as F
 from torch.nn.modules import module as nn_module
 from torch.overrides import _get_current_function_mode_stack
 from torch.utils._device import DeviceContext
@@ -23,19 +27,28 @@ def has_hooks(module: nn.Module) -> bool:
     )
 
 
-def only_runs_forward(module: nn.Module) -> bool:
-    """Whether calling the module does nothing but run its class's forward.
+def plain_forward(module: nn.Module) -> Any:
+    """The class's forward, if calling the module does nothing but run that method. Else None.
 
     torch.fx fails this test by its patch of `__call__`.
     """
     kind, attributes = type(module), module.__dict__
-    return (
-        kind.__call__ is _CALL
-        and kind._call_impl is _CALL_IMPL
-        and "forward" not in attributes
-        and "_call_impl" not in attributes
-        and not has_hooks(module)
-    )
+    if (
+        kind.__call__ is not _CALL
+        or kind._call_impl is not _CALL_IMPL
+        or "forward" in attributes
+        or "_call_impl" in attributes
+        or has_hooks(module)
+    ):
+        return None
+    # It may also be a static method, or a script module's.
+    forward = getattr(module, "forward", None)
+    return forward.__func__ if type(forward) is MethodType and forward.__self__ is module else None
+
+
+def is_unpatched(function: object) -> bool:
+    """For a function of torch.nn.functional, which may have been patched before our import."""
+    return not isinstance(function, FunctionType) or function.__globals__ is vars(F)
 
 
 def operators_are_watched() -> bool:

@@ -9,42 +9,33 @@ from torch import distributed as dist
 from . import _batchnorm
 from ._activations import IDENTITY, activation_of, known_modules
 from ._batchnorm import BatchNormArguments
-from ._hooks import only_runs_forward
+from ._hooks import plain_forward
+
+# What the layer has as `nn.BatchNorm2d` does, and keeps in its child.
+_TENSORS = ("weight", "bias", "running_mean", "running_var", "num_batches_tracked")
+_SETTINGS = ("num_features", "eps", "momentum", "affine", "track_running_stats")
+_METHODS = ("reset_parameters", "reset_running_stats")
 
 
-def _setting_of_norm(name: str) -> Any:
-    return property(
-        lambda self: getattr(self.norm, name), lambda self, value: setattr(self.norm, name, value)
-    )
-
-
-def _drop_keys_of_norm(module: nn.Module, state: dict[str, Any], prefix: str, _: object) -> None:
-    for key in [key for key in state if key.startswith(f"{prefix}norm.")]:
-        del state[key]
+def _lift_keys_of_norm(module: nn.Module, state: dict[str, Any], prefix: str, _: object) -> None:
+    inner = f"{prefix}norm."
+    for key in [key for key in state if key.startswith(inner)]:
+        state[prefix + key.removeprefix(inner)] = state.pop(key)
 
 
 class BatchNormAct(nn.Module):
     """`activation(batchnorm(x) + residual)`, for x of 2 to 5 dims.
 
-    The arguments, the parameters and the state dict are those of `nn.BatchNorm2d`. The activation
-    is a ReLU by default. With a `process_group`, training takes its statistics over the batches of
-    all those processes.
+    The arguments and the state dict are those of `nn.BatchNorm2d`. The activation is a ReLU by
+    default. With a `process_group`, training takes its statistics over the batches of all those
+    processes.
 
     The child `norm` is a plain batchnorm, for the tools that look for one to freeze, convert or
-    update. This module shares its parameters and buffers, so that their names have no "norm." in
-    them.
+    update.
     """
 
     _version = nn.BatchNorm2d._version
     norm: nn.Module
-
-    num_features = _setting_of_norm("num_features")
-    eps = _setting_of_norm("eps")
-    momentum = _setting_of_norm("momentum")
-    affine = _setting_of_norm("affine")
-    track_running_stats = _setting_of_norm("track_running_stats")
-    reset_parameters = _setting_of_norm("reset_parameters")
-    reset_running_stats = _setting_of_norm("reset_running_stats")
 
     def __init__(
         self,
@@ -70,7 +61,7 @@ class BatchNormAct(nn.Module):
         if activation_of(self.activation) is None:
             raise ValueError(f"activation is {activation!r}, but must be one of {known_modules()}")
         self.process_group = process_group
-        self.register_state_dict_post_hook(_drop_keys_of_norm)  # type: ignore[no-untyped-call]
+        self.register_state_dict_post_hook(_lift_keys_of_norm)  # type: ignore[no-untyped-call]
 
     @property
     def process_group(self) -> "dist.ProcessGroup | None":
@@ -84,26 +75,40 @@ class BatchNormAct(nn.Module):
             kind = nn.BatchNorm2d if group is None else nn.SyncBatchNorm
             _batchnorm.synchronize(self.norm, kind, group)
 
-    def _share_tensors(self) -> None:
-        vars(self).update(_parameters=self.norm._parameters, _buffers=self.norm._buffers)
-
-    def add_module(self, name: str, module: nn.Module | None) -> None:
-        super().add_module(name, module)
-        self._share_tensors()
+    def __getattr__(self, name: str) -> Any:
+        is_norms = name in _TENSORS + _SETTINGS + _METHODS
+        return getattr(self.norm, name) if is_norms else super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if name == "norm":
-            self._share_tensors()
+        if name not in _TENSORS + _SETTINGS:
+            super().__setattr__(name, value)
+        elif name in self.norm._parameters:
+            # `torch.func.functional_call` gives a plain tensor, which `setattr` would refuse.
+            self.norm._parameters[name] = value
+        else:
+            setattr(self.norm, name, value)
 
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        self.norm._load_from_state_dict(state, prefix, *rest)
-        # The child's own turn comes next, and is to change nothing.
-        state.update(self.norm.state_dict(prefix=f"{prefix}norm.", keep_vars=True))
+    def _load_from_state_dict(
+        self,
+        state: dict[str, Any],
+        prefix: str,
+        metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        *rest: Any,
+    ) -> None:
+        """Moves the keys to the child, which loads next. They may also be there already."""
+        for name, tensor in self.norm.state_dict(keep_vars=True).items():
+            outer, inner = prefix + name, f"{prefix}norm.{name}"
+            is_optional = name == "num_batches_tracked" and metadata.get("version", 1) < 2
+            if outer not in state and inner not in state and not is_optional:
+                missing_keys.append(outer)
+            state.setdefault(inner, state.pop(outer, tensor))
+        super()._load_from_state_dict(state, prefix, metadata, strict, missing_keys, *rest)
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         arguments = self._begin(x)
-        activation = activation_of(self.activation) if only_runs_forward(self.activation) else None
+        activation = activation_of(self.activation) if plain_forward(self.activation) else None
         if arguments is None:
             z = self._call_norm(x)
         elif activation is not None and (residual is None or _batchnorm.can_add(residual, x)):
@@ -116,10 +121,10 @@ class BatchNormAct(nn.Module):
     def _begin(self, x: Tensor) -> BatchNormArguments | None:
         """Counts the batch. Gives None, and does not, where `norm` has to be called."""
         norm = self.norm
-        forward = type(norm).forward
+        forward = plain_forward(norm)
         synchronized = forward is _batchnorm.SYNC_BATCHNORM_FORWARD
         is_known = synchronized or forward is _batchnorm.BATCHNORM_FORWARD
-        if not (is_known and only_runs_forward(norm) and _batchnorm.is_plain_tensor(x)):
+        if not (is_known and _batchnorm.is_plain_tensor(x)):
             return None
         if not 2 <= x.dim() <= 5 or x.shape[1] != norm.num_features:
             raise ValueError(

@@ -5,16 +5,15 @@ where `module.compile()` puts a faster way to make the same call, and where `fus
 Compilers, tracers and exporters look past it, and so meet the unfused model.
 """
 
-import functools
 import sys
 import weakref
-from types import FunctionType
 from typing import Any
 
 import torch
 from torch import nn
+from torch._C._dynamo import eval_frame
 
-from .._hooks import only_runs_forward
+from .._hooks import plain_forward
 from .fuser import MARK, Fuser
 
 _SLOT = "_compiled_call_impl"
@@ -33,10 +32,15 @@ class Entry:
         # The caller is the module's `__call__`. It may be that of a copy which shares this entry,
         # as DataParallel's replicas do.
         module = sys._getframe(1).f_locals["self"]
-        if _is_being_traced() or not only_runs_forward(module):
+        is_traced = (
+            eval_frame.get_eval_frame_callback()
+            or torch.compiler.is_compiling()
+            or torch._C._is_tracing()
+        )
+        if is_traced or not (forward := plain_forward(module)):
             return module._call_impl(*args, **kwargs)
         fuser = Fuser()
-        return fuser.finish(fuser.enter(type(module).forward, module, args, kwargs))
+        return fuser.finish(fuser.enter(forward, module, args, kwargs))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Entry":
         copy = memo.get(id(self.module()))
@@ -46,26 +50,16 @@ class Entry:
         return install, (self.module() or nn.Module(),)
 
 
-def _is_being_traced() -> bool:
-    # The last is for a frame that torch.compile skips, whose callees it still compiles.
-    return bool(
-        torch.compiler.is_compiling()
-        or torch._C._is_tracing()
-        or torch._C._dynamo.eval_frame.get_eval_frame_callback()
-    )
-
-
-@functools.cache
-def _entry_type(kind: type) -> type[Entry]:
-    """torch.compile allows each code object only a few graphs, so each class gets its own."""
-    code = Entry.__call__.__code__.replace(co_name=f"call_{kind.__name__}")
-    return type("Entry", (Entry,), {"__call__": FunctionType(code, globals())})
+# torch.compile is to begin at the forward, as it does without `fuse`, and not at the entry.
+eval_frame.set_code_exec_strategy(
+    Entry.__call__.__code__,
+    eval_frame._FrameExecStrategy(eval_frame._FrameAction.SKIP, eval_frame._FrameAction.DEFAULT),
+)
 
 
 def install(module: nn.Module) -> Entry:
     """Pickles name this function. They call it on a module that has no attributes yet."""
-    kind: type = type(module)
-    entry = _entry_type(kind)(module)
+    entry = Entry(module)
     uninstall(module)
     vars(module)[MARK] = entry
     if vars(module).get(_SLOT) is None:

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from torch import distributed as dist
 from torch import nn
+from torch.jit import ScriptModule
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from .._batchnorm import synchronize
@@ -40,7 +41,7 @@ def _synchronize_all(model: nn.Module, group: "dist.ProcessGroup") -> None:
 
 def _mark(module: nn.Module) -> bool:
     """Marks the batchnorms and the modules above them. Returns whether it found any."""
-    if isinstance(module, BatchNormAct):
+    if isinstance(module, BatchNormAct | ScriptModule):
         return False
     found = any([_mark(child) for child in module.children()]) or is_batchnorm(module)
     if found and entry.can_install(module):

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from .. import _batchnorm
 from .._activations import FUNCTIONS, IDENTITY, RELU, Activation
-from .._hooks import only_runs_forward
+from .._hooks import plain_forward
 from . import layers
 from .rewrite import FUSER, NotRewritable, rewrite
 
@@ -68,11 +68,14 @@ def _are_scalars(args: Args, kwargs: Kwargs) -> bool:
 class Deferred:
     """The result of a batchnorm, and perhaps of an add after it."""
 
-    __slots__ = ("arguments", "is_shared", "residual", "tensor")
+    __slots__ = ("arguments", "is_shared", "residual", "takes_only_relu", "tensor")
 
     def __init__(self, arguments: Any) -> None:
         self.arguments = arguments
         self.residual: Any = None
+        # Backward, any other activation needs x and the residual. This is set where PyTorch would
+        # not have saved one of them, so that the user may yet change it.
+        self.takes_only_relu = False
         # Once it is launched.
         self.tensor: Any = None
         # Whether any code has had the tensor, and so could see it change in place.
@@ -88,10 +91,12 @@ class Fuser:
         self._held: Deferred | None = None
 
     def flush(self) -> None:
+        """Launches the batchnorm that is held back, if there is one."""
         if self._held is not None:
             self._launch(self._held, IDENTITY)
 
     def share(self, value: Any) -> Any:
+        """Gives the tensor of a Deferred, and any other value as it is. Another may stay held."""
         if type(value) is not Deferred:
             return value
         if value is self._held:
@@ -103,6 +108,7 @@ class Fuser:
         return tuple(map(self.share, values)) if Deferred in map(type, values) else values
 
     def finish(self, value: Any) -> Any:
+        """`share`, for a value that goes to code which is not followed. Nothing stays held."""
         self.flush()
         return self.share(value)
 
@@ -143,8 +149,8 @@ class Fuser:
     def call(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         kind = type(callee)
         if issubclass(kind, nn.Module):
-            if self._may_enter(callee):
-                return self.enter(kind.forward, callee, args, kwargs)
+            if self._may_enter(callee) and (forward := plain_forward(callee)):
+                return self.enter(forward, callee, args, kwargs)
         elif kind is MethodType:
             owner = callee.__self__
             if isinstance(owner, nn.Module) and _is_fused(owner):
@@ -165,6 +171,7 @@ class Fuser:
         )
         if result is None:
             return self._call_as_written(method, (module, *args), kwargs)
+        result.takes_only_relu = not layer.saves_input and self._needs_gradient(result)
         for name in layer.then:
             result = self.call(getattr(module, name), result)
         return result
@@ -172,12 +179,10 @@ class Fuser:
     def _may_enter(self, module: nn.Module) -> bool:
         attributes = module.__dict__
         # One without parameters or children may be an activation, or do nothing.
-        if not _is_fused(module) and (
-            self._held is None or attributes["_parameters"] or attributes["_modules"]
-        ):
+        if not _is_fused(module) and (self._held is None or module._parameters or module._modules):
             return False
         compiled = attributes.get("_compiled_call_impl")
-        return (compiled is None or compiled is attributes.get(MARK)) and only_runs_forward(module)
+        return compiled is None or compiled is attributes.get(MARK)
 
     def _call_function(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
         """None where the function has to be called."""
@@ -216,12 +221,11 @@ class Fuser:
         residual = other.tensor if type(other) is Deferred else other
         if not self._can_add(held, residual):
             return False
-        held.residual = residual
+        held.residual, held.takes_only_relu = residual, True
         return True
 
     def _can_activate(self, held: Deferred, activation: Activation) -> bool:
-        # Backward, any other activation would need the residual, which the user may yet change.
-        if held.residual is not None:
+        if held.takes_only_relu:
             return activation is RELU
         # Autocast gives softplus a float32 result.
         return activation.mode != "softplus" or not torch.is_autocast_enabled("cuda")
@@ -238,6 +242,9 @@ class Fuser:
 
     def _begin(self, begin: Callable[..., Any], args: Args, kwargs: Kwargs) -> Any:
         return begin(*args, **kwargs)
+
+    def _needs_gradient(self, held: Deferred) -> bool:
+        return torch.is_grad_enabled() and bool(held.arguments.input.requires_grad)
 
     def _can_add(self, held: Deferred, residual: Any) -> bool:
         # With two memory formats, the sum's would depend on the order of the operands.

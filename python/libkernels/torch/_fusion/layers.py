@@ -4,6 +4,7 @@ Each `begin` function does what its original does before the normalization itsel
 arguments. It gives None, and has changed nothing, where the original has to run.
 """
 
+import inspect
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -14,8 +15,9 @@ from torch.nn import functional as F
 
 from .. import _batchnorm
 from .._batchnorm import BatchNormArguments
+from .._hooks import is_unpatched
 
-BATCH_NORM = F.batch_norm
+BATCH_NORM = F.batch_norm if is_unpatched(F.batch_norm) else None
 _FLOAT32 = torch.finfo(torch.float32)
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
@@ -73,6 +75,8 @@ def _begin_frozen(norm: Any, x: Tensor) -> BatchNormArguments | None:
 
 class Layer(NamedTuple):
     begin: Callable[[Any, Tensor], BatchNormArguments | None]
+    # Whether it saves x for the backward pass.
+    saves_input: bool = True
     # The children that its forward then applies in turn.
     then: tuple[str, ...] = ()
 
@@ -82,8 +86,10 @@ class Layer(NamedTuple):
 _LAYERS = {
     ("torch.nn.modules.batchnorm", "_BatchNorm.forward"): Layer(_begin_module),
     ("torch.nn.modules.batchnorm", "SyncBatchNorm.forward"): Layer(_begin_synchronized),
-    ("torchvision.ops.misc", "FrozenBatchNorm2d.forward"): Layer(_begin_frozen),
-    ("timm.layers.norm_act", "FrozenBatchNormAct2d.forward"): Layer(_begin_frozen, ("drop", "act")),
+    ("torchvision.ops.misc", "FrozenBatchNorm2d.forward"): Layer(_begin_frozen, saves_input=False),
+    ("timm.layers.norm_act", "FrozenBatchNormAct2d.forward"): Layer(
+        _begin_frozen, saves_input=False, then=("drop", "act")
+    ),
 }
 
 
@@ -126,5 +132,5 @@ def is_no_op(function: object, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 
 
 def is_batchnorm(module: nn.Module) -> bool:
-    kind = type(module)
-    return isinstance(module, nn.modules.batchnorm._BatchNorm) or layer_of(kind.forward) is not None
+    forward = inspect.getattr_static(type(module), "forward")
+    return isinstance(module, nn.modules.batchnorm._BatchNorm) or layer_of(forward) is not None

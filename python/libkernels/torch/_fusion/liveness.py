@@ -10,7 +10,7 @@ def names_in(node: ast.AST) -> frozenset[str]:
 
 def last_uses(definition: ast.FunctionDef) -> set[ast.Name]:
     """A backward liveness analysis. In any construct that it lacks, every name stays live."""
-    found: set[ast.Name] = set()
+    is_last: dict[ast.Name, bool] = {}
     everything = names_in(definition)
 
     def before_all(nodes: Sequence[ast.AST], live: frozenset[str]) -> frozenset[str]:
@@ -22,10 +22,11 @@ def last_uses(definition: ast.FunctionDef) -> set[ast.Name]:
         """The names that are live before a node, from those that are live after it."""
         match node:
             case ast.Name(name):
-                if name not in live:
-                    found.add(node)
+                is_last[node] = name not in live
                 return live | {name}
-            case ast.Assign([ast.Name(name)], value):
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                ast.Name(name), _, ast.expr() as value
+            ):
                 return before(value, live - {name})
             case ast.Assign(targets, value):
                 return before(value, live.union(*map(names_in, targets)))
@@ -37,11 +38,11 @@ def last_uses(definition: ast.FunctionDef) -> set[ast.Name]:
                 return before(test, before_all(body, live) | before_all(orelse, live))
             case ast.IfExp(test, chosen, otherwise):
                 return before(test, before(chosen, live) | before(otherwise, live))
-            case ast.For(body=body):
-                # The next turn may read anything that the loop does.
-                live |= names_in(node)
-                live |= before_all(node.orelse, live)
-                return live | before_all(body, live)
+            case ast.For(target, iterable, body, orelse):
+                live |= before_all(orelse, live) | names_in(target)
+                # The first pass finds what the next turn reads, and the second corrects the body.
+                live |= before_all(body, live)
+                return before_all(body, live) | live | names_in(iterable)
             case (
                 ast.Call()
                 | ast.BinOp()
@@ -56,4 +57,4 @@ def last_uses(definition: ast.FunctionDef) -> set[ast.Name]:
         return live | names_in(node)
 
     before_all(definition.body, frozenset())
-    return found
+    return {node for node in is_last if is_last[node]}

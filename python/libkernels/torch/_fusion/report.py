@@ -2,20 +2,21 @@
 
 import inspect
 import linecache
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from torch import nn
+from torch.jit import ScriptModule
 
 from .._activations import IDENTITY, Activation, activation_of
 from .._batchnorm import DTYPES
-from .._hooks import has_hooks, only_runs_forward
+from .._hooks import has_hooks, plain_forward
 from .._library import DEVICE_TYPE
 from .._module import BatchNormAct
 from .entry import can_install
 from .fuser import MARK, Args, Deferred, Fuser, Kwargs
-from .interpreter import UNKNOWN, Interpreter
+from .interpreter import UNKNOWN, Interpreter, call_builtin, items_of
 from .layers import is_batchnorm
 from .rewrite import NotRewritable, rewrite
 from .source import Source
@@ -25,7 +26,7 @@ class Fusion(NamedTuple):
     """What one batchnorm runs with."""
 
     name: str
-    # "add", the activation's mode, both or neither.
+    # "add", the activation's name, both or neither.
     fused_with: tuple[str, ...]
     # Why it is fused with nothing. Empty otherwise.
     reason: str
@@ -44,8 +45,8 @@ def _obstacle_to_call(module: nn.Module) -> str | None:
     """Completes a sentence about a module whose call stays as it was written."""
     if has_hooks(module):
         return "has hooks"
-    if not only_runs_forward(module):
-        return "has a patched forward or its own __call__"
+    if not plain_forward(module):
+        return "has a patched or static forward, or its own __call__"
     if module._compiled_call_impl not in (None, vars(module).get(MARK)):
         return "is compiled"
     return None
@@ -75,13 +76,10 @@ class _DryRun(Fuser):
 
     def start(self, module: nn.Module, reason: str) -> None:
         """`reason` is for a batchnorm that is still held when the module returns."""
-        self.enter(type(module).forward, module, (UNKNOWN,), {})
-        self._flush_because(reason)
+        self.enter(plain_forward(module), module, (UNKNOWN,), {})
+        self.flush_because(reason)
 
-    def returned_early(self, _: object) -> None:
-        self._flush_because("it is returned from a branch that depends on the input")
-
-    def _flush_because(self, reason: str) -> None:
+    def flush_because(self, reason: str) -> None:
         self._reason = reason
         self.flush()
         self._reason = ""
@@ -95,11 +93,11 @@ class _DryRun(Fuser):
         self._calls.pop()
         return result
 
-    def iterate(self, iterable: Iterable[Any]) -> Any:
-        if super().iterate(iterable) is not iterable:
-            self.flush()
-        is_known = isinstance(iterable, nn.Sequential | nn.ModuleList | list)
-        return list(iterable) if is_known else UNKNOWN
+    def iterate(self, iterable: Any) -> Iterator[Any]:
+        items = items_of(iterable)
+        if not isinstance(iterable, nn.Sequential | nn.ModuleList):
+            iterable = [UNKNOWN] if items is None else items
+        yield from super().iterate(iterable)
 
     def _begin(self, begin: Callable[..., Any], args: Args, kwargs: Kwargs) -> nn.Module | None:
         _, module = self._calls[-1]
@@ -108,11 +106,14 @@ class _DryRun(Fuser):
             return None
         return module
 
+    def _needs_gradient(self, held: Deferred) -> bool:
+        return False
+
     def _can_add(self, held: Deferred, residual: Any) -> bool:
         return residual is UNKNOWN
 
     def _run_operator(self, arguments: Any, residual: Any, activation: Activation) -> Any:
-        fused_with = ("add",) * (residual is not None) + (activation.mode,) * (
+        fused_with = ("add",) * (residual is not None) + (activation.name_in_pytorch(),) * (
             activation != IDENTITY
         )
         if arguments not in self.outcomes or fused_with > self.outcomes[arguments][0]:
@@ -134,7 +135,7 @@ class _DryRun(Fuser):
         except NotRewritable as obstacle:
             name = getattr(method, "__name__", "forward")
             self.unfollowed[module] = f"has a {name} that {obstacle}"
-            self._flush_because(
+            self.flush_because(
                 f"a {type(module).__name__} comes next, which {self.unfollowed[module]}"
             )
             return UNKNOWN
@@ -155,16 +156,14 @@ class _DryRun(Fuser):
         if isinstance(callee, nn.Module):
             obstacle = _obstacle_to_call(callee)
             reason = f"a {type(callee).__name__} comes next"
-            self._flush_because(f"{reason}, which {obstacle}" if obstacle else reason)
+            self.flush_because(f"{reason}, which {obstacle}" if obstacle else reason)
         self.flush()
         self.share_all(args)
-        return _containers(callee, args)
+        return call_builtin(callee, args)
 
 
-def _containers(callee: Any, args: Args) -> Any:
-    """What `zip` or `enumerate` gives for containers of modules."""
-    known = all(isinstance(argument, nn.Sequential | nn.ModuleList) for argument in args)
-    return list(callee(*args)) if known and (callee is zip or callee is enumerate) else UNKNOWN
+def _class_name(module: nn.Module) -> str:
+    return module.original_name if isinstance(module, ScriptModule) else type(module).__name__
 
 
 def _placed_by_hand(layer: BatchNormAct) -> tuple[tuple[str, ...], str]:
@@ -178,7 +177,7 @@ def _placed_by_hand(layer: BatchNormAct) -> tuple[tuple[str, ...], str]:
     activation = activation_of(layer.activation)
     if activation is None or activation == IDENTITY:
         return (), f"its activation is {layer.activation}"
-    return (activation.mode,), ""
+    return (activation.name_in_pytorch(),), ""
 
 
 def fusion_report(model: nn.Module) -> list[Fusion]:
@@ -197,11 +196,13 @@ def fusion_report(model: nn.Module) -> list[Fusion]:
         return _obstacle_to_call(module) or run.unfollowed.get(module) or unmarked
 
     def why_its_caller_is_unknown(name: str) -> str:
+        if not name:
+            return "it gives the model's output"
         while name:
             name = name.rpartition(".")[0]
             if obstacle := obstacle_to(modules[name]):
                 return f"{name or 'the model'} {obstacle}"
-        return "its output goes to code that `fuse` does not follow"
+        return "the report cannot find its call without running the model"
 
     # Parents come first, so a module starts a run of its own only if none of them has entered it.
     for name, module in modules.items():
@@ -213,8 +214,9 @@ def fusion_report(model: nn.Module) -> list[Fusion]:
     for name, module in modules.items():
         if isinstance(module, BatchNormAct):
             report.append(Fusion(name, *_placed_by_hand(module)))
-        elif module not in inner and (is_batchnorm(module) or "BatchNorm" in type(module).__name__):
-            obstacle = obstacle_to(module) if is_batchnorm(module) else None
+        elif module not in inner and (is_batchnorm(module) or "BatchNorm" in _class_name(module)):
+            is_known = is_batchnorm(module) or not can_install(module)
+            obstacle = obstacle_to(module) if is_known else None
             unknown = (), f"it {obstacle or 'does not call F.batch_norm'}"
             report.append(Fusion(name, *run.outcomes.get(module, unknown)))
     return report

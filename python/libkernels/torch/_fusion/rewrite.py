@@ -36,7 +36,7 @@ _SCOPES = (
 )
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 # These read variables behind the back of the rewriting.
-_INTROSPECTING_BUILTINS = {"locals", "vars", "eval", "exec", "breakpoint"}
+_INTROSPECTING_BUILTINS = {"locals", "vars", "dir", "eval", "exec", "breakpoint"}
 _INTROSPECTING_ATTRIBUTES = {"set_trace", "f_locals"}
 
 
@@ -94,7 +94,9 @@ class _Rewriter:
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
         match node:
-            case ast.Assign([ast.Name(name)], value) if name in self._tracked:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                ast.Name(name), _, ast.expr() as value
+            ) if name in self._tracked:
                 node.value = self._deferrable(value)
             case ast.Assign(targets, value):
                 node.value = _fuser("finish", self._deferrable(value), at=value)
@@ -263,6 +265,6 @@ def rewrite(function: object, owner: type) -> Source:
     if code.co_argcount == 0 or any(
         n.id == code.co_varnames[0] and not isinstance(n.ctx, ast.Load) for n in stored
     ):
-        raise NotRewritable("has no fixed `self`")
+        raise NotRewritable("is decorated, or assigns to `self`")
     _Rewriter(function, owner, definition).function(definition)
     return source

@@ -36,6 +36,7 @@ class Source:
 def source_of(function: FunctionType) -> Source | None:
     """None unless the source compiles to the code that is running, as a file may have changed."""
     code = function.__code__
+    linecache.checkcache(code.co_filename)
     try:
         tree = ast.parse("".join(linecache.getlines(code.co_filename, function.__globals__)))
         for statement in tree.body:
