@@ -2,8 +2,8 @@
 
 fuse.py      marks the modules, and undoes that
 entry.py     what a call of a marked module reaches first
-rewrite.py   a copy of a method in which calls and adds go through a Fuser
 fuser.py     decides, call by call, what joins the batchnorm that is held back
 layers.py    the batchnorms and the no-ops that it knows
-report.py    a dry run of the same, for `fusion_report`
+copies.py    the methods that it runs, made by source.py, liveness.py and rewrite.py
+report.py    a dry run of the same through interpreter.py, for `fusion_report`
 """

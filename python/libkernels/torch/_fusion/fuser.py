@@ -9,7 +9,7 @@ All this is decided anew on every call, from the objects that the user's own cod
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, MethodType
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
 from typing import Any
 
 import torch
@@ -19,7 +19,8 @@ from .. import _batchnorm
 from .._activations import FUNCTIONS, IDENTITY, RELU, Activation
 from .._hooks import plain_forward
 from . import layers
-from .rewrite import FUSER, NotRewritable, rewrite
+from .copies import rewritten_copy
+from .rewrite import FUSER
 
 # The attribute that `fuse` gives to each batchnorm, and to each module above one.
 MARK = "_libkernels_entry"
@@ -31,29 +32,6 @@ _FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, MethodDescriptorType)
 _SCALAR_TYPES = frozenset({bool, int, float, str, type(None)})
 _CONTAINER_ITERATORS = (nn.Sequential.__iter__, nn.ModuleList.__iter__)
 _ADD = torch.add
-
-# Each method's code and its copy, by the identity of the former, which the entry keeps alive.
-_copies: dict[tuple[int, type], tuple[CodeType, CodeType | None]] = {}
-
-
-def _copy_of(function: Any, owner: type) -> FunctionType | None:
-    if type(function) is not FunctionType:
-        return None
-    original = function.__code__
-    key = id(original), owner
-    if key not in _copies:
-        try:
-            _copies[key] = original, rewrite(function, owner).compile()
-        except NotRewritable:
-            _copies[key] = original, None
-    code = _copies[key][1]
-    if code is None:
-        return None
-    copy = FunctionType(
-        code, function.__globals__, None, function.__defaults__, function.__closure__
-    )
-    copy.__kwdefaults__ = function.__kwdefaults__
-    return copy
 
 
 def _is_fused(module: nn.Module) -> bool:
@@ -257,7 +235,7 @@ class Fuser:
         return _batchnorm.run(arguments, residual, activation)
 
     def _run_copy(self, method: Any, module: nn.Module, args: Args, kwargs: Kwargs) -> Any:
-        copy = _copy_of(method, type(module))
+        copy = rewritten_copy(method, type(module))
         if copy is None:
             return self._call_as_written(MethodType(method, module), args, kwargs)
         try:

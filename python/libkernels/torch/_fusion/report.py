@@ -14,11 +14,11 @@ from .._batchnorm import DTYPES
 from .._hooks import has_hooks, plain_forward
 from .._library import DEVICE_TYPE
 from .._module import BatchNormAct
+from .copies import NotRewritable, rewrite
 from .entry import can_install
 from .fuser import MARK, Args, Deferred, Fuser, Kwargs
 from .interpreter import UNKNOWN, Interpreter, call_builtin, items_of
 from .layers import is_batchnorm
-from .rewrite import NotRewritable, rewrite
 from .source import Source
 
 

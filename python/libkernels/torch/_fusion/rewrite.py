@@ -24,7 +24,6 @@ from torch import nn
 
 from .._activations import METHODS
 from .liveness import last_uses, names_in
-from .source import Source, source_of
 
 # The keyword by which the copy takes its Fuser.
 FUSER = "__fuser__"
@@ -34,10 +33,6 @@ _SCOPES = (
     *(ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda),
     *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
 )
-_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-# These read variables behind the back of the rewriting.
-_INTROSPECTING_BUILTINS = {"locals", "vars", "dir", "eval", "exec", "breakpoint"}
-_INTROSPECTING_ATTRIBUTES = {"set_trace", "f_locals"}
 
 
 def _fuser(method: str, *args: ast.expr, at: ast.AST) -> ast.Call:
@@ -63,7 +58,9 @@ def _map_children(node: _Node, change: Callable[[ast.AST], ast.AST | list[ast.st
     return node
 
 
-class _Rewriter:
+class Rewriter:
+    """Changes a definition in place. It is of a method, for instances of `owner`."""
+
     def __init__(self, function: FunctionType, owner: type, definition: ast.FunctionDef) -> None:
         code = function.__code__
         self._globals, self._owner, self._self = function.__globals__, owner, code.co_varnames[0]
@@ -141,6 +138,8 @@ class _Rewriter:
 
     def _is_stored(self, attribute: str) -> bool:
         """Whether no property or `__getattr__` of the user's computes it."""
+        if attribute.startswith("__"):  # Its name is mangled.
+            return False
         owner = self._owner
         found = inspect.getattr_static(owner, attribute, None)
         return (isinstance(found, FunctionType) or not hasattr(found, "__get__")) and all(
@@ -243,28 +242,3 @@ class _Rewriter:
                 _map_children(call, self._flushed)
                 return [node]
         return [node if isinstance(node, _SCOPES) else _map_children(node, self._flushed)]
-
-
-class NotRewritable(Exception):
-    """Its text ends a sentence about the method."""
-
-
-def rewrite(function: object, owner: type) -> Source:
-    """The rewritten definition of a method, for instances of `owner`."""
-    if not isinstance(function, FunctionType) or (source := source_of(function)) is None:
-        raise NotRewritable("has no source that matches its code")
-    code, definition = function.__code__, source.definition
-    if code.co_flags & _SUSPENDS:
-        raise NotRewritable("is a generator or a coroutine")
-    used = _INTROSPECTING_BUILTINS & names_in(definition) | _INTROSPECTING_ATTRIBUTES & {
-        *code.co_names
-    }
-    if used:
-        raise NotRewritable(f"uses {min(used)}")
-    stored = (n for n in ast.walk(definition) if isinstance(n, ast.Name))
-    if code.co_argcount == 0 or any(
-        n.id == code.co_varnames[0] and not isinstance(n.ctx, ast.Load) for n in stored
-    ):
-        raise NotRewritable("is decorated, or assigns to `self`")
-    _Rewriter(function, owner, definition).function(definition)
-    return source

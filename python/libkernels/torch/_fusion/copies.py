@@ -1,0 +1,65 @@
+"""Decides whether a method can be rewritten, and keeps the code of its copy."""
+
+import ast
+import inspect
+from types import CodeType, FunctionType
+from typing import Any
+
+from .liveness import names_in
+from .rewrite import Rewriter
+from .source import Source, source_of
+
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+# These read variables behind the back of the rewriting.
+_INTROSPECTING_BUILTINS = {"locals", "vars", "dir", "eval", "exec", "breakpoint"}
+_INTROSPECTING_ATTRIBUTES = {"set_trace", "f_locals"}
+
+
+class NotRewritable(Exception):
+    """Its text ends a sentence about the method."""
+
+
+def rewrite(function: object, owner: type) -> Source:
+    """The rewritten definition of a method, for instances of `owner`."""
+    if not isinstance(function, FunctionType) or (source := source_of(function)) is None:
+        raise NotRewritable("has no source that matches its code")
+    code, definition = function.__code__, source.definition
+    if code.co_flags & _SUSPENDS:
+        raise NotRewritable("is a generator or a coroutine")
+    used = _INTROSPECTING_BUILTINS & names_in(definition) | _INTROSPECTING_ATTRIBUTES & {
+        *code.co_names
+    }
+    if used:
+        raise NotRewritable(f"uses {min(used)}")
+    stored = (n for n in ast.walk(definition) if isinstance(n, ast.Name))
+    if code.co_argcount == 0 or any(
+        n.id == code.co_varnames[0] and not isinstance(n.ctx, ast.Load) for n in stored
+    ):
+        raise NotRewritable("is decorated, or assigns to `self`")
+    Rewriter(function, owner, definition).function(definition)
+    return source
+
+
+# Each method's code and its copy, by the identity of the code. Keeping the code keeps that unique.
+_copies: dict[tuple[int, type], tuple[CodeType, CodeType | None]] = {}
+
+
+def rewritten_copy(function: Any, owner: type) -> FunctionType | None:
+    """With the globals, the defaults and the closure that the method has now."""
+    if type(function) is not FunctionType:
+        return None
+    original = function.__code__
+    key = id(original), owner
+    if key not in _copies:
+        try:
+            _copies[key] = original, rewrite(function, owner).compile()
+        except NotRewritable:
+            _copies[key] = original, None
+    code = _copies[key][1]
+    if code is None:
+        return None
+    copy = FunctionType(
+        code, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
