@@ -105,6 +105,7 @@ struct KERNELS_API BatchnormTrainingArguments {
   const void* residual = nullptr;
   /// From 0 to 1: next = (1 - momentum) * previous + momentum * batch.
   double momentum = 0.1;
+  void* num_batches_tracked = nullptr;
 };
 
 /// Normalizes with the batch's own mean and biased variance.
@@ -132,6 +133,9 @@ struct KERNELS_API BatchnormTrainingDescriptor {
   double epsilon = 1e-5;
   Activation activation{};
   std::string name{};
+  /// One i64 that each call adds 1 to, as PyTorch's layers do in a launch of its own. It needs the
+  /// running statistics.
+  OptionalTensor num_batches_tracked{};
 };
 
 template <>

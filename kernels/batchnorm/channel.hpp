@@ -113,6 +113,8 @@ class Channel {
     record(static_cast<float>(params_.count), statistics_of(welford), welford.variance);
     keep({params_.count, double{welford.mean} + welford.mean_rest,
           welford.variance * params_.count});
+    if (params_.num_batches_tracked.base != nullptr && index_ == 0)
+      ++*static_cast<std::uint64_t*>(params_.num_batches_tracked.base);
   }
 
   KERNELS_DEVICE void record(float count, const Statistics& statistics, float variance) const {

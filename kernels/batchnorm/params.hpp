@@ -46,6 +46,11 @@ struct ChannelTensorRef {
   int64_t strides[max_data_rank - 1] = {};
 };
 
+/// One i64.
+struct CounterRef {
+  void* base = nullptr;
+};
+
 struct Params {
   /// The inputs are x; then dy, going backward; then the residual or y.
   TensorRef inputs[max_inputs];
@@ -86,6 +91,7 @@ struct Params {
 
   /// Three rows of f64 that pass between kernels: the count, and the mean and M2 or the two sums.
   ChannelTensorRef totals;
+  CounterRef num_batches_tracked;
 };
 
 }  // namespace kernels::detail::batchnorm

@@ -97,7 +97,11 @@ struct Fields<BatchnormTrainingDescriptor> {
       std::tuple_cat(data_fields<D>, layer_fields<D>,
                      std::tuple{as(BatchnormRole::output,
                                    Operand{"y", &D::y, &A::y, Access::write, InPlace::data})},
-                     recording_fields<D>, std::tuple{Setting{"name", &D::name}});
+                     recording_fields<D>,
+                     std::tuple{as(BatchnormRole::num_batches_tracked,
+                                   Operand{"num_batches_tracked", &D::num_batches_tracked,
+                                           &A::num_batches_tracked, Access::update}),
+                                Setting{"name", &D::name}});
 };
 
 template <>

@@ -10,8 +10,8 @@
 
 namespace kernels::detail::batchnorm {
 
-/// Calls `visit(ref, operand, tensor)` for each tensor that the descriptor has, with its TensorRef
-/// or ChannelTensorRef in `params`.
+/// Calls `visit(ref, operand, tensor)` for each tensor that the descriptor has, with its member of
+/// `params`.
 template <class Descriptor, class Visit>
 void for_each_operand_in(Params& params, const Descriptor& d, const Visit& visit) {
   params.input_count = 0;
@@ -36,6 +36,7 @@ void for_each_operand_in(Params& params, const Descriptor& d, const Visit& visit
       case running_variance: return take(params.running_variance);
       case next_running_mean: return take(params.next_mean);
       case next_running_variance: return take(params.next_variance);
+      case num_batches_tracked: return take(params.num_batches_tracked);
       case totals: return take(params.totals);
     }
   });
@@ -49,7 +50,7 @@ Params params_of(const Descriptor& d, const Arrangement& data) {
       params, d, [&]<class Ref>(Ref& ref, const auto& operand, const TensorDescriptor& tensor) {
         if constexpr (std::is_same_v<Ref, TensorRef>) {
           ref = data.tensor_ref(tensor);
-        } else {
+        } else if constexpr (std::is_same_v<Ref, ChannelTensorRef>) {
           ref = operand.role == BatchnormRole::totals ? data.rows(tensor)
                                                       : data.channel_tensor_ref(tensor);
         }

@@ -28,11 +28,12 @@ enum class BatchnormRole : std::uint8_t {
   running_variance,
   next_running_mean,
   next_running_variance,
+  num_batches_tracked,
   totals,  ///< The f64 rows that pass between devices.
 };
 
 /// Decides a tensor's dims and types.
-enum class BatchnormCategory : std::uint8_t { data, parameter, statistic, totals };
+enum class BatchnormCategory : std::uint8_t { data, parameter, statistic, counter, totals };
 
 constexpr BatchnormCategory category_of(BatchnormRole role) {
   using enum BatchnormRole;
@@ -53,6 +54,7 @@ constexpr BatchnormCategory category_of(BatchnormRole role) {
     case running_variance:
     case next_running_mean:
     case next_running_variance: return BatchnormCategory::statistic;
+    case num_batches_tracked: return BatchnormCategory::counter;
     case totals: break;
   }
   return BatchnormCategory::totals;

@@ -60,6 +60,14 @@ void check_common(const Descriptor& d) {
       require_dims(operand.name, *tensor, d.x.dims(), "to match x");
       return;
     }
+    if (category == BatchnormCategory::counter) {
+      require_type(operand.name, tensor->data_type(), {i64});
+      require_dims(operand.name, *tensor, {1}, "for one number");
+      // The first channel's thread counts.
+      require_support(dims.empty() || statistic_count(d) > 0, operand.name,
+                      " is set, but x has no channels");
+      return;
+    }
     if (category == BatchnormCategory::totals) {
       require_type(operand.name, tensor->data_type(), {f64});
       if (!dims.empty())
@@ -78,7 +86,10 @@ void check_batchnorm_support(const Descriptor& d) {
     require_support(d.x.rank() <= 5, "x has rank ", d.x.rank(), ", and only 2 to 5 are supported");
   }
   for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
-    if (tensor == nullptr || category_of(operand.role) == BatchnormCategory::totals) return;
+    const BatchnormCategory category = category_of(operand.role);
+    if (tensor == nullptr || category == BatchnormCategory::counter ||
+        category == BatchnormCategory::totals)
+      return;
     require_supported_type(operand.name, tensor->data_type(), {f16, bf16, f32});
   });
   if constexpr (requires { d.saved_mean; }) {
@@ -145,6 +156,10 @@ void complete_batchnorm(Descriptor& d) {
   const Dims dims = statistic_dims(x, d.mode);
   complete_each(d, [&](const auto& operand, TensorDescriptor& tensor) {
     const BatchnormCategory category = category_of(operand.role);
+    if (category == BatchnormCategory::counter) {
+      complete_tensor(tensor, i64, {1}, row_major_order(1));
+      return;
+    }
     if (category == BatchnormCategory::totals) {
       complete_tensor(tensor, f64, {3, statistic_count(d)}, row_major_order(2));
       return;
@@ -175,6 +190,8 @@ void check(const BatchnormTrainingDescriptor& descriptor) {
   check_batch_size(d);
   check_pair("saved_mean", d.saved_mean, "saved_inv_std", d.saved_inv_std);
   check_running_statistics(d);
+  require_set(d.running_mean || !d.num_batches_tracked,
+              "num_batches_tracked is set, but running_mean");
 }
 
 template <>

@@ -254,6 +254,7 @@ void compute(const BatchnormTrainingDescriptor& d, const BatchnormTrainingArgume
   if (detail::writes_nothing(d)) return;
   Layer layer(d, arguments);
   record(d, arguments, layer.use_batch_statistics(d.epsilon));
+  if (d.num_batches_tracked) *static_cast<std::uint64_t*>(arguments.num_batches_tracked) += 1;
   layer.write({d.y, arguments.y});
 }
 

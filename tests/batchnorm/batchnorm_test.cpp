@@ -110,6 +110,20 @@ TEST(Batchnorm, RunningStatisticsMoveByTheMomentum) {
   }
 }
 
+TEST(Batchnorm, CountsEachBatchOnce) {
+  for (const Dims& dims : {Dims{0, 3}, Dims{2, 1}, Dims{5, 700}, Dims{9, 2, 4099}}) {
+    for (const bool single_pass : {false, true}) {
+      const Tensor x = filled({f32, dims}, 1);
+      BatchnormTrainingDescriptor d = training(x.descriptor);
+      d.num_batches_tracked = TensorDescriptor();
+      Tensors inputs = fresh_inputs(x);
+      inputs["num_batches_tracked"] = Tensor({i64, {1}}, {0xffff'ffff});
+      for (const Tensors& out : both(Problem(d, {}, {.blocks_may_wait = single_pass}), inputs))
+        EXPECT_TRUE(holds(out.at("num_batches_tracked"), {0x1p32}));
+    }
+  }
+}
+
 TEST(Batchnorm, StatisticsOfOneWave) {
   Values ramp(64);
   std::iota(ramp.begin(), ramp.end(), 0);

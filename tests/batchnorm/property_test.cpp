@@ -145,6 +145,7 @@ TEST(BatchnormProperty, Training) {
     auto d = random_layer<BatchnormTrainingDescriptor>(random);
     d.saved_mean = d.saved_inv_std = sometimes(random, 2);
     draw_running_statistics(random, d);
+    if (d.running_mean) d.num_batches_tracked = sometimes(random, 2);
     try_random(random, with_random_tensors(random, d, false), "y", "x");
   });
 }

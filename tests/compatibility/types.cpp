@@ -155,15 +155,15 @@ void use_training() {
   using A = BatchnormTrainingArguments;
   using D = BatchnormTrainingDescriptor;
   static_assert(go_together<D, A, BatchnormTrainingPlan>);
-  fields<In, Out, In, In, Out, Out, Out, Out, Out, Out, In, double>(
+  fields<In, Out, In, In, Out, Out, Out, Out, Out, Out, In, double, Out>(
       &A::x, &A::y, &A::scale, &A::bias, &A::saved_mean, &A::saved_inv_std, &A::running_mean,
       &A::running_variance, &A::next_running_mean, &A::next_running_variance, &A::residual,
-      &A::momentum);
+      &A::momentum, &A::num_batches_tracked);
   fields<BatchnormMode, Tensor, Tensor, Maybe, Maybe, Maybe, Maybe, Maybe, Maybe, Maybe, Maybe,
-         Maybe, double, Activation, string>(
+         Maybe, double, Activation, string, Maybe>(
       &D::mode, &D::x, &D::y, &D::scale, &D::bias, &D::saved_mean, &D::saved_inv_std,
       &D::running_mean, &D::running_variance, &D::next_running_mean, &D::next_running_variance,
-      &D::residual, &D::epsilon, &D::activation, &D::name);
+      &D::residual, &D::epsilon, &D::activation, &D::name, &D::num_batches_tracked);
   EXPECT(is_plain_batchnorm(D{}) && A{}.momentum == 0.1);
 }
 

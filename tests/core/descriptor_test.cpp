@@ -165,6 +165,9 @@ TEST(Descriptor, BadBatchnormsAreRefused) {
   EXPECT_TRUE(
       refuses(D{.x = image, .scale = TensorDescriptor(f32, {7})}, invalid, "scale has dims"));
   EXPECT_TRUE(refuses(D{.x = image, .saved_mean = wanted}, not_set, "saved_inv_std"));
+  EXPECT_TRUE(refuses(D{.x = image, .num_batches_tracked = wanted}, not_set, "running_mean"));
+  EXPECT_TRUE(refuses(D{.x = image, .num_batches_tracked = TensorDescriptor(f32, {1})}, invalid,
+                      "num_batches_tracked"));
   EXPECT_TRUE(refuses(D{.x = image, .epsilon = -1}, invalid, "epsilon is -1"));
   for (const double epsilon : {1e-60, 1e60, inf, nan})
     EXPECT_TRUE(refuses(D{.x = image, .epsilon = epsilon}, invalid, "epsilon is"));

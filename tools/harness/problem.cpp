@@ -13,19 +13,20 @@ template <class Descriptor>
 std::vector<Operand> operands_of(const Descriptor& d,
                                  const typename Descriptor::Arguments& scalars) {
   bool updates = true;
-  bool writes_in_place = true;
+  bool has_next = false;
   if constexpr (requires { scalars.beta; }) updates = scalars.beta != 0;
-  if constexpr (requires { d.next_running_mean; }) writes_in_place = !d.next_running_mean;
+  if constexpr (requires { d.next_running_mean; }) has_next = d.next_running_mean.has_value();
 
   const std::vector<Operation::Tensor> tensors = Operation(d).tensors();
   std::vector<Operand> operands;
   detail::for_each_operand(d, [&](const auto& field, const auto* tensor) {
     if (tensor == nullptr) return;
     const bool update = field.access == Access::update;
+    const bool has_successor = has_next && field.name.starts_with("running_");
     operands.push_back({.name = std::string(field.name),
                         .tensor = tensors[operands.size()].descriptor,
                         .read = update ? updates : field.access == Access::read,
-                        .written = update ? writes_in_place : field.access == Access::write});
+                        .written = update ? !has_successor : field.access == Access::write});
   });
   return operands;
 }
@@ -73,7 +74,7 @@ Descriptor widened(Descriptor d) {
     d.y.set_data_type(DataType::f64);
   } else if constexpr (requires { d.activation; }) {
     detail::for_each_operand(d, [&](const auto& field, const TensorDescriptor* tensor) {
-      if (tensor == nullptr || field.access == Access::read || tensor->data_type() == DataType::f64)
+      if (tensor == nullptr || field.access == Access::read || bits_of(tensor->data_type()) > 32)
         return;
       d.*field.member = TensorDescriptor(*tensor).set_data_type(DataType::f32);
     });
