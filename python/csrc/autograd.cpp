@@ -1,6 +1,7 @@
 // `batch_norm_act`: batchnorm, a residual add and an activation as one node of the autograd graph.
 #include "backward.hpp"
 #include "batchnorm.hpp"
+#include "batchnorm_settings.hpp"
 #include "operators.hpp"
 
 #include <ATen/core/LegacyTypeDispatch.h>
@@ -43,21 +44,6 @@ const Operators& operators() {
   return found;
 }
 
-/// The arguments that have no gradient.
-struct Settings {
-  MaybeTensor running_mean;
-  MaybeTensor running_var;
-  bool training;
-  double momentum;
-  double eps;
-  std::string_view activation;
-  Coefficients coefficients;
-  /// The name of the process group that shares the batch. Empty for one process.
-  std::string_view group;
-  /// Whether there may be a backward pass.
-  bool records_graph;
-};
-
 struct Normalized {
   Tensor y;
   Tensor mean;
@@ -67,21 +53,19 @@ struct Normalized {
 
 Normalized normalize(const Tensor& x, const MaybeTensor& weight, const MaybeTensor& bias,
                      const MaybeTensor& residual, const Settings& settings) {
-  const auto& [running_mean, running_var, training, momentum, eps, activation, coefficients, group,
-               _] = settings;
+  const auto& [running_mean, running_var, num_batches_tracked, training, momentum, eps, activation,
+               coefficients, group] = settings;
   const Operators& ops = operators();
   const at::AutoDispatchBelowADInplaceOrView below_autograd;
   if (!training) {
-    TORCH_CHECK_VALUE(running_mean && running_var,
-                      "running_mean and running_var are needed unless training");
     return {ops.inference.call(x, weight, bias, residual, *running_mean, running_var, std::nullopt,
                                eps, activation, coefficients),
             *running_mean, *running_var};
   }
   if (group.empty()) {
-    return std::make_from_tuple<Normalized>(ops.training.call(x, weight, bias, residual,
-                                                              running_mean, running_var, momentum,
-                                                              eps, activation, coefficients));
+    return std::make_from_tuple<Normalized>(
+        ops.training.call(x, weight, bias, residual, running_mean, running_var, num_batches_tracked,
+                          momentum, eps, activation, coefficients));
   }
   const Tensor parts = ops.all_gather.call(ops.statistics.call(x), eps, group);
   const auto [mean, inv_std] = ops.merge.call(parts, running_mean, running_var, momentum, eps);
@@ -132,7 +116,7 @@ bool is_batched_by_vmap(const Tensor& tensor) {
 struct BatchNormAct : torch::autograd::Function<BatchNormAct> {
   static Tensor forward(AutogradContext* context, const Tensor& x, const MaybeTensor& weight,
                         const MaybeTensor& bias, const MaybeTensor& residual,
-                        const Settings& settings) {
+                        const Settings& settings, bool records_graph) {
     auto [y, mean, dispersion, parts] = normalize(x, weight, bias, residual, settings);
 
     // PyTorch's ReLU saves y, and so do most layers after it. So y stands in for the residual, and
@@ -144,7 +128,7 @@ struct BatchNormAct : torch::autograd::Function<BatchNormAct> {
     const bool needs_y = is_relu && (residual || !settings.training);
     // Any other activation is recomputed from the running statistics, which a training step may
     // change before the backward pass.
-    if (!settings.training && !is_identity && !is_relu && settings.records_graph) {
+    if (!settings.training && !is_identity && !is_relu && records_graph) {
       mean = mean.clone();
       dispersion = dispersion.clone();
     }
@@ -165,7 +149,7 @@ struct BatchNormAct : torch::autograd::Function<BatchNormAct> {
 
   static variable_list backward(AutogradContext* context, const variable_list& output_gradients) {
     // One for each argument of `forward`.
-    variable_list input_gradients(5);
+    variable_list input_gradients(6);
     const Tensor& dy = output_gradients[0];
     if (!dy.defined()) return input_gradients;
 
@@ -200,18 +184,28 @@ struct BatchNormAct : torch::autograd::Function<BatchNormAct> {
 
 namespace {
 
-Tensor batch_norm_act(const Tensor& x, const MaybeTensor& running_mean,
-                      const MaybeTensor& running_var, const MaybeTensor& weight,
-                      const MaybeTensor& bias, bool training, double momentum, double eps,
-                      std::string_view group, const MaybeTensor& residual,
-                      std::string_view activation, Coefficients coefficients) {
+/// Gives nothing, and has changed nothing, where PyTorch's own operators have to run. That is
+/// decided here, as reading the tensors' attributes from Python costs more than the launch.
+/// `as_pytorch` is for a call that stands in for PyTorch's layer in a fused model.
+MaybeTensor batch_norm_act(const Tensor& x, const MaybeTensor& running_mean,
+                           const MaybeTensor& running_var, const MaybeTensor& weight,
+                           const MaybeTensor& bias, bool training, double momentum, double eps,
+                           const MaybeTensor& num_batches_tracked, std::string_view group,
+                           const MaybeTensor& residual, std::string_view activation,
+                           Coefficients coefficients, bool as_pytorch) {
+  Settings settings{running_mean, running_var, num_batches_tracked, training, momentum,
+                    eps,          activation,  coefficients,        group};
+  if (!kernels_take(x, weight, bias, settings)) return std::nullopt;
+  if (as_pytorch && !kernels_match_pytorch(x, settings)) return std::nullopt;
   TORCH_CHECK_VALUE(std::isfinite(eps), "eps is ", eps, ", but must be finite");
+  const bool counts_apart = num_batches_tracked && !kernel_can_count(x, settings);
+  if (counts_apart) settings.num_batches_tracked.reset();
   const bool records_graph =
       at::GradMode::is_enabled() && (x.requires_grad() || requires_grad(weight) ||
                                      requires_grad(bias) || requires_grad(residual));
-  return BatchNormAct::apply(x, weight, bias, residual,
-                             Settings{running_mean, running_var, training, momentum, eps,
-                                      activation, coefficients, group, records_graph});
+  Tensor y = BatchNormAct::apply(x, weight, bias, residual, settings, records_graph);
+  if (counts_apart) num_batches_tracked->add_(1);
+  return y;
 }
 
 }  // namespace
@@ -220,8 +214,9 @@ TORCH_LIBRARY_FRAGMENT(libkernels, library) {
   // The first eight arguments are those of torch.nn.functional.batch_norm.
   library.def(
       "batch_norm_act(Tensor x, Tensor(a!)? running_mean, Tensor(b!)? running_var, Tensor? weight, "
-      "Tensor? bias, bool training, float momentum, float eps, str group, Tensor? residual, "
-      "str activation, float[] coefficients) -> Tensor",
+      "Tensor? bias, bool training, float momentum, float eps, Tensor(c!)? num_batches_tracked, "
+      "str group, Tensor? residual, "
+      "str activation, float[] coefficients, bool as_pytorch) -> Tensor?",
       {at::Tag::pt2_compliant_tag});
   library.impl("batch_norm_act", c10::DispatchKey::CompositeImplicitAutograd,
                TORCH_FN(batch_norm_act));

@@ -8,12 +8,6 @@
 namespace libkernels {
 namespace {
 
-/// With x's strides. Where a dim of 1 leaves those open, PyTorch's CPU kernel picks contiguous
-/// ones.
-Tensor empty_output(const Tensor& x) {
-  return x.is_cpu() && x.is_contiguous() ? at::empty(x.sizes(), x.options()) : at::empty_like(x);
-}
-
 Tensor empty_statistic(const Tensor& x, std::int64_t channel_dim = 1) {
   return at::empty_symint(x.sym_size(channel_dim), at::device(x.device()).dtype(at::kFloat));
 }
@@ -49,7 +43,7 @@ Tensor batchnorm_inference(const Tensor& x, const MaybeTensor& weight, const May
                            const MaybeTensor& residual, const Tensor& mean,
                            const MaybeTensor& variance, const MaybeTensor& inv_std, double eps,
                            std::string_view activation, Coefficients coefficients) {
-  Tensor y = empty_output(x);
+  Tensor y = at::empty_like(x);
   kernels::BatchnormInferenceDescriptor d{.epsilon = eps,
                                           .activation = activation_of(activation, coefficients)};
   kernels::BatchnormInferenceArguments a;
@@ -66,13 +60,15 @@ Tensor batchnorm_inference(const Tensor& x, const MaybeTensor& weight, const May
 std::tuple<Tensor, Tensor, Tensor> batchnorm_training(
     const Tensor& x, const MaybeTensor& weight, const MaybeTensor& bias,
     const MaybeTensor& residual, const MaybeTensor& running_mean, const MaybeTensor& running_var,
-    double momentum, double eps, std::string_view activation, Coefficients coefficients) {
-  Tensor y = empty_output(x);
+    const MaybeTensor& num_batches_tracked, double momentum, double eps,
+    std::string_view activation, Coefficients coefficients) {
+  Tensor y = at::empty_like(x);
   Tensor mean = empty_statistic(x);
   Tensor inv_std = empty_statistic(x);
   kernels::BatchnormTrainingDescriptor d{.epsilon = eps,
                                          .activation = activation_of(activation, coefficients)};
   kernels::BatchnormTrainingArguments a{.momentum = momentum};
+  const std::int64_t one = 1;
   launch(
       d, a, Operand({"x", x}, d.x, a.x), Operand({"y", y}, d.y, a.y),
       Operand({"weight", or_undefined(weight)}, d.scale, a.scale),
@@ -81,7 +77,9 @@ std::tuple<Tensor, Tensor, Tensor> batchnorm_training(
       Operand({"mean", mean}, d.saved_mean, a.saved_mean),
       Operand({"inv_std", inv_std}, d.saved_inv_std, a.saved_inv_std),
       Operand({"running_mean", or_undefined(running_mean)}, d.running_mean, a.running_mean),
-      Operand({"running_var", or_undefined(running_var)}, d.running_variance, a.running_variance));
+      Operand({"running_var", or_undefined(running_var)}, d.running_variance, a.running_variance),
+      Operand({"num_batches_tracked", or_undefined(num_batches_tracked), Reinterpretation{one}},
+              d.num_batches_tracked, a.num_batches_tracked));
   return {std::move(y), std::move(mean), std::move(inv_std)};
 }
 
@@ -168,8 +166,7 @@ std::tuple<Tensor, Tensor, Tensor> batchnorm_gradient_sums(
 
 TORCH_LIBRARY_FRAGMENT(libkernels, library) {
   const std::string affine = "Tensor? weight, Tensor? bias, Tensor? residual";
-  const std::string running =
-      "Tensor(a!)? running_mean, Tensor(b!)? running_var, float momentum, float eps";
+  const std::string running = "Tensor(a!)? running_mean, Tensor(b!)? running_var";
   const std::string activation = "str activation, float[] coefficients";
   define_without_gradient(library, "batchnorm_inference",
                           c10::str("(Tensor x, ", affine,
@@ -177,8 +174,9 @@ TORCH_LIBRARY_FRAGMENT(libkernels, library) {
                                    activation, ") -> Tensor"),
                           TORCH_FN(batchnorm_inference));
   define_without_gradient(library, "batchnorm_training",
-                          c10::str("(Tensor x, ", affine, ", ", running, ", ", activation,
-                                   ") -> (Tensor, Tensor, Tensor)"),
+                          c10::str("(Tensor x, ", affine, ", ", running,
+                                   ", Tensor(c!)? num_batches_tracked, float momentum, float eps, ",
+                                   activation, ") -> (Tensor, Tensor, Tensor)"),
                           TORCH_FN(batchnorm_training));
   define_without_gradient(
       library, "batchnorm_backward",
@@ -189,9 +187,10 @@ TORCH_LIBRARY_FRAGMENT(libkernels, library) {
       TORCH_FN(batchnorm_backward));
   define_without_gradient(library, "batchnorm_statistics", "(Tensor x) -> Tensor",
                           TORCH_FN(batchnorm_statistics));
-  define_without_gradient(library, "batchnorm_merge",
-                          c10::str("(Tensor parts, ", running, ") -> (Tensor, Tensor)"),
-                          TORCH_FN(batchnorm_merge));
+  define_without_gradient(
+      library, "batchnorm_merge",
+      c10::str("(Tensor parts, ", running, ", float momentum, float eps) -> (Tensor, Tensor)"),
+      TORCH_FN(batchnorm_merge));
   define_without_gradient(
       library, "batchnorm_gradient_sums",
       c10::str("(Tensor x, Tensor dy, ", affine, ", Tensor? y, Tensor mean, Tensor inv_std, ",

@@ -26,7 +26,8 @@ Tensor batchnorm_inference(const Tensor& x, const MaybeTensor& weight, const May
 std::tuple<Tensor, Tensor, Tensor> batchnorm_training(
     const Tensor& x, const MaybeTensor& weight, const MaybeTensor& bias,
     const MaybeTensor& residual, const MaybeTensor& running_mean, const MaybeTensor& running_var,
-    double momentum, double eps, std::string_view activation, Coefficients coefficients);
+    const MaybeTensor& num_batches_tracked, double momentum, double eps,
+    std::string_view activation, Coefficients coefficients);
 
 /// Gives the gradients of x, the weight, the bias and the residual. The last three are undefined
 /// unless `output_mask` asks for them. `dispersion` is inv_std, or the variance if `frozen`.

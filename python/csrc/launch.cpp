@@ -58,11 +58,12 @@ void check(const kernels::Status& status) {
   TORCH_CHECK_VALUE(status.ok(), status.message());
 }
 
+bool runs_on(at::Device device) { return device.type() == device_type; }
+
 void check_device(const NamedTensor& first) {
   const at::Device device = first.tensor.device();
-  TORCH_CHECK(device.type() == device_type, first.name, " is on ", device,
-              ", but libkernels was built for ", platform, ": move it with .to(\"", device_type,
-              "\")",
+  TORCH_CHECK(runs_on(device), first.name, " is on ", device, ", but libkernels was built for ",
+              platform, ": move it with .to(\"", device_type, "\")",
               device.is_cpu()    ? ", or install libkernels again with KERNELS_PLATFORM=host"
               : device.is_cuda() ? ", or install libkernels again without KERNELS_PLATFORM"
                                  : "");

@@ -66,6 +66,8 @@ struct Operand : NamedTensor {
 /// The device, and each tensor's type, sizes and strides.
 using Signature = c10::SmallVector<std::int64_t, 96>;
 
+/// Whether the library was built for such a device.
+bool runs_on(at::Device device);
 /// Throws, with the way out, unless the library was built for the tensor's device.
 void check_device(const NamedTensor& first);
 /// Throws unless the operand is a strided tensor on the first one's device.

@@ -51,4 +51,6 @@ def scrambled(model):
 def operators_in(work, outermost=False):
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         work()
-    return [event.name for event in profile.events() if not (outermost and event.cpu_parent)]
+    events = [event for event in profile.events() if not (outermost and event.cpu_parent)]
+    # A call that is handed back to PyTorch runs nothing.
+    return [e.name for e in events if e.cpu_children or e.name != "libkernels::batch_norm_act"]

@@ -11,10 +11,11 @@ import warnings
 
 import numpy
 import pytest
+import timm
 import torch
 import torchvision
 from blocks import Parts, adds_in, block, compare, operator_counts, pair, two_inputs
-from support import DEVICE, assert_same, error, randn
+from support import DEVICE, assert_same, error, operators_in, randn
 from torch import nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
@@ -447,6 +448,47 @@ def test_a_frozen_batchnorms_input_may_change_afterwards():
     model = block(forward)
     model.a = torchvision.ops.FrozenBatchNorm2d(4)
     compare(*pair(model))
+
+
+class EveryAdd(Parts):
+    def forward(self, x, y):
+        x = self.relu(y + self.a(x))
+        z = self.b(x)
+        z += self.branch(y)
+        x = self.more[0](z)
+        x += y
+        return torch.add(self.skip(self.a(F.silu(x))), z)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "transposed"), [(torch.float64, False), (torch.float32, True)], ids=str
+)
+def test_calls_that_the_kernels_hand_back_are_made_as_written(dtype, transposed):
+    inputs = [x.to(dtype).mT if transposed else x.to(dtype) for x in two_inputs()]
+    ours, theirs = pair(EveryAdd().to(dtype))
+    compare(ours, theirs, *inputs)
+    assert ours(*inputs).stride() == theirs(*inputs).stride()
+    if dtype is torch.float64:
+        assert operator_counts(ours, *inputs) == operator_counts(theirs, *inputs)
+
+
+def test_timms_frozen_layer_activates_once_without_the_kernels():
+    layer = timm.layers.FrozenBatchNormAct2d(4, act_layer=nn.SiLU)
+    ours, theirs = (model.double() for model in pair(nn.Sequential(layer)))
+    x = randn(3, 4, 5, 2)
+    assert torch.equal(ours(x), theirs(x))
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.float32], ids=str)
+def test_the_kernel_counts_the_batch_if_it_can(dtype):
+    norm = nn.BatchNorm2d(4, momentum=None)
+    norm.num_batches_tracked = torch.tensor(2, dtype=dtype)
+    ours, theirs = pair(nn.Sequential(norm, nn.ReLU()))
+    x = randn(3, 4, 5, 2)
+    compare(ours, theirs, x)
+    found = operators_in(lambda: ours.train()(x))
+    assert "libkernels::batchnorm_training" in found
+    assert ("aten::add_" in found) == (dtype is not torch.int64)
 
 
 def saved_tensors(model, *inputs):

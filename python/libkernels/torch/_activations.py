@@ -109,6 +109,31 @@ def activation_of(module: nn.Module) -> Activation | None:
     return None if describe is None else describe(module)
 
 
+# The commonest modules and their forwards, with the function of F that each calls.
+_FORWARDS = {
+    (kind, kind.forward): (name, getattr(F, name))
+    for kind, name in [
+        (nn.ReLU, "relu"),
+        (nn.ReLU6, "hardtanh"),
+        (nn.LeakyReLU, "leaky_relu"),
+        (nn.SiLU, "silu"),
+        (nn.Hardswish, "hardswish"),
+    ]
+    if is_unpatched(kind.forward, nn.modules.activation) and is_unpatched(getattr(F, name))
+}
+_IDENTITY_FORWARD = (
+    nn.Identity.forward if is_unpatched(nn.Identity.forward, nn.modules.linear) else None
+)
+
+
+def activation_run_by(forward: Any, module: nn.Module) -> Activation | None:
+    """For the commonest modules, if nothing is patched. It is quicker than following `forward`."""
+    if forward is _IDENTITY_FORWARD:
+        return IDENTITY
+    name, function = _FORWARDS.get((type(module), forward), ("", None))
+    return activation_of(module) if name and getattr(F, name) is function else None
+
+
 def known_modules() -> str:
     names = ", ".join(f"nn.{kind.__name__}" for kind in _MODULES)
     return f"{names}, and nn.Softplus needs a threshold of {_LEAST_THRESHOLD} or more"

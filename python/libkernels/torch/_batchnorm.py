@@ -16,13 +16,14 @@ _batch_norm_act = ops.batch_norm_act.default
 DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 # A subclass may give PyTorch's operators a meaning of its own.
 _PLAIN_TENSORS = (Tensor, nn.Parameter)
+_PLAIN_OR_NONE = (*_PLAIN_TENSORS, type(None))
 
 BATCHNORM_FORWARD = nn.BatchNorm2d.forward
 SYNC_BATCHNORM_FORWARD = nn.SyncBatchNorm.forward
 
 
 class BatchNormArguments(NamedTuple):
-    """Those of `F.batch_norm`, and the name of any process group that shares the batch."""
+    """Those of `F.batch_norm`, a count to add 1 to, and the name of any process group."""
 
     input: Tensor
     running_mean: Tensor | None
@@ -32,6 +33,7 @@ class BatchNormArguments(NamedTuple):
     training: bool = False
     momentum: float = 0.1
     eps: float = 1e-5
+    num_batches_tracked: Tensor | None = None
     group: str = ""
 
 
@@ -39,28 +41,20 @@ def is_plain_tensor(value: Any) -> bool:
     return type(value) in _PLAIN_TENSORS and value.layout is torch.strided and not value.is_nested
 
 
-def kernels_take(arguments: BatchNormArguments) -> bool:
-    """Whether there are kernels for these tensors, and PyTorch would not refuse them."""
-    x, running_mean, running_var, weight, bias, training, _, _, _ = arguments
-    if not (is_plain_tensor(x) and (x.is_cuda if ON_GPU else x.is_cpu)):
-        return False
-    dtype, device, channels = x.dtype, x.device, x.shape[1:2]
-    if dtype not in DTYPES or not 2 <= x.dim() <= 5 or operators_are_watched():
-        return False
-    if running_mean is None or running_var is None:
-        if not training or running_mean is not running_var:
+def may_call_operator(arguments: BatchNormArguments) -> bool:
+    """The checks that only Python can make. The operator makes the rest."""
+    x, running_mean, running_var, weight, bias, training, momentum, eps, count, _ = arguments
+    for tensor in (running_mean, running_var, weight, bias, count):
+        if type(tensor) not in _PLAIN_OR_NONE:
             return False
-    elif running_mean.requires_grad or running_var.requires_grad:
-        return False
-    for vector in (running_mean, running_var, weight, bias):
-        if vector is not None and not (
-            type(vector) in _PLAIN_TENSORS
-            and (vector.dtype is torch.float32 or vector.dtype is dtype)
-            and vector.shape == channels
-            and vector.device == device
-        ):
-            return False
-    return True
+    return (
+        type(x) in _PLAIN_TENSORS
+        and (x.is_cuda if ON_GPU else x.is_cpu)
+        and type(training) is bool
+        and isinstance(momentum, (int, float))
+        and isinstance(eps, (int, float))
+        and not operators_are_watched()
+    )
 
 
 def can_add(residual: Any, x: Tensor) -> bool:
@@ -70,8 +64,11 @@ def can_add(residual: Any, x: Tensor) -> bool:
     )
 
 
-def run(arguments: BatchNormArguments, residual: Tensor | None, activation: Activation) -> Tensor:
-    y: Tensor = _batch_norm_act(*arguments, residual, *activation)
+def run(
+    arguments: BatchNormArguments, residual: Tensor | None, activation: Activation, as_pytorch: bool
+) -> Tensor | None:
+    """None where the kernels cannot serve the call. Nothing has changed then."""
+    y: Tensor | None = _batch_norm_act(*arguments, residual, *activation, as_pytorch)
     return y
 
 
@@ -88,33 +85,22 @@ def _tensor_of(norm: nn.Module, name: str, store: dict[str, Any]) -> Any:
 
 
 def arguments_of(norm: Any, x: Tensor, synchronized: bool) -> BatchNormArguments:
-    """What `nn.BatchNorm2d` or `nn.SyncBatchNorm` would pass, before it counts the batch."""
-    training = norm.training
-    uses_buffers = not training or norm.track_running_stats
-    running_mean = _tensor_of(norm, "running_mean", norm._buffers) if uses_buffers else None
-    running_var = _tensor_of(norm, "running_var", norm._buffers) if uses_buffers else None
+    """What `nn.BatchNorm2d` or `nn.SyncBatchNorm` would pass."""
+    training, momentum, buffers = norm.training, norm.momentum, norm._buffers
+    running_mean = running_var = count = None
+    if not training or norm.track_running_stats:
+        running_mean = _tensor_of(norm, "running_mean", buffers)
+        running_var = _tensor_of(norm, "running_var", buffers)
+        count = _tensor_of(norm, "num_batches_tracked", buffers) if training else None
+    weight = _tensor_of(norm, "weight", norm._parameters)
+    bias = _tensor_of(norm, "bias", norm._parameters)
+    if momentum is None:  # A cumulative average.
+        momentum = 0.0 if count is None else 1 / (float(count) + 1)
+    training = training or (running_mean is None and running_var is None)
+    group = _group_name(norm) if synchronized else ""
     return BatchNormArguments(
-        x,
-        running_mean,
-        running_var,
-        _tensor_of(norm, "weight", norm._parameters),
-        _tensor_of(norm, "bias", norm._parameters),
-        training or (running_mean is None and running_var is None),
-        0.0 if norm.momentum is None else norm.momentum,
-        norm.eps,
-        _group_name(norm) if synchronized else "",
+        x, running_mean, running_var, weight, bias, training, momentum, norm.eps, count, group
     )
-
-
-def count_batch(norm: Any, arguments: BatchNormArguments) -> BatchNormArguments:
-    """Without a momentum, the count gives the factor of the cumulative average."""
-    if norm.training and norm.track_running_stats:
-        count = _tensor_of(norm, "num_batches_tracked", norm._buffers)
-        if count is not None:
-            count.add_(1)
-            if norm.momentum is None:
-                return arguments._replace(momentum=1 / float(count))
-    return arguments
 
 
 def synchronize(norm: nn.Module, kind: type[nn.Module], group: "dist.ProcessGroup | None") -> None:

@@ -1,6 +1,6 @@
 """Whether anything watches or changes a call, which must then be made as it was written."""
 
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import torch
@@ -46,9 +46,9 @@ def plain_forward(module: nn.Module) -> Any:
     return forward.__func__ if type(forward) is MethodType and forward.__self__ is module else None
 
 
-def is_unpatched(function: object) -> bool:
-    """For a function of torch.nn.functional, which may have been patched before our import."""
-    return not isinstance(function, FunctionType) or function.__globals__ is vars(F)
+def is_unpatched(function: object, home: ModuleType = F) -> bool:
+    """For a function that `home` defines, which may have been patched before our import."""
+    return not isinstance(function, FunctionType) or function.__globals__ is vars(home)
 
 
 def operators_are_watched() -> bool:

@@ -107,19 +107,22 @@ class BatchNormAct(nn.Module):
         super()._load_from_state_dict(state, prefix, metadata, strict, missing_keys, *rest)
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        arguments = self._begin(x)
-        activation = activation_of(self.activation) if plain_forward(self.activation) else None
-        if arguments is None:
+        z = None
+        if (arguments := self._arguments(x)) is not None:
+            activation = activation_of(self.activation) if plain_forward(self.activation) else None
+            if activation is None or not (residual is None or _batchnorm.can_add(residual, x)):
+                z = _batchnorm.run(arguments, None, IDENTITY, as_pytorch=False)
+            elif (
+                y := _batchnorm.run(arguments, residual, activation, as_pytorch=False)
+            ) is not None:
+                return y
+        if z is None:
             z = self._call_norm(x)
-        elif activation is not None and (residual is None or _batchnorm.can_add(residual, x)):
-            return _batchnorm.run(arguments, residual, activation)
-        else:
-            z = _batchnorm.run(arguments, None, IDENTITY)
-        y: Tensor = self.activation(z if residual is None else z + residual)
-        return y
+        activated: Tensor = self.activation(z if residual is None else z + residual)
+        return activated
 
-    def _begin(self, x: Tensor) -> BatchNormArguments | None:
-        """Counts the batch. Gives None, and does not, where `norm` has to be called."""
+    def _arguments(self, x: Tensor) -> BatchNormArguments | None:
+        """None where `norm` has to be called."""
         norm = self.norm
         forward = plain_forward(norm)
         synchronized = forward is _batchnorm.SYNC_BATCHNORM_FORWARD
@@ -132,11 +135,9 @@ class BatchNormAct(nn.Module):
                 f" with {norm.num_features} channels in the second"
             )
         arguments = _batchnorm.arguments_of(norm, x, synchronized)
-        if not _batchnorm.kernels_take(arguments):
-            return None
         if arguments.training and not arguments.group and x.numel() == x.shape[1]:
             raise ValueError(f"x has the shape {list(x.shape)}: one element has no variance")
-        return _batchnorm.count_batch(norm, arguments)
+        return arguments if _batchnorm.may_call_operator(arguments) else None
 
     def _call_norm(self, x: Tensor) -> Tensor:
         """`nn.BatchNorm2d` takes four dims alone."""

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import _batchnorm
-from .._activations import FUNCTIONS, IDENTITY, RELU, Activation
+from .._activations import FUNCTIONS, IDENTITY, RELU, Activation, activation_run_by
 from .._hooks import plain_forward
 from . import layers
 from .copies import rewritten_copy
@@ -27,6 +27,7 @@ MARK = "_libkernels_entry"
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
+Call = tuple[Any, Args, Kwargs]
 
 _FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, MethodDescriptorType)
 _SCALAR_TYPES = frozenset({bool, int, float, str, type(None)})
@@ -46,10 +47,12 @@ def _are_scalars(args: Args, kwargs: Kwargs) -> bool:
 class Deferred:
     """The result of a batchnorm, and perhaps of an add after it."""
 
-    __slots__ = ("arguments", "is_shared", "residual", "takes_only_relu", "tensor")
+    __slots__ = ("arguments", "calls", "is_shared", "residual", "takes_only_relu", "tensor")
 
-    def __init__(self, arguments: Any) -> None:
+    def __init__(self, arguments: Any, call: Call) -> None:
         self.arguments = arguments
+        # What it stands for. They are made after all if the kernels cannot serve the arguments.
+        self.calls: tuple[Call, ...] = (call,)
         self.residual: Any = None
         # Backward, any other activation needs x and the residual. This is set where PyTorch would
         # not have saved one of them, so that the user may yet change it.
@@ -105,19 +108,22 @@ class Fuser:
             self.flush()
 
     def add(self, left: Any, right: Any) -> Any:
-        if self._absorbs(left, right):
-            return left
-        if self._absorbs(right, left):
-            return right
-        return self._call_as_written(operator.add, (left, right), {})
+        call: Call = operator.add, (left, right), {}
+        return (
+            self._absorb(left, right, call)
+            or self._absorb(right, left, call)
+            or self._call_as_written(*call)
+        )
 
     def add_in_place(self, left: Any, right: Any) -> Any:
-        if self._absorbs(left, right):
-            return left
+        call: Call = operator.iadd, (left, right), {}
         # If nothing else has the left tensor, nothing can tell that it did not change.
-        if type(left) is Deferred and not left.is_shared and self._absorbs(right, left):
-            return right
-        return self._call_as_written(operator.iadd, (left, right), {})
+        is_private = type(left) is Deferred and not left.is_shared
+        return (
+            self._absorb(left, right, call)
+            or (is_private and self._absorb(right, left, call))
+            or self._call_as_written(*call)
+        )
 
     def call_method(self, value: Any, name: str) -> Any:
         if type(value) is Deferred:
@@ -128,7 +134,7 @@ class Fuser:
         kind = type(callee)
         if issubclass(kind, nn.Module):
             if self._may_enter(callee) and (forward := plain_forward(callee)):
-                return self.enter(forward, callee, args, kwargs)
+                return self._call_module(forward, callee, args, kwargs)
         elif kind is MethodType:
             owner = callee.__self__
             if isinstance(owner, nn.Module) and _is_fused(owner):
@@ -144,9 +150,9 @@ class Fuser:
         layer = layers.layer_of(method)
         if layer is None:
             return self._run_copy(method, module, args, kwargs)
-        result = (
-            self._hold(layer.begin, (module, *args), {}) if len(args) == 1 and not kwargs else None
-        )
+        result = None
+        if len(args) == 1 and not kwargs:
+            result = self._hold(layer.begin, layer.normalize or method, (module, *args), kwargs)
         if result is None:
             return self._call_as_written(method, (module, *args), kwargs)
         result.takes_only_relu = not layer.saves_input and self._needs_gradient(result)
@@ -162,15 +168,29 @@ class Fuser:
         compiled = attributes.get("_compiled_call_impl")
         return compiled is None or compiled is attributes.get(MARK)
 
+    def _call_module(self, forward: Any, module: nn.Module, args: Args, kwargs: Kwargs) -> Any:
+        held = self._held
+        if held is not None and len(args) == 1 and args[0] is held and not kwargs:
+            activation = activation_run_by(forward, module)
+            if activation is IDENTITY:
+                return held
+            if activation is not None and self._can_activate(held, activation):
+                result = self._launch(held, activation)
+                if result is not None:
+                    return result
+        return self.enter(forward, module, args, kwargs)
+
     def _call_function(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
         """None where the function has to be called."""
         held = self._held
         if function is layers.BATCH_NORM:
-            return self._hold(layers.begin_functional, args, kwargs)
+            return self._hold(layers.begin_functional, function, args, kwargs)
         if held is None or not args:
             return None
         if function is _ADD and len(args) == 2 and not kwargs:
-            return held if self._absorbs(*args) or self._absorbs(*args[::-1]) else None
+            left, right = args
+            call = function, args, kwargs
+            return self._absorb(left, right, call) or self._absorb(right, left, call)
         if args[0] is not held or not _are_scalars(args[1:], kwargs):
             return None
         describe = FUNCTIONS.get(function)
@@ -184,23 +204,27 @@ class Fuser:
             return None
         return self._launch(held, activation)
 
-    def _hold(self, begin: Callable[..., Any], args: Args, kwargs: Kwargs) -> Deferred | None:
+    def _hold(
+        self, begin: Callable[..., Any], original: Any, args: Args, kwargs: Kwargs
+    ) -> Deferred | None:
         self.flush()
-        arguments = self._begin(begin, self.share_all(args), kwargs)
+        args = self.share_all(args)
+        arguments = self._begin(begin, args, kwargs)
         if arguments is not None:
-            self._held = Deferred(arguments)
+            self._held = Deferred(arguments, (original, args, kwargs))
         return self._held
 
-    def _absorbs(self, value: Any, other: Any) -> bool:
+    def _absorb(self, value: Any, other: Any, add: Call) -> Deferred | None:
         """Makes `other` the residual of `value`, if that is the held batchnorm and can take it."""
         held = self._held
         if held is None or value is not held or held.residual is not None:
-            return False
+            return None
         residual = other.tensor if type(other) is Deferred else other
         if not self._can_add(held, residual):
-            return False
+            return None
         held.residual, held.takes_only_relu = residual, True
-        return True
+        held.calls += (add,)
+        return held
 
     def _can_activate(self, held: Deferred, activation: Activation) -> bool:
         if held.takes_only_relu:
@@ -209,10 +233,15 @@ class Fuser:
         return activation.mode != "softplus" or not torch.is_autocast_enabled("cuda")
 
     def _launch(self, held: Deferred, activation: Activation) -> Any:
-        arguments, residual = held.arguments, held.residual
+        """None where the activation is still to be called."""
+        arguments, residual, calls = held.arguments, held.residual, held.calls
         self._held = held.arguments = held.residual = None
+        held.calls = ()
         result = self._run_operator(arguments, residual, activation)
-        if activation is IDENTITY:
+        if result is None:
+            for call in calls:
+                held.tensor = self._call_as_written(*call)
+        elif activation is IDENTITY:
             held.tensor = result
         return result
 
@@ -232,7 +261,7 @@ class Fuser:
         )
 
     def _run_operator(self, arguments: Any, residual: Any, activation: Activation) -> Any:
-        return _batchnorm.run(arguments, residual, activation)
+        return _batchnorm.run(arguments, residual, activation, as_pytorch=True)
 
     def _run_copy(self, method: Any, module: nn.Module, args: Args, kwargs: Kwargs) -> Any:
         copy = rewritten_copy(method, type(module))

@@ -1,7 +1,7 @@
 """The batchnorms that a Fuser can hold back, and the functions that may do nothing.
 
-Each `begin` function does what its original does before the normalization itself, and gives the
-arguments. It gives None, and has changed nothing, where the original has to run.
+Each `begin` function gives the operator's arguments for a call, or None where the original has to
+run. It changes nothing.
 """
 
 import inspect
@@ -13,72 +13,59 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .. import _batchnorm
-from .._batchnorm import BatchNormArguments
+from .._batchnorm import DTYPES, BatchNormArguments, arguments_of, may_call_operator
 from .._hooks import is_unpatched
 
 BATCH_NORM = F.batch_norm if is_unpatched(F.batch_norm) else None
-_FLOAT32 = torch.finfo(torch.float32)
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
-
-
-def _is_dense(x: Tensor) -> bool:
-    """For any other x, the strides of PyTorch's result depend on its backend."""
-    channels_last = _CHANNELS_LAST.get(x.dim(), torch.contiguous_format)
-    return x.is_contiguous() or x.is_contiguous(memory_format=channels_last)
-
-
-def _can_replace(arguments: BatchNormArguments) -> bool:
-    """PyTorch is left to refuse odd settings, or to run with them."""
-    x, _, _, _, _, training, momentum, eps, group = arguments
-    return (
-        _batchnorm.kernels_take(arguments)
-        and _is_dense(x)
-        and type(training) is bool
-        and isinstance(momentum, (int, float))
-        and isinstance(eps, (int, float))
-        and 0 <= momentum <= 1
-        and _FLOAT32.tiny <= eps <= _FLOAT32.max
-        and (x.numel() > (x.shape[1] if training else 0) or group != "")
-    )
 
 
 def begin_functional(*args: Any, **kwargs: Any) -> BatchNormArguments | None:
     arguments = BatchNormArguments(*args, **kwargs)
-    return arguments if _can_replace(arguments) else None
+    is_functional = arguments.num_batches_tracked is None and arguments.group == ""
+    return arguments if is_functional and may_call_operator(arguments) else None
 
 
 def _begin_module(norm: Any, x: Tensor, synchronized: bool = False) -> BatchNormArguments | None:
     if F.batch_norm is not BATCH_NORM:
         return None
     norm._check_input_dim(x)
-    arguments = _batchnorm.arguments_of(norm, x, synchronized)
-    if arguments.group and not _is_dense(x):
-        # So does SyncBatchNorm.
-        arguments = arguments._replace(input=x.contiguous())
-    return _batchnorm.count_batch(norm, arguments) if _can_replace(arguments) else None
+    arguments = arguments_of(norm, x, synchronized)
+    return arguments if may_call_operator(arguments) else None
 
 
 def _begin_synchronized(norm: Any, x: Tensor) -> BatchNormArguments | None:
-    return _begin_module(norm, x, synchronized=True)
+    arguments = _begin_module(norm, x, synchronized=True)
+    if arguments is None or not arguments.group:
+        return arguments
+    # SyncBatchNorm copies any other x.
+    is_kept = x.is_contiguous(memory_format=_CHANNELS_LAST.get(x.dim(), torch.contiguous_format))
+    return arguments if is_kept else arguments._replace(input=x.contiguous())
 
 
 def _begin_frozen(norm: Any, x: Tensor) -> BatchNormArguments | None:
     vectors = norm.running_mean, norm.running_var, norm.weight, norm.bias
     arguments = BatchNormArguments(x, *vectors, eps=norm.eps)
-    if not _can_replace(arguments) or x.dim() != 4:
+    if not may_call_operator(arguments) or x.dim() != 4 or x.dtype not in DTYPES:
         return None
-    # The original is `x * scale + shift`, which promotes the 16-bit x of autocast to float32.
+    # The original promotes the 16-bit x of autocast to float32.
     is_promoted = any(vector.dtype is not x.dtype for vector in vectors)
     return arguments._replace(input=x.float()) if is_promoted else arguments
+
+
+def _normalize_frozen(norm: Any, x: Tensor) -> Any:
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    shift = norm.bias - norm.running_mean * scale
+    return x * scale.reshape(1, -1, 1, 1) + shift.reshape(1, -1, 1, 1)
 
 
 class Layer(NamedTuple):
     begin: Callable[[Any, Tensor], BatchNormArguments | None]
     # Whether it saves x for the backward pass.
     saves_input: bool = True
-    # The children that its forward then applies in turn.
+    # The children that its forward then applies in turn, and what it computes before them.
     then: tuple[str, ...] = ()
+    normalize: Callable[[Any, Tensor], Any] | None = None
 
 
 # By the name of their forward, so that nothing imports their packages. A subclass that calls
@@ -88,7 +75,7 @@ _LAYERS = {
     ("torch.nn.modules.batchnorm", "SyncBatchNorm.forward"): Layer(_begin_synchronized),
     ("torchvision.ops.misc", "FrozenBatchNorm2d.forward"): Layer(_begin_frozen, saves_input=False),
     ("timm.layers.norm_act", "FrozenBatchNormAct2d.forward"): Layer(
-        _begin_frozen, saves_input=False, then=("drop", "act")
+        _begin_frozen, saves_input=False, then=("drop", "act"), normalize=_normalize_frozen
     ),
 }
 
