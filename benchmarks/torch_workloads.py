@@ -85,7 +85,7 @@ def _our_inference(x: Tensor, weight: Tensor, bias: Tensor, *running: Tensor) ->
 
 
 def _our_training(x: Tensor, weight: Tensor, bias: Tensor, *running: Tensor) -> Sequence[Tensor]:
-    return (ops.batchnorm_training(x, weight, bias, None, *running, 0.1, EPSILON, *RELU)[0],)
+    return (ops.batchnorm_training(x, weight, bias, None, *running, None, 0.1, EPSILON, *RELU)[0],)
 
 
 def _eager_forward(
@@ -97,7 +97,7 @@ def _eager_forward(
 def _backward_arguments(x: Tensor) -> Sequence[Tensor]:
     """x, dy, y, the weight, the bias, and the saved mean and inv_std."""
     _, weight, bias, *_ = _forward_arguments(x)
-    y, *saved = ops.batchnorm_training(x, weight, bias, None, None, None, 0, EPSILON, *RELU)
+    y, *saved = ops.batchnorm_training(x, weight, bias, None, None, None, None, 0, EPSILON, *RELU)
     return x, torch.randn_like(x), y, weight, bias, *saved
 
 

@@ -472,11 +472,42 @@ def test_calls_that_the_kernels_hand_back_are_made_as_written(dtype, transposed)
         assert operator_counts(ours, *inputs) == operator_counts(theirs, *inputs)
 
 
+class CallsTheFunction(nn.BatchNorm2d):
+    def forward(self, x):
+        statistics = self.running_mean, self.running_var
+        return F.batch_norm(x, *statistics) + self.normalize(x)
+
+    def normalize(self, x):
+        return F.silu(F.batch_norm(x, None, None, self.weight, bias=self.bias, training=True))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "counts"),
+    [(torch.float32, {"batch_norm": 1, "fused": 1}), (torch.float64, {"batch_norm": 2, "silu": 1})],
+    ids=["float32", "float64"],
+)
+def test_a_subclass_that_calls_the_function(dtype, counts):
+    ours, theirs = pair(CallsTheFunction(4).to(dtype))
+    x = randn(3, 4, 5, 2).to(dtype)
+    compare(ours, theirs, x)
+    assert operator_counts(ours, x) == counts
+
+
 def test_timms_frozen_layer_activates_once_without_the_kernels():
     layer = timm.layers.FrozenBatchNormAct2d(4, act_layer=nn.SiLU)
     ours, theirs = (model.double() for model in pair(nn.Sequential(layer)))
     x = randn(3, 4, 5, 2)
     assert torch.equal(ours(x), theirs(x))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("options", [{}, {"momentum": None}, {"track_running_stats": False}])
+def test_timms_layer(dtype, options):
+    layer = timm.layers.BatchNormAct2d(4, act_layer=nn.SiLU, drop_layer=nn.Dropout2d, **options)
+    ours, theirs = pair(nn.Sequential(layer).to(dtype))
+    compare(ours, theirs, randn(3, 4, 5, 2).to(dtype))
+    with pytest.raises(AssertionError, match="expected 4D input"):
+        ours(randn(3, 4))
 
 
 @pytest.mark.parametrize("dtype", [torch.int64, torch.float32], ids=str)

@@ -109,16 +109,17 @@ def activation_of(module: nn.Module) -> Activation | None:
     return None if describe is None else describe(module)
 
 
-# The commonest modules and their forwards, with the function of F that each calls.
+# The commonest modules, with the function of F that each calls.
+_FUNCTION_NAMES: dict[type[nn.Module], str] = {
+    nn.ReLU: "relu",
+    nn.ReLU6: "hardtanh",
+    nn.LeakyReLU: "leaky_relu",
+    nn.SiLU: "silu",
+    nn.Hardswish: "hardswish",
+}
 _FORWARDS = {
     (kind, kind.forward): (name, getattr(F, name))
-    for kind, name in [
-        (nn.ReLU, "relu"),
-        (nn.ReLU6, "hardtanh"),
-        (nn.LeakyReLU, "leaky_relu"),
-        (nn.SiLU, "silu"),
-        (nn.Hardswish, "hardswish"),
-    ]
+    for kind, name in _FUNCTION_NAMES.items()
     if is_unpatched(kind.forward, nn.modules.activation) and is_unpatched(getattr(F, name))
 }
 _IDENTITY_FORWARD = (

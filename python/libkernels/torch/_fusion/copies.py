@@ -41,7 +41,15 @@ def rewrite(function: object, owner: type) -> Source:
 
 
 # Each method's code and its copy, by the identity of the code. Keeping the code keeps that unique.
-_copies: dict[tuple[int, type], tuple[CodeType, CodeType | None]] = {}
+_copies: dict[tuple[int, type], tuple[CodeType, FunctionType | None]] = {}
+
+
+def _bound_like(function: FunctionType, code: CodeType) -> FunctionType:
+    copy = FunctionType(
+        code, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
 
 
 def rewritten_copy(function: Any, owner: type) -> FunctionType | None:
@@ -52,14 +60,16 @@ def rewritten_copy(function: Any, owner: type) -> FunctionType | None:
     key = id(original), owner
     if key not in _copies:
         try:
-            _copies[key] = original, rewrite(function, owner).compile()
+            _copies[key] = original, _bound_like(function, rewrite(function, owner).compile())
         except NotRewritable:
             _copies[key] = original, None
-    code = _copies[key][1]
-    if code is None:
+    copy = _copies[key][1]
+    if copy is None:
         return None
-    copy = FunctionType(
-        code, function.__globals__, None, function.__defaults__, function.__closure__
+    is_current = (
+        copy.__globals__ is function.__globals__
+        and copy.__defaults__ is function.__defaults__
+        and copy.__kwdefaults__ is function.__kwdefaults__
+        and copy.__closure__ is function.__closure__
     )
-    copy.__kwdefaults__ = function.__kwdefaults__
-    return copy
+    return copy if is_current else _bound_like(function, copy.__code__)

@@ -43,6 +43,18 @@ def _begin_synchronized(norm: Any, x: Tensor) -> BatchNormArguments | None:
     return arguments if is_kept else arguments._replace(input=x.contiguous())
 
 
+def _begin_timm(norm: Any, x: Tensor) -> BatchNormArguments | None:
+    # It refuses another rank in words of its own.
+    return _begin_module(norm, x) if type(x) is Tensor and x.dim() == 4 else None
+
+
+def _normalize_timm(norm: Any, x: Tensor) -> Tensor:
+    arguments = arguments_of(norm, x, synchronized=False)
+    if arguments.num_batches_tracked is not None:
+        arguments.num_batches_tracked.add_(1)
+    return F.batch_norm(*arguments[:8])
+
+
 def _begin_frozen(norm: Any, x: Tensor) -> BatchNormArguments | None:
     vectors = norm.running_mean, norm.running_var, norm.weight, norm.bias
     arguments = BatchNormArguments(x, *vectors, eps=norm.eps)
@@ -69,11 +81,14 @@ class Layer(NamedTuple):
 
 
 # By the name of their forward, so that nothing imports their packages. A subclass that calls
-# `F.batch_norm`, such as timm's BatchNormAct2d, needs no entry.
+# `F.batch_norm` needs no entry. timm's BatchNormAct2d has one to save the host's time.
 _LAYERS = {
     ("torch.nn.modules.batchnorm", "_BatchNorm.forward"): Layer(_begin_module),
     ("torch.nn.modules.batchnorm", "SyncBatchNorm.forward"): Layer(_begin_synchronized),
     ("torchvision.ops.misc", "FrozenBatchNorm2d.forward"): Layer(_begin_frozen, saves_input=False),
+    ("timm.layers.norm_act", "BatchNormAct2d.forward"): Layer(
+        _begin_timm, then=("drop", "act"), normalize=_normalize_timm
+    ),
     ("timm.layers.norm_act", "FrozenBatchNormAct2d.forward"): Layer(
         _begin_frozen, saves_input=False, then=("drop", "act"), normalize=_normalize_frozen
     ),
