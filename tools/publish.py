@@ -35,26 +35,16 @@ CHART_COLUMNS = (
 PEERS_WORKLOADS = 56
 LIBRARIES = {"cudnn": "cuDNN", "cub": "CUB"}
 FRAMEWORKS = {"eager": "PyTorch", "compiled": "torch.compile"}
-MODELS = {
-    "eager": "Eager",
-    "fused": "fuse",
-    "compiled": "torch.compile",
-    "fused_compiled": "fuse and torch.compile",
-}
-RESNET_WAYS = {
-    "By default, ms": "resnet.csv",
-    "On one thread, ms": "resnet-one-thread.csv",
-    "As one graph, ms": "resnet-graph.csv",
-}
+BATCHES = ("128", "32")
 
 
-def records(path: Path) -> dict[str, dict[str, str]]:
-    """A CSV file's rows, by their first cell."""
+def records(path: Path, key_cells: int = 1) -> dict[str, dict[str, str]]:
+    """A CSV file's rows, by their first cells."""
     with path.open(newline="") as file:
         rows = list(csv.DictReader(file))
     if any(None in row.values() for row in rows):
         raise ValueError(f"{path} has a row that is cut short")
-    return {next(iter(row.values())): row for row in rows}
+    return {",".join(list(row.values())[:key_cells]): row for row in rows}
 
 
 def with_peers(variants: Variants, from_python: dict[str, str] | None) -> Variants:
@@ -113,15 +103,34 @@ def planning_table(sections: dict[str, Workloads]) -> Iterator[str]:
     return table(["make_plan, µs", "Least", "Median", "Most"], lines)
 
 
-def resnet_table(results: Path) -> Iterator[str]:
-    ways = [records(results / file) for file in RESNET_WAYS.values()]
+def steps_table(path: Path, without: str, with_fuse: str) -> Iterator[str]:
+    """Compares two variants of networks.py, for each network in its output."""
+    runs = records(path, key_cells=3)
+    networks = dict.fromkeys(run["network"] for run in runs.values())
+    lines = [[network] for network in networks]
+    means = ["Geometric mean"]
+    header = ["Training step"]
+    for batch in BATCHES:
+        speedups = []
+        for line in lines:
+            before, after = (
+                float(runs[f"{line[0]},{batch},{v}"]["step_ms"]) for v in (without, with_fuse)
+            )
+            speedups.append(before / after)
+            line += [f"{before:.1f}", f"{after:.1f} ({speedups[-1]:.2f}x)"]
+        means += ["", f"{geometric_mean(speedups):.2f}x"]
+        header += [f"Batch {batch}, {without}, ms", "With fuse"]
+    return table(header, lines + [means] * (len(lines) > 1))
+
+
+def calls_table(path: Path) -> Iterator[str]:
+    calls = records(path)
+    unit = float(calls["torch.sum"]["repeated_us"])
     lines = []
-    for variant, name in MODELS.items():
-        runs = [way[variant] for way in ways]
-        steps = [f"{float(run['step_ms']):.1f} ({float(run['speedup']):.2f}x)" for run in runs]
-        gap = max(float(run["greatest_loss_gap"]) for run in runs)
-        lines.append([name, *steps, runs[0]["peak_mib"], f"{gap:.2f}"])
-    return table(["Model", *RESNET_WAYS, "Peak memory, MiB", "Greatest gap in the loss"], lines)
+    for name, call in calls.items():
+        times = (float(call[column]) for column in ("repeated_us", "new_shape_us"))
+        lines.append([name, *(f"{time:.1f} ({time / unit:.2f}x)" for time in times)])
+    return table(["Call", "A shape that repeats, µs", "A new shape, µs"], lines)
 
 
 def filled(page: Path, tables: dict[str, str]) -> str:
@@ -153,8 +162,13 @@ def outputs(root: Path) -> dict[Path, str]:
 
     columns = [{title: matches_in(sections[title]) for title in column} for column in CHART_COLUMNS]
     lines = {title: section_table(title, workloads) for title, workloads in sections.items()}
-    lines |= {"Summary": summary_table(columns), "ResNet-50": resnet_table(results)}
-    lines["Planning"] = planning_table(sections)
+    lines |= {
+        "Summary": summary_table(columns),
+        "Planning": planning_table(sections),
+        "Networks": steps_table(results / "networks.csv", "eager", "fused"),
+        "Compiled": steps_table(results / "compiled.csv", "compiled", "fused_compiled"),
+        "Calls": calls_table(results / "calls.csv"),
+    }
     tables = {title: "\n".join(text) for title, text in lines.items()}
     heading = f"Time over that of a plain copy, on an {run['context']['device']}. Less is better."
     pages = {root / page: filled(root / page, tables) for page in PAGES}

@@ -76,7 +76,7 @@ def test_a_loss_shows_in_the_table_the_summary_and_the_chart(project):
         ("benchmarks/results/peers.csv", "^pool_nchw,.*\n", "", "55 of the 56"),
         ("benchmarks/results/peers.csv", "^pool_nchw,.*", "pool_nchw,3", "cut short"),
         ("benchmarks/results/peers.csv", "^pool_nchw", "pool", "lacks pool$"),
-        ("benchmarks/results/resnet.csv", "^fused,.*\n", "", "the run has no 'fused'"),
+        ("benchmarks/results/networks.csv", "^.*,fused,.*\n", "", "no 'ResNet-50,128,fused'"),
         ("docs/performance.md", "table: Reduction", "table: Sorting", "'Sorting'"),
         ("docs/performance.md", "^<!-- end -->", "A remark.\n<!-- end -->", "more than a table"),
     ],
