@@ -133,8 +133,8 @@ struct KERNELS_API BatchnormTrainingDescriptor {
   double epsilon = 1e-5;
   Activation activation{};
   std::string name{};
-  /// One i64 that each call adds 1 to, as PyTorch's layers do in a launch of its own. It needs the
-  /// running statistics.
+  /// PyTorch's count of batches: one i64 that each call adds 1 to, with no extra launch. It needs
+  /// the running statistics.
   OptionalTensor num_batches_tracked{};
 };
 

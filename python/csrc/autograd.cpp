@@ -186,26 +186,27 @@ namespace {
 
 /// Gives nothing, and has changed nothing, where PyTorch's own operators have to run. That is
 /// decided here, as reading the tensors' attributes from Python costs more than the launch.
-/// `as_pytorch` is for a call that stands in for PyTorch's layer in a fused model.
+/// `must_match_pytorch` is for a call that stands in for PyTorch's layer in a fused model.
 MaybeTensor batch_norm_act(const Tensor& x, const MaybeTensor& running_mean,
                            const MaybeTensor& running_var, const MaybeTensor& weight,
                            const MaybeTensor& bias, bool training, double momentum, double eps,
                            const MaybeTensor& num_batches_tracked, std::string_view group,
                            const MaybeTensor& residual, std::string_view activation,
-                           Coefficients coefficients, bool as_pytorch) {
+                           Coefficients coefficients, bool must_match_pytorch) {
   Settings settings{running_mean, running_var, num_batches_tracked, training, momentum,
                     eps,          activation,  coefficients,        group};
   if (!kernels_take(x, weight, bias, settings)) return std::nullopt;
-  if (as_pytorch && !kernels_match_pytorch(x, settings)) return std::nullopt;
+  if (must_match_pytorch && !kernels_match_pytorch(x, settings)) return std::nullopt;
   TORCH_CHECK_VALUE(std::isfinite(eps), "eps is ", eps, ", but must be finite");
-  const bool counts_apart = num_batches_tracked && !kernel_can_count(x, settings);
-  if (counts_apart) settings.num_batches_tracked.reset();
+  // This comes first, as a checkpoint's recomputation may stop inside `apply`.
+  if (num_batches_tracked && !kernel_can_count(x, settings)) {
+    num_batches_tracked->add_(1);
+    settings.num_batches_tracked.reset();
+  }
   const bool records_graph =
       at::GradMode::is_enabled() && (x.requires_grad() || requires_grad(weight) ||
                                      requires_grad(bias) || requires_grad(residual));
-  Tensor y = BatchNormAct::apply(x, weight, bias, residual, settings, records_graph);
-  if (counts_apart) num_batches_tracked->add_(1);
-  return y;
+  return BatchNormAct::apply(x, weight, bias, residual, settings, records_graph);
 }
 
 }  // namespace
@@ -216,7 +217,7 @@ TORCH_LIBRARY_FRAGMENT(libkernels, library) {
       "batch_norm_act(Tensor x, Tensor(a!)? running_mean, Tensor(b!)? running_var, Tensor? weight, "
       "Tensor? bias, bool training, float momentum, float eps, Tensor(c!)? num_batches_tracked, "
       "str group, Tensor? residual, "
-      "str activation, float[] coefficients, bool as_pytorch) -> Tensor?",
+      "str activation, float[] coefficients, bool must_match_pytorch) -> Tensor?",
       {at::Tag::pt2_compliant_tag});
   library.impl("batch_norm_act", c10::DispatchKey::CompositeImplicitAutograd,
                TORCH_FN(batch_norm_act));

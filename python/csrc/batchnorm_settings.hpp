@@ -3,6 +3,9 @@
 
 #include "batchnorm.hpp"
 
+#include <c10/core/MemoryFormat.h>
+#include <c10/util/strides.h>
+
 #include <limits>
 #include <string_view>
 
@@ -49,15 +52,20 @@ inline bool kernels_take(const Tensor& x, const MaybeTensor& weight, const Maybe
   return fits(weight) && fits(bias) && takes_statistics && has_enough_elements;
 }
 
-/// Whether the kernels would do just as PyTorch does. It runs with settings that they refuse. And
-/// unless x has one clear memory format, the strides of its result depend on its backend, or on
-/// whether the activation is in place.
+/// Whether x has exactly the strides of a new contiguous tensor, or else of a new channels-last
+/// one. For any other x, the strides of PyTorch's result depend on its backend, or on whether the
+/// activation is in place.
+inline bool has_standard_strides(const Tensor& x) {
+  if (x.is_contiguous()) return x.strides().equals(c10::contiguous_strides(x.sizes()));
+  return (x.dim() == 4 && x.strides().equals(c10::get_channels_last_strides_2d(x.sizes()))) ||
+         (x.dim() == 5 && x.strides().equals(c10::get_channels_last_strides_3d(x.sizes())));
+}
+
+/// Whether the kernels would do just as PyTorch does, which takes any momentum and more values of
+/// eps.
 inline bool kernels_match_pytorch(const Tensor& x, const Settings& settings) {
-  const at::MemoryFormat format = x.suggest_memory_format();
-  const bool has_one_format =
-      x.is_contiguous() ? format == at::MemoryFormat::Contiguous : x.is_contiguous(format);
   using Float = std::numeric_limits<float>;
-  return (has_one_format || !settings.group.empty()) && 0 <= settings.momentum &&
+  return (has_standard_strides(x) || !settings.group.empty()) && 0 <= settings.momentum &&
          settings.momentum <= 1 && Float::min() <= settings.eps && settings.eps <= Float::max();
 }
 

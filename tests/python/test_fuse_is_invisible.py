@@ -573,3 +573,21 @@ def test_a_layer_placed_by_hand_stays_as_it_is():
     ours, theirs = pair(nn.Sequential(*layers))
     compare(ours, theirs, randn(9, 4), tolerance=1e-3)
     assert [row.fused_with for row in fusion_report(ours)] == [("relu",), ("tanh",), ("silu",)]
+
+
+@pytest.mark.parametrize(
+    ("shape", "dims"), [((4, 1, 3), (1, 2)), ((3, 1, 2, 2), (0, 1)), ((2, 3, 1, 4), (2, 3))]
+)
+def test_an_odd_stride_in_a_dim_of_one_gives_the_same_strides(shape, dims):
+    x = randn(*shape).transpose(*dims)
+    norm = nn.BatchNorm1d(3) if x.dim() == 3 else nn.BatchNorm2d(3)
+    assert_close(*(model(x) for model in pair(nn.Sequential(norm, nn.ReLU()))), check_stride=True)
+
+
+def test_a_recomputation_that_stops_early_still_counts_the_batch():
+    norm = nn.BatchNorm2d(4)
+    norm.running_mean = norm.running_var = None
+    models = pair(nn.Sequential(norm, nn.ReLU()))
+    for model in models:
+        checkpoint(model, randn(3, 4, 5, 2), use_reentrant=False).sum().backward()
+    assert [model[0].num_batches_tracked.item() for model in models] == [2, 2]

@@ -493,6 +493,13 @@ def test_a_subclass_that_calls_the_function(dtype, counts):
     assert operator_counts(ours, x) == counts
 
 
+def test_the_report_names_a_function_in_timms_layer():
+    layer = timm.layers.BatchNormAct2d(4)
+    del layer.act
+    layer.act = F.mish
+    assert str(fusion_report(fuse(layer.to(DEVICE)))) == "(the model): nothing, as mish comes next"
+
+
 def test_timms_frozen_layer_activates_once_without_the_kernels():
     layer = timm.layers.FrozenBatchNormAct2d(4, act_layer=nn.SiLU)
     ours, theirs = (model.double() for model in pair(nn.Sequential(layer)))

@@ -65,10 +65,13 @@ def can_add(residual: Any, x: Tensor) -> bool:
 
 
 def run(
-    arguments: BatchNormArguments, residual: Tensor | None, activation: Activation, as_pytorch: bool
+    arguments: BatchNormArguments,
+    residual: Tensor | None,
+    activation: Activation,
+    must_match_pytorch: bool,
 ) -> Tensor | None:
     """None where the kernels cannot serve the call. Nothing has changed then."""
-    y: Tensor | None = _batch_norm_act(*arguments, residual, *activation, as_pytorch)
+    y: Tensor | None = _batch_norm_act(*arguments, residual, *activation, must_match_pytorch)
     return y
 
 

@@ -111,9 +111,9 @@ class BatchNormAct(nn.Module):
         if (arguments := self._arguments(x)) is not None:
             activation = activation_of(self.activation) if plain_forward(self.activation) else None
             if activation is None or not (residual is None or _batchnorm.can_add(residual, x)):
-                z = _batchnorm.run(arguments, None, IDENTITY, as_pytorch=False)
+                z = _batchnorm.run(arguments, None, IDENTITY, must_match_pytorch=False)
             elif (
-                y := _batchnorm.run(arguments, residual, activation, as_pytorch=False)
+                y := _batchnorm.run(arguments, residual, activation, must_match_pytorch=False)
             ) is not None:
                 return y
         if z is None:

@@ -1,4 +1,4 @@
-"""Decides whether a method can be rewritten, and keeps the code of its copy."""
+"""Decides whether a method can be rewritten, and keeps its copy."""
 
 import ast
 import inspect
@@ -44,7 +44,7 @@ def rewrite(function: object, owner: type) -> Source:
 _copies: dict[tuple[int, type], tuple[CodeType, FunctionType | None]] = {}
 
 
-def _bound_like(function: FunctionType, code: CodeType) -> FunctionType:
+def _function_with_code(function: FunctionType, code: CodeType) -> FunctionType:
     copy = FunctionType(
         code, function.__globals__, None, function.__defaults__, function.__closure__
     )
@@ -60,7 +60,10 @@ def rewritten_copy(function: Any, owner: type) -> FunctionType | None:
     key = id(original), owner
     if key not in _copies:
         try:
-            _copies[key] = original, _bound_like(function, rewrite(function, owner).compile())
+            _copies[key] = (
+                original,
+                _function_with_code(function, rewrite(function, owner).compile()),
+            )
         except NotRewritable:
             _copies[key] = original, None
     copy = _copies[key][1]
@@ -72,4 +75,4 @@ def rewritten_copy(function: Any, owner: type) -> FunctionType | None:
         and copy.__kwdefaults__ is function.__kwdefaults__
         and copy.__closure__ is function.__closure__
     )
-    return copy if is_current else _bound_like(function, copy.__code__)
+    return copy if is_current else _function_with_code(function, copy.__code__)

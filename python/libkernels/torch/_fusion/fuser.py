@@ -51,7 +51,7 @@ class Deferred:
 
     def __init__(self, arguments: Any, call: Call) -> None:
         self.arguments = arguments
-        # What it stands for. They are made after all if the kernels cannot serve the arguments.
+        # The original calls, which are replayed if the operator gives None.
         self.calls: tuple[Call, ...] = (call,)
         self.residual: Any = None
         # Backward, any other activation needs x and the residual. This is set where PyTorch would
@@ -261,7 +261,7 @@ class Fuser:
         )
 
     def _run_operator(self, arguments: Any, residual: Any, activation: Activation) -> Any:
-        return _batchnorm.run(arguments, residual, activation, as_pytorch=True)
+        return _batchnorm.run(arguments, residual, activation, must_match_pytorch=True)
 
     def _run_copy(self, method: Any, module: nn.Module, args: Args, kwargs: Kwargs) -> Any:
         copy = rewritten_copy(method, type(module))

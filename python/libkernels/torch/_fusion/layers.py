@@ -22,6 +22,7 @@ _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 def begin_functional(*args: Any, **kwargs: Any) -> BatchNormArguments | None:
     arguments = BatchNormArguments(*args, **kwargs)
+    # `F.batch_norm` lacks these two parameters.
     is_functional = arguments.num_batches_tracked is None and arguments.group == ""
     return arguments if is_functional and may_call_operator(arguments) else None
 
@@ -38,13 +39,13 @@ def _begin_synchronized(norm: Any, x: Tensor) -> BatchNormArguments | None:
     arguments = _begin_module(norm, x, synchronized=True)
     if arguments is None or not arguments.group:
         return arguments
-    # SyncBatchNorm copies any other x.
-    is_kept = x.is_contiguous(memory_format=_CHANNELS_LAST.get(x.dim(), torch.contiguous_format))
-    return arguments if is_kept else arguments._replace(input=x.contiguous())
+    # SyncBatchNorm copies an x that is neither contiguous nor channels last.
+    is_dense = x.is_contiguous(memory_format=_CHANNELS_LAST.get(x.dim(), torch.contiguous_format))
+    return arguments if is_dense else arguments._replace(input=x.contiguous())
 
 
 def _begin_timm(norm: Any, x: Tensor) -> BatchNormArguments | None:
-    # It refuses another rank in words of its own.
+    # timm raises its own error unless x has four dims.
     return _begin_module(norm, x) if type(x) is Tensor and x.dim() == 4 else None
 
 
@@ -75,8 +76,9 @@ class Layer(NamedTuple):
     begin: Callable[[Any, Tensor], BatchNormArguments | None]
     # Whether it saves x for the backward pass.
     saves_input: bool = True
-    # The children that its forward then applies in turn, and what it computes before them.
+    # The children that its forward then applies in turn.
     then: tuple[str, ...] = ()
+    # Its forward without those children, for a call that the kernels cannot serve.
     normalize: Callable[[Any, Tensor], Any] | None = None
 
 

@@ -18,7 +18,7 @@ from .copies import NotRewritable, rewrite
 from .entry import can_install
 from .fuser import MARK, Args, Deferred, Fuser, Kwargs
 from .interpreter import UNKNOWN, Interpreter, call_builtin, items_of
-from .layers import is_batchnorm
+from .layers import is_batchnorm, layer_of
 from .source import Source
 
 
@@ -157,6 +157,8 @@ class _DryRun(Fuser):
             obstacle = _obstacle_to_call(callee)
             reason = f"a {type(callee).__name__} comes next"
             self.flush_because(f"{reason}, which {obstacle}" if obstacle else reason)
+        elif layer_of(self._calls[-1][0]):
+            self.flush_because(f"{getattr(callee, '__name__', 'a function')} comes next")
         self.flush()
         self.share_all(args)
         return call_builtin(callee, args)
