@@ -107,19 +107,19 @@ class BatchNormAct(nn.Module):
         super()._load_from_state_dict(state, prefix, metadata, strict, missing_keys, *rest)
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        z = None
-        if (arguments := self._arguments(x)) is not None:
-            activation = activation_of(self.activation) if plain_forward(self.activation) else None
-            if activation is None or not (residual is None or _batchnorm.can_add(residual, x)):
-                z = _batchnorm.run(arguments, None, IDENTITY, must_match_pytorch=False)
-            elif (
-                y := _batchnorm.run(arguments, residual, activation, must_match_pytorch=False)
-            ) is not None:
-                return y
-        if z is None:
-            z = self._call_norm(x)
-        activated: Tensor = self.activation(z if residual is None else z + residual)
-        return activated
+        arguments = self._arguments(x)
+        if arguments is None:
+            return self._add_and_activate(self._call_norm(x), residual)
+        activation = activation_of(self.activation) if plain_forward(self.activation) else None
+        if activation is not None and (residual is None or _batchnorm.can_add(residual, x)):
+            y = _batchnorm.run(arguments, residual, activation, must_match_pytorch=False)
+            return self._add_and_activate(self._call_norm(x), residual) if y is None else y
+        z = _batchnorm.run(arguments, None, IDENTITY, must_match_pytorch=False)
+        return self._add_and_activate(self._call_norm(x) if z is None else z, residual)
+
+    def _add_and_activate(self, z: Tensor, residual: Tensor | None) -> Tensor:
+        y: Tensor = self.activation(z if residual is None else z + residual)
+        return y
 
     def _arguments(self, x: Tensor) -> BatchNormArguments | None:
         """None where `norm` has to be called."""

@@ -30,7 +30,7 @@ Kwargs = dict[str, Any]
 Call = tuple[Any, Args, Kwargs]
 
 _FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, MethodDescriptorType)
-_SCALAR_TYPES = frozenset({bool, int, float, str, type(None)})
+SCALAR_TYPES = frozenset({bool, int, float, str, type(None)})
 _CONTAINER_ITERATORS = (nn.Sequential.__iter__, nn.ModuleList.__iter__)
 _ADD = torch.add
 
@@ -41,7 +41,7 @@ def _is_fused(module: nn.Module) -> bool:
 
 
 def _are_scalars(args: Args, kwargs: Kwargs) -> bool:
-    return _SCALAR_TYPES.issuperset(map(type, (*args, *kwargs.values())))
+    return SCALAR_TYPES.issuperset(map(type, (*args, *kwargs.values())))
 
 
 class Deferred:
@@ -95,7 +95,7 @@ class Fuser:
 
     def scalar(self, value: Any) -> Any:
         """For a condition, which would run the code of any other object."""
-        return value if type(value) in _SCALAR_TYPES else self.finish(value)
+        return value if type(value) in SCALAR_TYPES else self.finish(value)
 
     def iterate(self, iterable: Iterable[Any]) -> Iterable[Any]:
         is_inert = getattr(type(iterable), "__iter__", None) in _CONTAINER_ITERATORS
@@ -174,10 +174,8 @@ class Fuser:
             activation = activation_run_by(forward, module)
             if activation is IDENTITY:
                 return held
-            if activation is not None and self._can_activate(held, activation):
-                result = self._launch(held, activation)
-                if result is not None:
-                    return result
+            if (result := self._activate(held, activation)) is not None:
+                return result
         return self.enter(forward, module, args, kwargs)
 
     def _call_function(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -200,9 +198,7 @@ class Fuser:
             activation = describe(*args[1:], **kwargs)
         except TypeError:
             return None  # The function itself says what is wrong with its arguments.
-        if activation is None or not self._can_activate(held, activation):
-            return None
-        return self._launch(held, activation)
+        return self._activate(held, activation)
 
     def _hold(
         self, begin: Callable[..., Any], original: Any, args: Args, kwargs: Kwargs
@@ -226,11 +222,14 @@ class Fuser:
         held.calls += (add,)
         return held
 
-    def _can_activate(self, held: Deferred, activation: Activation) -> bool:
-        if held.takes_only_relu:
-            return activation is RELU
+    def _activate(self, held: Deferred, activation: Activation | None) -> Any:
+        """Launches the batchnorm with the activation. None where that is still to be called."""
+        if activation is None or (held.takes_only_relu and activation is not RELU):
+            return None
         # Autocast gives softplus a float32 result.
-        return activation.mode != "softplus" or not torch.is_autocast_enabled("cuda")
+        if activation.mode == "softplus" and torch.is_autocast_enabled("cuda"):
+            return None
+        return self._launch(held, activation)
 
     def _launch(self, held: Deferred, activation: Activation) -> Any:
         """None where the activation is still to be called."""

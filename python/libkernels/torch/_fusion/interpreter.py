@@ -12,6 +12,7 @@ from typing import Any
 
 from torch import nn
 
+from .fuser import SCALAR_TYPES
 from .rewrite import FUSER
 
 
@@ -21,7 +22,6 @@ class _Unknown:
 
 UNKNOWN = _Unknown()
 
-_SCALARS = (bool, int, float, str, type(None))
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
@@ -82,7 +82,7 @@ def _item(container: Any, key: Any) -> Any:
 def _apply(kind: ast.cmpop | ast.operator, left: Any, right: Any) -> Any:
     if isinstance(kind, ast.Is | ast.IsNot) and left is not UNKNOWN and right is not UNKNOWN:
         return (left is right) == isinstance(kind, ast.Is)
-    if type(kind) in _OPERATORS and type(left) in _SCALARS and type(right) in _SCALARS:
+    if type(kind) in _OPERATORS and type(left) in SCALAR_TYPES and type(right) in SCALAR_TYPES:
         with contextlib.suppress(TypeError):
             return _OPERATORS[type(kind)](left, right)
     return UNKNOWN
@@ -91,7 +91,7 @@ def _apply(kind: ast.cmpop | ast.operator, left: Any, right: Any) -> Any:
 def _truth(value: Any) -> bool | None:
     if isinstance(value, nn.Module):
         return items_of(value) != []
-    return bool(value) if type(value) in _SCALARS else None
+    return bool(value) if type(value) in SCALAR_TYPES else None
 
 
 class _Return(Exception):
