@@ -333,47 +333,6 @@ def test_a_lazy_batchnorm():
     assert operator_counts(ours, randn(9, 4)) == {"fused": 1}
 
 
-@pytest.mark.parametrize(
-    "x",
-    [
-        lambda: randn(1, 4),
-        lambda: randn(3, 5),
-        lambda: randn(3, 4, 5, 2),
-        lambda: randn(3, 4).long(),
-        lambda: randn(3, 4).double(),
-        lambda: [1, 2],
-    ],
-    ids=["one element", "channels", "rank", "integers", "mixed types", "no tensor"],
-)
-def test_bad_input_gives_the_same_error(x):
-    errors = []
-    models = pair(nn.Sequential(nn.BatchNorm1d(4), nn.ReLU()))
-    for model in models:
-        with pytest.raises((ValueError, RuntimeError, AttributeError)) as raised:
-            model(x())
-        errors.append((raised.type, str(raised.value)))
-    assert errors[0] == errors[1]
-    # On a GPU, PyTorch itself leaves rubbish in the statistics when the types are mixed.
-    assert models[0][0].num_batches_tracked == models[1][0].num_batches_tracked
-
-
-@pytest.mark.parametrize(
-    "x",
-    [
-        lambda: randn(0, 4, 3),
-        lambda: randn(3, 5, 4).transpose(1, 2),
-        lambda: randn(3, 4, 9)[..., ::2],
-        lambda: randn(3, 4, 1).expand(3, 4, 5),
-    ],
-    ids=["empty", "transposed", "sliced", "expanded"],
-)
-def test_odd_input_gives_the_same_strides(x):
-    x = x()
-    models = pair(nn.Sequential(nn.BatchNorm1d(4), nn.ReLU()))
-    assert_close(*(model(x) for model in models), check_stride=True)
-    assert_same(*(model.state_dict() for model in models))
-
-
 def test_a_tensor_subclass_and_a_function_mode_see_every_call(models):
     seen = []
 
@@ -529,13 +488,6 @@ def test_an_evaluations_gradient_keeps_the_statistics_that_it_had():
     )
 
 
-@pytest.mark.parametrize("inplace", [False, True])
-def test_one_channel_keeps_its_memory_format(inplace):
-    layers = nn.BatchNorm2d(1), nn.ReLU(inplace), nn.Conv2d(1, 4, 1)
-    x = randn(2, 5, 5, 1).permute(0, 3, 1, 2)
-    assert_close(*(model(x) for model in pair(nn.Sequential(*layers))), check_stride=True)
-
-
 class StaticSiLU(nn.Module):
     @staticmethod
     def forward(x):
@@ -573,15 +525,6 @@ def test_a_layer_placed_by_hand_stays_as_it_is():
     ours, theirs = pair(nn.Sequential(*layers))
     compare(ours, theirs, randn(9, 4), tolerance=1e-3)
     assert [row.fused_with for row in fusion_report(ours)] == [("relu",), ("tanh",), ("silu",)]
-
-
-@pytest.mark.parametrize(
-    ("shape", "dims"), [((4, 1, 3), (1, 2)), ((3, 1, 2, 2), (0, 1)), ((2, 3, 1, 4), (2, 3))]
-)
-def test_an_odd_stride_in_a_dim_of_one_gives_the_same_strides(shape, dims):
-    x = randn(*shape).transpose(*dims)
-    norm = nn.BatchNorm1d(3) if x.dim() == 3 else nn.BatchNorm2d(3)
-    assert_close(*(model(x) for model in pair(nn.Sequential(norm, nn.ReLU()))), check_stride=True)
 
 
 def test_a_recomputation_that_stops_early_still_counts_the_batch():

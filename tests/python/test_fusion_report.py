@@ -1,9 +1,11 @@
 import functools
 
 import pytest
+import timm
 from blocks import Parts, Residual, pair
 from support import DEVICE
 from torch import nn
+from torch.nn import functional as F
 
 from libkernels.torch import fuse, fusion_report
 
@@ -69,3 +71,10 @@ def test_runs_none_of_the_models_code():
     model.config = Config()
     assert "`z = z * self.counted` (test_fusion_report.py:" in fusion_report(model)[0].reason
     assert (model.seen, model.a.num_batches_tracked) == ([], 0)
+
+
+def test_the_report_names_a_function_in_timms_layer():
+    layer = timm.layers.BatchNormAct2d(4)
+    del layer.act
+    layer.act = F.mish
+    assert str(fusion_report(fuse(layer.to(DEVICE)))) == "(the model): nothing, as mish comes next"
