@@ -1,6 +1,7 @@
 """Draws each workload's copy ratio beside that of its best peer."""
 
 import io
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -66,4 +67,8 @@ def chart(title: str, columns: Sequence[dict[str, list[Match]]]) -> str:
         figure.suptitle(title, size=11)
         text = io.StringIO()
         figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
-    return text.getvalue()
+    svg = text.getvalue()
+    # A clip path's id is a hash of unrounded coordinates, whose last bits differ between machines.
+    for number, name in enumerate(re.findall(r'<clipPath id="(\w+)"', svg)):
+        svg = svg.replace(name, f"clip{number}")
+    return svg
