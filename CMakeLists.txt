@@ -60,9 +60,12 @@ kernels_unity_sources(kernels batchnorm
 kernels_unity_sources(kernels quantize
   src/quantize/blocks.cpp
   src/quantize/geometry.cpp
+  src/quantize/long_rows.cpp
+  src/quantize/passes.cpp
   src/quantize/plan.cpp
   src/quantize/schedule.cpp
-  src/quantize/validate.cpp)
+  src/quantize/validate.cpp
+  src/quantize/validate_producer.cpp)
 kernels_unity_sources(kernels reduce
   src/reduce/boxes.cpp
   src/reduce/choice.cpp
@@ -75,6 +78,7 @@ kernels_unity_sources(kernels reduce
 kernels_unity_sources(kernels reference
   src/reference/batchnorm.cpp
   src/reference/document.cpp
+  src/reference/producers.cpp
   src/reference/quantization.cpp
   src/reference/reduction.cpp)
 kernels_unity_sources(kernels document
@@ -99,9 +103,11 @@ kernels_device_sources(kernels
   kernels/batchnorm/relu_unaligned.hip
   kernels/batchnorm/swish_aligned.hip
   kernels/batchnorm/sync_merge.hip
-  kernels/quantize/amax.hip
+  kernels/quantize/fill.hip
   kernels/quantize/general.hip
+  kernels/quantize/long_rows.hip
   kernels/quantize/rows.hip
+  kernels/quantize/tensor_scale.hip
   kernels/quantize/tiles.hip
   kernels/reduce/columns.hip
   kernels/reduce/periodic.hip

@@ -70,6 +70,41 @@ TensorDescriptor random_batch(Random& random) {
   return {type, sized_for_platform(dims), random.pick({Layout::packed, Layout::channels_last})};
 }
 
+/// A matrix with sides from 64 up, of any parity, or in one of three a batch of them.
+Dims random_matrices(Random& random, DataType type) {
+  constexpr double least_side = 64;
+  const std::int64_t batch = random.one_in(3) ? random.between(2, 64) : 1;
+  const double area = random_size(random, type) / static_cast<double>(batch);
+  const double width = least_side * std::pow(area / (least_side * least_side), random.uniform());
+  Dims dims = {std::llround(std::ceil(area / width)), std::llround(std::ceil(width))};
+  // Models mostly have round sizes.
+  if (random.one_in(2)) dims[1] += -dims[1] & 31;
+  if (batch > 1) dims.insert(dims.begin(), batch);
+  return sized_for_platform(dims);
+}
+
+/// One in three has its blocks down the columns, and one in three other blocks than its format's.
+QuantizeDescriptor random_quantization(Random& random) {
+  using enum BlockFormat;
+  const DataType type = random.pick({DataType::f16, DataType::bf16, DataType::f32});
+  QuantizeDescriptor d{
+      .format = static_cast<BlockFormat>(random.between(1, static_cast<int>(int8_per_tensor))),
+      .x = {type, random_matrices(random, type)}};
+  if (d.format == nvfp4) d.tensor_scale.emplace();
+  if (d.format == fp8_per_tensor || d.format == int8_per_tensor) return d;
+
+  if (random.one_in(3)) d.block.axis = -2;
+  const auto length = [&] {
+    return random.one_in(3) ? 16 * random.between(1, 64) : std::int64_t{16} << random.between(0, 6);
+  };
+  if (random.one_in(6)) {
+    d.block = {.extents = {length(), length()}};
+  } else if (random.one_in(5)) {
+    d.block.size = length();
+  }
+  return d;
+}
+
 /// `draw(random)` gives a descriptor.
 template <class Draw>
 std::vector<Workload> sweep_of(const char* name, int count, const Draw& draw) {
@@ -85,6 +120,10 @@ std::vector<Workload> sweep_of(const char* name, int count, const Draw& draw) {
 }  // namespace
 
 std::vector<Workload> reduction_sweep() { return sweep_of("reduce_sweep", 200, random_reduction); }
+
+std::vector<Workload> quantization_sweep() {
+  return sweep_of("quantize_sweep", 200, random_quantization);
+}
 
 std::vector<Workload> training_sweep() {
   return sweep_of("training_sweep", 100,

@@ -142,6 +142,58 @@ std::vector<Workload> batchnorms(const std::string& phase,
   };
 }
 
+std::vector<Workload> long_blocks() {
+  using enum BlockFormat;
+  using D = QuantizeDescriptor;
+  const TensorDescriptor x = packed(bf16, {8192, 5120});
+  const TensorDescriptor odd = packed(bf16, {8192, 4099});
+  const TensorDescriptor experts = packed(bf16, {32, 2880, 2880});
+  return {
+      workload("fp8_per_row", D{.format = fp8_per_row, .x = x}),
+      workload("fp8_per_row_64", D{.format = fp8_per_row, .x = packed(bf16, {64, 5120})}),
+      workload("fp8_per_row_1", D{.format = fp8_per_row, .x = packed(bf16, {1, 5120})}),
+      workload("fp8_per_tensor", D{.format = fp8_per_tensor, .x = x}),
+      workload("fp8_per_column", D{.format = fp8_per_row, .x = x, .block = {.axis = 0}}),
+      workload("fp8_per_column_transposed",
+               D{.format = fp8_per_row, .x = x, .block = {.axis = 0}, .transpose = true}),
+      workload("fp8_static", D{.format = fp8_per_tensor, .x = x, .given_scale = TensorDescriptor()}),
+      workload("int8_per_row", D{.format = int8_per_row, .x = x}),
+      workload("fp8_per_row_odd", D{.format = fp8_per_row, .x = odd}),
+      workload("mxfp8_rows_odd", D{.format = mxfp8, .x = odd}),
+      workload("nvfp4_16x16",
+               D{.format = nvfp4, .x = x, .block = {.extents = {16, 16}}, .tensor_scale = TensorDescriptor()}),
+      workload("nvfp4_experts",
+               D{.format = nvfp4, .x = experts, .tensor_scale = {{f32, {experts.dims()[0]}}}}),
+      workload("dequantize_fp8_per_row", tools::reverse_of(*infer(D{.format = fp8_per_row, .x = x}))),
+  };
+}
+
+std::vector<Workload> fused_quantizations() {
+  using enum BlockFormat;
+  using enum Producer;
+  const auto fused = [](const char* name, Producer producer, BlockFormat format, int64_t rows,
+                        int64_t width, bool adds = false) {
+    return workload(name, fused_of({producer, adds}, format, rows, width));
+  };
+  return {
+      fused("rms_norm_per_row", rms_norm, fp8_per_row, 8192, 5120),
+      fused("rms_norm_per_row_64", rms_norm, fp8_per_row, 64, 5120),
+      fused("rms_norm_per_row_1", rms_norm, fp8_per_row, 1, 5120),
+      fused("rms_norm_1x128", rms_norm, fp8_1x128, 8192, 7168),
+      fused("rms_norm_1x128_64", rms_norm, fp8_1x128, 64, 7168),
+      fused("rms_norm_mxfp4_64", rms_norm, mxfp4, 64, 7168),
+      fused("add_rms_norm_per_row", rms_norm, fp8_per_row, 8192, 5120, true),
+      fused("add_rms_norm_per_row_64", rms_norm, fp8_per_row, 64, 5120, true),
+      fused("layer_norm_per_row", layer_norm, fp8_per_row, 8192, 5120),
+      fused("layer_norm_per_row_64", layer_norm, fp8_per_row, 64, 5120),
+      fused("silu_mul_per_row", silu_mul, fp8_per_row, 8192, 7168),
+      fused("silu_mul_per_row_64", silu_mul, fp8_per_row, 64, 7168),
+      fused("silu_mul_1x128", silu_mul, fp8_1x128, 8192, 7168),
+      fused("silu_mul_1x128_64", silu_mul, fp8_1x128, 64, 7168),
+      fused("silu_mul_1x128_1", silu_mul, fp8_1x128, 1, 7168),
+  };
+}
+
 std::vector<Workload> quantizations() {
   using enum BlockFormat;
   using D = QuantizeDescriptor;
@@ -196,12 +248,39 @@ BatchnormBackwardDescriptor backward_of(const TensorDescriptor& x) {
   return layer_over(x, d);
 }
 
+QuantizeDescriptor fused_of(const Fusion& fusion, BlockFormat format, int64_t rows, int64_t width) {
+  Dims dims = sized_for_platform({rows, width});
+  if (fusion.producer == Producer::silu_mul) dims[1] *= 2;
+  QuantizeDescriptor d{.format = format, .x = {bf16, dims}, .producer = fusion.producer};
+  if (fusion.producer == Producer::layer_norm) d.bias = TensorDescriptor();
+  if (fusion.producer == Producer::rms_norm || d.bias) d.weight = TensorDescriptor();
+  if (fusion.adds_residual) d.residual = d.residual_sum = TensorDescriptor();
+  return d;
+}
+
+std::vector<Workload> model_widths() {
+  using enum Producer;
+  std::vector<Workload> all;
+  for (const Fusion fusion : {Fusion{none}, {rms_norm}, {rms_norm, true}, {layer_norm},
+                              {layer_norm, true}, {silu_mul}}) {
+    for (const BlockFormat format : {BlockFormat::fp8_per_row, BlockFormat::fp8_1x128, BlockFormat::mxfp4}) {
+      if (fusion.producer == none && format != BlockFormat::fp8_per_row) continue;
+      for (const int64_t width : {2880, 4096, 5120, 7168, 14336}) {
+        all.push_back(workload(fmt::format("widths/{}{},{},{}", fusion.adds_residual ? "add_" : "",
+                                           to_string(fusion.producer), to_string(format), width),
+                               fused_of(fusion, format, 8192, width)));
+      }
+    }
+  }
+  return all;
+}
+
 std::vector<Workload> named_workloads() {
   std::vector<Workload> all;
   for (const std::vector<Workload>& group :
        {reductions(), sequence_poolings(), batchnorms("inference", inference_of),
         batchnorms("training", training_of), batchnorms("backward", backward_of),
-        quantizations()}) {
+        quantizations(), long_blocks(), fused_quantizations()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

@@ -21,12 +21,27 @@ struct Workload {
 /// Shapes from real models, and shapes that other libraries find awkward.
 std::vector<Workload> named_workloads();
 
+/// 8192 rows of the widths that language models have, through each producer.
+std::vector<Workload> model_widths();
+
 /// Seeded random reductions of 32 to 128 MiB, to find cliffs that no named shape shows.
 std::vector<Workload> reduction_sweep();
 
 /// Likewise for batchnorm with ReLU, on the same shapes in both phases.
 std::vector<Workload> training_sweep();
 std::vector<Workload> backward_sweep();
+
+/// Likewise for quantization, in every format.
+std::vector<Workload> quantization_sweep();
+
+struct Fusion {
+  Producer producer;
+  bool adds_residual = false;
+};
+
+/// In bf16, with the weight and the bias that the norm usually has. `width` is the result's.
+QuantizeDescriptor fused_of(const Fusion& fusion, BlockFormat format, std::int64_t rows,
+                            std::int64_t width);
 
 // A layer with f32 parameters and ReLU, and all that a network asks of each phase.
 BatchnormInferenceDescriptor inference_of(const TensorDescriptor& x);

@@ -6,6 +6,7 @@ add_library(kernels_harness STATIC ${PROJECT_SOURCE_DIR}/kernels/platform/runtim
 kernels_unity_sources(kernels_harness harness
   harness/check.cpp
   harness/check_batchnorm.cpp
+  harness/check_quantization.cpp
   harness/device.cpp
   harness/graph.cpp
   harness/comparator.cpp

@@ -28,7 +28,8 @@ struct Workspace {
 };
 
 struct PlanOptions {
-  /// The plan fits in this much workspace, even 0, at some cost in speed.
+  /// The plan fits in this much workspace, even 0, at some cost in speed. The exception is a norm
+  /// in front of a quantization: where it needs more, it is `not_supported`.
   std::size_t max_workspace_bytes = std::numeric_limits<std::size_t>::max();
   /// Whether a kernel's blocks may wait for each other's results, which lets batchnorm read its
   /// input once. By default they do on NVIDIA GPUs, and not on AMD's, where it has not been

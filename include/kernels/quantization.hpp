@@ -6,7 +6,7 @@
 // infinity gets a NaN scale, and decodes to NaN.
 //
 // Each format's pair of types goes with any block. Other pairs are valid, but planning them gives
-// `not_supported`. No plan needs a workspace.
+// `not_supported`. Only a plan with a norm as its producer can need a workspace.
 #pragma once
 
 #include <kernels/plan.hpp>
@@ -31,6 +31,10 @@ enum class KERNELS_API BlockFormat {
   nvfp4,        ///< e2m1, e4m3, 16, and a tensor scale
   fp8_1x128,    ///< e4m3 or another FP8 type, f32, 128
   fp8_128x128,  ///< e4m3 or another FP8 type, f32, 128 x 128
+  fp8_per_row,  ///< e4m3 or another FP8 type, f32, all of the blocked axis
+  fp8_per_tensor,   ///< e4m3 or another FP8 type, f32, all of x
+  int8_per_row,     ///< i8 from -127 to 127, f32, all of the blocked axis
+  int8_per_tensor,  ///< i8 from -127 to 127, f32, all of x
 };
 
 /// How a block's amax, its greatest magnitude, gives its e8m0 scale 2^e. `max_value` is the element
@@ -50,6 +54,15 @@ enum class KERNELS_API ScaleLayout {
   tile128x4,        ///< The tiles that cuBLAS reads.
   tile32x8,         ///< The tiles that hipBLASLt reads on gfx950.
   tile32x8_pad256,  ///< The same tiles with the rows padded to 256, as AITER has them.
+};
+
+/// What a quantization first computes from each row of x, which runs along the last dim. The result
+/// is rounded to x's type, and then quantized.
+enum class KERNELS_API Producer {
+  none,
+  rms_norm,    ///< x / sqrt(mean(x^2) + epsilon) * weight + bias
+  layer_norm,  ///< (x - mean(x)) / sqrt(variance(x) + epsilon) * weight + bias
+  silu_mul,    ///< silu(gate) * up, where gate is the row's first half and up its second
 };
 
 /// Which elements share a scale. A short last block is valid.
@@ -75,6 +88,12 @@ struct KERNELS_API QuantizeArguments {
   void* computed_tensor_scale = nullptr;
   void* column_y = nullptr;
   void* column_scale = nullptr;
+  const void* given_scale = nullptr;
+  const void* weight = nullptr;
+  const void* bias = nullptr;
+  const void* residual = nullptr;
+  void* residual_sum = nullptr;
+  void* unquantized = nullptr;
 };
 
 /// Give a format, or else y's type, the scale's type and a block size.
@@ -84,10 +103,10 @@ struct KERNELS_API QuantizeDescriptor {
   BlockFormat format = BlockFormat::unset;
   /// f16, bf16 or f32.
   TensorDescriptor x{};
-  /// The elements, with x's dims. A 4- or 6-bit type needs one stride of 1, and the others must
-  /// come to whole bytes.
+  /// The elements, with x's dims, or rows half as long for `silu_mul`. A 4- or 6-bit type needs one
+  /// stride of 1, and the others must come to whole bytes.
   TensorDescriptor y{};
-  /// x's dims divided by the block's, rounding up. For a tiled layout, see ScaleLayout.
+  /// y's dims divided by the block's, rounding up. For a tiled layout, see ScaleLayout.
   TensorDescriptor scale{};
   BlockShape block{};
   /// Infers y's and the scale's strides with the blocked axis fastest.
@@ -98,12 +117,12 @@ struct KERNELS_API QuantizeDescriptor {
   bool power_of_two_scale = false;
   ScaleLayout scale_layout = ScaleLayout::linear;
 
-  /// For e4m3 scales: one f32 that they are all multiplied by; 1 without it. `nvfp4` needs this
-  /// or the next. A positive value below 2^-120 counts as that. With any other, every block that is
-  /// not all zeros decodes to NaN.
+  /// For e4m3 scales: one f32 that they are all multiplied by; 1 without it. With x's dims but the
+  /// last two, it has one for each matrix. `nvfp4` needs this or the next. A positive value below
+  /// 2^-120 counts as that. With any other, every block that is not all zeros decodes to NaN.
   OptionalTensor tensor_scale{};
-  /// Instead of that, an output: x's greatest finite magnitude / 2688, and at least 2^-120. x is
-  /// then read twice.
+  /// Instead of that, an output: the greatest finite magnitude of x, or of each matrix, / 2688, and
+  /// at least 2^-120. x is then read twice.
   OptionalTensor computed_tensor_scale{};
 
   /// Both or neither: x quantized once more, with its blocks turned to run down the columns, along
@@ -116,6 +135,31 @@ struct KERNELS_API QuantizeDescriptor {
   DataType compute_type = DataType::unset;
   /// The caller's own label.
   std::string name{};
+
+  /// For f32 scales, as an input: static quantization. It is one f32 for all blocks, or has the
+  /// scale's dims and strides. The scales that were used are written to `scale`, which may be the
+  /// same memory: below 2^-126 that value, and NaN for one that is not positive and finite.
+  OptionalTensor given_scale{};
+  /// For f32 scales: a greater amax counts as this, and the elements beyond it saturate.
+  std::optional<double> amax_upper_bound{};
+  /// For e4m3_fnuz elements: the greatest magnitude to use. 240 by default, or 224.
+  std::optional<double> max_value{};
+
+  /// The blocks must lie within rows, unless their scales are given, and y be packed along them. A
+  /// row's results do not depend on the other rows, or on their count.
+  Producer producer = Producer::none;
+  /// For a norm: vectors as long as a row, both of x's type or both f32. Without them, 1 and 0.
+  OptionalTensor weight{};
+  OptionalTensor bias{};
+  /// Multiplies by weight + 1, as Gemma does.
+  bool zero_centered_weight = false;
+  double epsilon = 1e-5;
+  /// For a norm, both or neither, with x's type and dims: x + residual is rounded, written to
+  /// `residual_sum`, and normalized in x's place. The sum may take the residual's memory.
+  OptionalTensor residual{};
+  OptionalTensor residual_sum{};
+  /// The producer's result, with x's type and y's dims. A norm's may take x's memory.
+  OptionalTensor unquantized{};
 };
 
 template <>
@@ -137,6 +181,7 @@ struct KERNELS_API DequantizeDescriptor {
   BlockFormat format = BlockFormat::unset;
   /// The elements: QuantizeDescriptor's y.
   TensorDescriptor x{};
+  /// Where the format has f32 scales, they may also be f16, bf16 or e8m0.
   TensorDescriptor scale{};
   /// f16, bf16 or f32 (the default).
   TensorDescriptor y{};

@@ -28,6 +28,7 @@ KERNELS_API std::string to_string(ActivationMode value);
 KERNELS_API std::string to_string(BlockFormat value);
 KERNELS_API std::string to_string(ScaleRounding value);
 KERNELS_API std::string to_string(ScaleLayout value);
+KERNELS_API std::string to_string(Producer value);
 
 /// The enumerator of that name, in either case. Otherwise `invalid_value`, with the names there
 /// are. `Enum` is one of the enums above.

@@ -49,10 +49,13 @@ struct Minifloat {
   /// The greatest value, as a float's bits.
   static constexpr uint32_t max_value_bits = (max_code << dropped) + rebias;
 
+  /// Whether a quantization may choose another greatest value.
+  static constexpr bool has_variable_max = Type == DataType::e4m3_fnuz;
+
   /// Rounds a number to nearest even, and saturates.
-  static KERNELS_DEVICE uint32_t encode(float value) {
+  static KERNELS_DEVICE uint32_t encode(float value, float max_value = float_of(max_value_bits)) {
     constexpr uint32_t min_normal = rebias + (1U << float_mantissa_bits);
-    const float magnitude = std::fmin(std::fabs(value), float_of(max_value_bits));
+    const float magnitude = std::fmin(std::fabs(value), max_value);
     const uint32_t field = bits_in(magnitude) & float_exponent_field;
     const uint32_t binade = field > min_normal ? field : min_normal;
     // Adding a float whose last place is this binade's step rounds, and leaves the count of steps
@@ -87,25 +90,33 @@ using E2M3 = Minifloat<DataType::e2m3, 2, 3, Specials::none>;
 using E3M2 = Minifloat<DataType::e3m2, 3, 2, Specials::none>;
 using E2M1 = Minifloat<DataType::e2m1, 2, 1, Specials::none>;
 
-/// Sixty-fourths, in two's complement.
+/// Two's complement. The greatest value sets the unit: 127 for integers, or 127 / 64 for MX.
 struct Int8 {
   static constexpr DataType type = DataType::i8;
   static constexpr int bits = 8;
   static constexpr int exponent_bits = 0;
   static constexpr uint32_t invalid_code = 0;
-  static constexpr int dropped = float_mantissa_bits - 6;
-  static constexpr uint32_t max_value_bits = std::bit_cast<uint32_t>(127.0F / 64);
+  static constexpr bool has_variable_max = true;
 
-  static KERNELS_DEVICE uint32_t encode(float value) {
-    const float clamped =
-        std::fmax(std::fmin(value, float_of(max_value_bits)), -float_of(max_value_bits));
-    // The sum's last place is a sixty-fourth.
-    return bits_in(clamped + 0x1.8p17F) & 0xFF;
+  static KERNELS_DEVICE uint32_t encode(float value, float max_value) {
+    return bits_in(std::fmax(std::fmin(value, max_value), -max_value) + magic(max_value)) & 0xFF;
   }
 
-  static KERNELS_DEVICE float decode(uint32_t code) {
-    return float_of(bits_in(0x1.8p17F) ^ 0x80 ^ (code & 0xFF)) - (0x1.8p17F + 2);
+  static KERNELS_DEVICE float decode(uint32_t code, float max_value) {
+    const uint32_t zero = bits_in(magic(max_value)) ^ 0x80;
+    return float_of(zero ^ (code & 0xFF)) - float_of(zero);
   }
+
+ private:
+  /// A float whose last place is the unit, and stays so when an element is added.
+  static KERNELS_DEVICE float magic(float max_value) {
+    return float_of(bits_in(max_value) & float_exponent_field) * 0x1.8p17F;
+  }
+};
+
+/// For code that serves every element type, and learns the type at run time.
+struct AnyElement {
+  static constexpr bool has_variable_max = true;
 };
 
 template <class Visit>

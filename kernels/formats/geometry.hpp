@@ -10,11 +10,12 @@
 
 namespace kernels::detail {
 
-/// The offsets of an element's value, code and scale, each in elements of its own tensor.
+/// The offsets of an element's value, code and scales, each in elements of its own tensor.
 struct Offsets {
   int64_t value = 0;
   int64_t code = 0;
   int64_t scale = 0;
+  int64_t tensor_scale = 0;
 };
 
 struct Dim {
@@ -27,11 +28,18 @@ struct Dim {
   int64_t value_stride = 0;
   int64_t code_stride = 0;
   ScaleStrides scale;
+  int64_t tensor_scale_stride = 0;
+
+  /// What an element's index adds to the offset of its scale.
+  constexpr int64_t scale_of(int64_t index) const {
+    return scale(scale_block.divide(index).quotient);
+  }
 
   constexpr void advance(Offsets& offsets, int64_t index) const {
     offsets.value += index * value_stride;
     offsets.code += index * code_stride;
-    offsets.scale += scale(scale_block.divide(index).quotient);
+    offsets.scale += scale_of(index);
+    offsets.tensor_scale += index * tensor_scale_stride;
   }
 };
 

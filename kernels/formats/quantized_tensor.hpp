@@ -7,6 +7,7 @@
 #include "kernels/formats/geometry.hpp"
 
 #include <cstdint>
+#include <limits>
 
 namespace kernels::detail {
 
@@ -17,14 +18,34 @@ inline constexpr int vec_size = 1 << vec_size_log2;
 /// The bytes that codes are moved in, where they are aligned for that.
 constexpr int code_word_bytes(int bits) { return bits == 4 ? 4 : 8; }
 
+/// What a kernel that quantizes does about the scales. Scale blocks that no one thread block can
+/// hold take one pass to accumulate them, and another that loads them.
+enum class ScaleStage : std::uint8_t {
+  compute,     ///< It has whole scale blocks, and stores their scales.
+  accumulate,  ///< It raises each scale, from 0, to what its own part needs. It encodes nothing.
+  load,        ///< They are given, or accumulated.
+};
+
 /// How a scale follows from its scale block's amax, the greatest magnitude.
 struct Scaling {
   DataType type = DataType::e8m0;
-  ScaleRounding rounding = ScaleRounding::rceil;
+  ScaleStage stage = ScaleStage::compute;
   bool power_of_two = false;
+  /// Whether the first given scale stands for all.
+  bool broadcasts_given = false;
+  /// The greatest magnitude of an element.
+  float max_value = 0;
+  float amax_upper_bound = std::numeric_limits<float>::infinity();
+  /// The rules for e8m0 scales differ only in which mantissas raise the exponent: those that carry
+  /// into it when this is added.
+  int rounding_addend = 0;
   /// A null tensor scale stands for 1.
   const float* tensor_scale = nullptr;
+  const float* given_scales = nullptr;
 };
+
+/// The least tensor scale t for which 1 / t / s is finite under every e4m3 scale s.
+inline constexpr float min_tensor_scale = 0x1p-120F;
 
 /// Codes with their scales.
 struct QuantizedTensor {

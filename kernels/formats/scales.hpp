@@ -14,9 +14,6 @@
 
 namespace kernels::detail {
 
-/// The least tensor scale t for which 1 / t / s is finite under every e4m3 scale s.
-inline constexpr float min_tensor_scale = 0x1p-120F;
-
 KERNELS_DEVICE void store_scale(const QuantizedTensor& quantized, int64_t offset, uint32_t scale) {
   if (quantized.scaling.type == DataType::f32) {
     static_cast<uint32_t*>(quantized.scales)[offset] = scale;
@@ -38,12 +35,21 @@ KERNELS_DEVICE void write_padding(const QuantizedTensor& quantized, int block) {
 template <class Element>
 class Scales {
  public:
-  explicit KERNELS_DEVICE Scales(const QuantizedTensor& quantized) : quantized_(quantized) {
-    if (is_e4m3() && quantized.scaling.tensor_scale != nullptr) {
-      const float given = *quantized.scaling.tensor_scale;
+  KERNELS_DEVICE Scales(const QuantizedTensor& quantized, const Offsets& offsets)
+      : quantized_(quantized) {
+    if (is_e4m3() && scaling().tensor_scale != nullptr) {
+      const float given = scaling().tensor_scale[offsets.tensor_scale];
       tensor_scale_ = given >= 0 ? std::fmax(given, min_tensor_scale) : float_of(float_nan);
       // 0 is the right tensor scale for zeros alone.
       if (!(given > 0)) invalid_from_ = given == 0 ? 1 : 0;
+    }
+  }
+
+  KERNELS_DEVICE float max_value() const {
+    if constexpr (Element::has_variable_max) {
+      return scaling().max_value;
+    } else {
+      return float_of(Element::max_value_bits);
     }
   }
 
@@ -55,6 +61,37 @@ class Scales {
     return finite ? e8m0_of(amax_bits) : e8m0_nan;
   }
 
+  /// Stores the scale for an amax, or in the stage `accumulate` raises the stored one to it. A
+  /// scale's bits grow with the amax, so the order of the parts makes no difference. The exception
+  /// is the f32 scale of zeros, which `known` sets.
+  KERNELS_DEVICE void record(int64_t offset, uint32_t amax_bits, uint32_t scale) const {
+    if (scaling().stage == ScaleStage::compute) return store_scale(quantized_, offset, scale);
+    if (!is_f32()) {
+      platform::atomic_max(static_cast<uint8_t*>(quantized_.scales) + offset,
+                           static_cast<uint8_t>(scale));
+    } else if (amax_bits != 0) {
+      platform::atomic_max(static_cast<uint32_t*>(quantized_.scales) + offset, scale);
+    }
+  }
+
+  /// The scale that is given, or that an earlier kernel has recorded. With `stores`, it is also
+  /// left in the output. Any number of threads may do that, as they all store the same.
+  KERNELS_DEVICE uint32_t known(int64_t offset, bool stores) const {
+    if (!is_f32()) return static_cast<const uint8_t*>(quantized_.scales)[offset];
+    auto* output = static_cast<uint32_t*>(quantized_.scales) + offset;
+    uint32_t scale = bits_in(1.0F);
+    if (is_given()) {
+      const float given = scaling().given_scales[scaling().broadcasts_given ? 0 : offset];
+      scale = given > 0 && is_finite(given) ? bits_in(std::fmax(given, min_f32_scale)) : float_nan;
+    } else if (const uint32_t recorded = *output; recorded != 0) {
+      return recorded;
+    }
+    if (stores) *output = scale;
+    return scale;
+  }
+
+  KERNELS_DEVICE bool is_given() const { return is_f32() && scaling().given_scales != nullptr; }
+
   /// What encoding multiplies by. It is NaN for a scale block that is not finite, and for no other.
   KERNELS_DEVICE float factor(uint32_t scale) const {
     if (is_f32()) return 1 / float_of(scale);
@@ -62,8 +99,20 @@ class Scales {
     return scale == e8m0_nan ? float_of(float_nan) : e8m0_value(2 * float_bias - scale);
   }
 
+  /// The codes of a vector under one factor.
+  template <class T>
+  KERNELS_DEVICE uint64_t encode_vec(const Vec8<T>& values, float factor) const {
+    const uint64_t codes = Codes<Element>::encode(
+        [&](int i) { return platform::product(values[i], factor); }, max_value());
+    // This is a select rather than a branch, so that the instructions of a thread's vectors can
+    // interleave.
+    return factor != factor ? Codes<Element>::all_invalid : codes;
+  }
+
   KERNELS_DEVICE float value(uint32_t scale) const {
     if (is_f32()) return float_of(scale);
+    if (is(DataType::bf16)) return widen<float>(BFloat16{static_cast<std::uint16_t>(scale)});
+    if (is(DataType::f16)) return widen<float>(Half{static_cast<std::uint16_t>(scale)});
     if (is_e4m3()) {
       const float decoded = E4M3::decode(scale);
       return only_zeros() && decoded > min_e4m3_scale ? float_of(float_nan) : decoded;
@@ -75,7 +124,9 @@ class Scales {
   template <class Visit>
   KERNELS_DEVICE auto with_stored(const Visit& visit) const {
     if (is_f32()) return visit(static_cast<const uint32_t*>(quantized_.scales));
-    return visit(static_cast<const std::uint8_t*>(quantized_.scales));
+    if (is(DataType::bf16) || is(DataType::f16))
+      return visit(static_cast<const std::uint16_t*>(quantized_.scales));
+    return visit(static_cast<const uint8_t*>(quantized_.scales));
   }
 
   KERNELS_DEVICE uint32_t load(int64_t offset) const {
@@ -86,10 +137,10 @@ class Scales {
   /// factor is not finite.
   template <class T>
   KERNELS_DEVICE float decode(uint32_t code, float scale) const {
-    const float value = unlimited(Element::decode(code), scale);
+    const float value = unlimited(element_of(code), scale);
     const float limit = greatest_finite<T>();
-    const bool finite = (!std::is_same_v<Element, E5M2> || is_finite(Element::decode(code))) &&
-                        is_finite(scale) && is_finite(tensor_scale_);
+    const bool finite = (!may_be<E5M2> || is_finite(element_of(code))) && is_finite(scale) &&
+                        is_finite(tensor_scale_);
     return std::fabs(value) > limit && finite ? std::copysign(limit, value) : value;
   }
 
@@ -100,10 +151,10 @@ class Scales {
     const auto code = [&](int i) { return Codes<Element>::code(codes, i); };
     float values[vec_size];
     KERNELS_UNROLL
-    for (int i = 0; i < vec_size; ++i) values[i] = unlimited(Element::decode(code(i)), scale(i));
-    // The code of -2 is beyond the greatest value of i8.
-    const float max_value = std::is_same_v<Element, Int8> ? 2 : float_of(Element::max_value_bits);
-    if (!(unlimited(max_value, amax) <= greatest_finite<T>())) [[unlikely]] {
+    for (int i = 0; i < vec_size; ++i) values[i] = unlimited(element_of(code(i)), scale(i));
+    // The least code of i8 is beyond its greatest value.
+    const float bound = may_be<Int8> ? -element_of(0x80) : max_value();
+    if (!(unlimited(bound, amax) <= greatest_finite<T>())) [[unlikely]] {
       KERNELS_UNROLL
       for (int i = 0; i < vec_size; ++i) values[i] = decode<T>(code(i), scale(i));
     }
@@ -113,16 +164,30 @@ class Scales {
  private:
   static constexpr uint32_t e8m0_nan = 255;
   static constexpr float min_e4m3_scale = 0x1p-6F;
+  static constexpr float min_f32_scale = 0x1p-126F;
+
+  template <class... Types>
+  static constexpr bool may_be =
+      (std::is_same_v<Element, AnyElement> || ... || std::is_same_v<Element, Types>);
+
+  KERNELS_DEVICE const Scaling& scaling() const { return quantized_.scaling; }
 
   /// Whether the tensor scale is 0, under which only zeros are valid.
   KERNELS_DEVICE bool only_zeros() const { return invalid_from_ == 1; }
 
   // Planning has refused the other pairs of types, so a kernel holds no code for them.
-  KERNELS_DEVICE bool is_f32() const {
-    return Element::exponent_bits >= 4 && quantized_.scaling.type == DataType::f32;
+  KERNELS_DEVICE bool is(DataType float_type) const {
+    return may_be<E4M3, E5M2, E4M3Fnuz, E5M2Fnuz, Int8> && scaling().type == float_type;
   }
-  KERNELS_DEVICE bool is_e4m3() const {
-    return std::is_same_v<Element, E2M1> && quantized_.scaling.type == DataType::e4m3;
+  KERNELS_DEVICE bool is_f32() const { return is(DataType::f32); }
+  KERNELS_DEVICE bool is_e4m3() const { return may_be<E2M1> && scaling().type == DataType::e4m3; }
+
+  KERNELS_DEVICE float element_of(uint32_t code) const {
+    if constexpr (std::is_same_v<Element, Int8>) {
+      return Int8::decode(code, max_value());
+    } else {
+      return Element::decode(code);
+    }
   }
 
   KERNELS_DEVICE float unlimited(float element, float scale) const {
@@ -131,34 +196,26 @@ class Scales {
 
   KERNELS_DEVICE uint32_t f32_of(float amax) const {
     if (amax == 0) return bits_in(1.0F);
-    const uint32_t scale = bits_in(std::fmax(amax / float_of(Element::max_value_bits), 0x1p-126F));
-    return quantized_.scaling.power_of_two ? (scale + float_mantissa_field) & float_exponent_field
-                                           : scale;
+    const float bounded = std::fmin(amax, scaling().amax_upper_bound);
+    const uint32_t scale = bits_in(std::fmax(bounded / max_value(), min_f32_scale));
+    return scaling().power_of_two ? (scale + float_mantissa_field) & float_exponent_field : scale;
   }
 
   KERNELS_DEVICE uint32_t e4m3_of(float amax) const {
     return E4M3::encode(
-        std::fmax(amax / float_of(Element::max_value_bits) / tensor_scale_, min_e4m3_scale));
+        std::fmax(amax / float_of(E2M1::max_value_bits) / tensor_scale_, min_e4m3_scale));
   }
 
   KERNELS_DEVICE uint32_t e8m0_of(uint32_t amax_bits) const {
-    constexpr int max_exponent = int{Element::max_value_bits >> float_mantissa_bits} - float_bias;
     constexpr int min_normal = 1 << float_mantissa_bits;
+    const int max_exponent =
+        static_cast<int>(bits_in(max_value()) >> float_mantissa_bits) - float_bias;
     auto bits = static_cast<int>(amax_bits);
-    // Only here can a subnormal need more than the least scale. This gives its leading bit the
+    // Only under i8 can a subnormal need more than the least scale. This gives its leading bit the
     // place that a normal number's has.
-    if (max_exponent == 0 && bits < min_normal) bits = std::max(2 * bits - min_normal, 0);
-    const int exponent = (bits + rounding_addend()) >> float_mantissa_bits;
+    if (may_be<Int8> && bits < min_normal) bits = std::max(2 * bits - min_normal, 0);
+    const int exponent = (bits + scaling().rounding_addend) >> float_mantissa_bits;
     return static_cast<uint32_t>(std::min(std::max(exponent - max_exponent, 0), 2 * float_bias));
-  }
-
-  /// The four rules differ only in which mantissas raise the exponent: those that carry into it
-  /// when this is added.
-  KERNELS_DEVICE int rounding_addend() const {
-    const ScaleRounding rounding = quantized_.scaling.rounding;
-    if (rounding == ScaleRounding::rceil) return ~Element::max_value_bits & float_mantissa_field;
-    if (rounding == ScaleRounding::ceil) return float_mantissa_field;
-    return rounding == ScaleRounding::even ? 1 << (Element::dropped - 1) : 0;
   }
 
   static KERNELS_DEVICE float e8m0_value(uint32_t byte) {

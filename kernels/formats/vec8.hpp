@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 namespace kernels::detail {
 
@@ -26,6 +27,12 @@ struct Vec8 {
 
   KERNELS_DEVICE T element(int i) const { return packs[i / width][i % width]; }
   KERNELS_DEVICE float operator[](int i) const { return widen<float>(element(i)); }
+
+  /// It looks at the bits, as a widened element would stay in a register of its own.
+  KERNELS_DEVICE bool is_finite(int i) const {
+    constexpr uint32_t exponent_field = std::is_same_v<T, Half> ? 0x7C00 : float_exponent_field >> (32 - 8 * sizeof(T));
+    return (bits_in(element(i)) & exponent_field) != exponent_field;
+  }
 
   template <class Element>
   static KERNELS_DEVICE Vec8 of(const Element& element) {
@@ -57,6 +64,17 @@ struct Vec8 {
       } else if (count > first) {
         packs[p].scatter(to + first * stride, stride, count - first);
       }
+    }
+  }
+
+  /// Sets the elements from `count` on to 0.
+  KERNELS_DEVICE void truncate(int count) {
+    if (count >= vec_size) [[likely]]
+      return;
+    KERNELS_UNROLL
+    for (int i = 0; i < 4 * pack_count; ++i) {
+      const int kept = count - i * PackType::per_word;
+      packs[i / 4].words[i % 4] &= kept >= PackType::per_word ? ~0U : kept > 0 ? 0xFFFFU : 0U;
     }
   }
 

@@ -27,6 +27,7 @@
 //   load_streaming(p)               loads 16 bytes that no kernel of ours reads again
 //   store_streaming(p, v)           stores such bytes
 //   load_prefetching(p)             loads 16 bytes, and prefetches the rest of their cache line
+//   prefetch(p)                     asks for a cache line that the block soon reads; may do nothing
 //   dynamic_shared()                the block's shared memory of Launch::shared_bytes
 //   copy_async(copies, streaming)   starts copies to shared memory (cp.async)
 //   commit_async_copies()           makes a group of the thread's copies since the last commit
@@ -36,7 +37,7 @@
 //   load_relaxed(p)                 loads 64 bits
 //   store_relaxed(p, word)          stores 64 bits
 //   atomic_cas(p, old, word)        stores 64 bits if `*p` is still `old`
-//   atomic_max(p, word)             takes a 32-bit unsigned maximum
+//   atomic_max(p, word)             takes an unsigned maximum of 32 or 8 bits
 //   backoff()                       sleeps briefly inside a spin loop
 //
 // Arithmetic

@@ -1,6 +1,6 @@
 // The general path: scale blocks of any shape and tensors of any strides, element by element.
 //
-// One kernel finds the scales, with a group of threads for each scale block. In another, each
+// One kernel finds the scales, with one group of threads or several for each scale block. In another, each
 // thread converts 8 elements along the codes' rows, and looks up each scale as it enters its scale
 // block. So quantization reads its input twice here.
 #include "kernels/common/block_reduce.hpp"
@@ -50,28 +50,30 @@ __global__ void __launch_bounds__(block_threads)
     return write_padding(quantized, grid.block() - args.grid_size);
   const int threads = 1 << args.threads_log2;
   const int thread = thread_index() & (threads - 1);
-  const int64_t scale_block =
-      (int64_t{grid.block()} * block_threads + thread_index()) >> args.threads_log2;
+  const auto [group, scale_block] = args.scales.divide(
+      (int64_t{grid.block()} * block_threads + thread_index()) >> args.threads_log2);
+  const auto [along, across] = args.groups_across.divide(group);
+  const bool exists = along < args.groups_along;
   const int64_t stride = quantized.geometry.dims[args.run].value_stride;
   const auto* values = static_cast<const T*>(args.high_precision.data);
   platform::grid_dependency_wait();
   platform::launch_dependents();
 
   uint32_t amax = 0;
-  int64_t scale_offset = 0;
-  for (int64_t r = 0; r < args.runs && scale_block < args.scales; ++r) {
+  Offsets offsets;
+  for (int64_t r = across; r < args.runs && exists; r += args.groups_across.divisor()) {
     const Run run = run_of(args, scale_block, r);
-    scale_offset = run.offsets.scale;
-    for (int64_t i = thread; i < run.length; i += threads) {
-      const float value = widen<float>(values[run.offsets.value + i * stride]);
+    offsets = run.offsets;
+    KERNELS_UNROLL_BY(4)
+    for (int64_t i = along * threads + thread; i < run.length; i += args.groups_along * threads) {
+      const float value = widen<float>(values[offsets.value + i * stride]);
       amax = std::max(amax, bits_in(value) & ~float_sign);
     }
   }
   amax = block_reduce(amax, threads, [](uint32_t a, uint32_t b) { return std::max(a, b); });
-  if (thread != 0 || scale_block >= args.scales) return;
-  with_element_type(quantized.element, [&]<class Element>(Element) {
-    store_scale(quantized, scale_offset, Scales<Element>(quantized).of_amax(amax));
-  });
+  if (thread != 0 || !exists) return;
+  const Scales<AnyElement> scales(quantized, offsets);
+  scales.record(offsets.scale, amax, scales.of_amax(amax));
 }
 
 /// A thread's 8 elements, which may have any stride and cross scale blocks.
@@ -123,17 +125,17 @@ __global__ void __launch_bounds__(block_threads)
   using Coded = Codes<Element>;
   const StridedVec vec(args, grid.block());
   platform::grid_dependency_wait();
-  const Scales<Element> scales(args.quantized);
+  const Scales<Element> scales(args.quantized, vec.offsets);
 
   uint64_t codes = 0;
   with_float_type(args.high_precision.type, [&]<class T>(T) {
     const T* values = static_cast<const T*>(args.high_precision.data) + vec.offsets.value;
-    vec.for_each([&](int64_t offset) { return scales.factor(scales.load(offset)); },
+    vec.for_each([&](int64_t offset) { return scales.factor(scales.known(offset, true)); },
                  [&](int i, float factor) {
                    const float value = widen<float>(values[i * vec.along.value_stride]);
-                   const uint32_t code = factor != factor
+                   const uint32_t code = factor != factor || !is_finite(value)
                                              ? Element::invalid_code
-                                             : Element::encode(platform::product(value, factor));
+                                             : Element::encode(platform::product(value, factor), scales.max_value());
                    codes |= uint64_t{code} << i * Element::bits;
                  });
   });
@@ -147,7 +149,7 @@ __global__ void __launch_bounds__(block_threads)
   using Coded = Codes<Element>;
   const StridedVec vec(args, grid.block());
   platform::grid_dependency_wait();
-  const Scales<Element> scales(args.quantized);
+  const Scales<Element> scales(args.quantized, vec.offsets);
 
   const uint64_t codes = Coded::gather(Coded::at(args.quantized, vec.offsets.code),
                                        vec.along.code_stride, Coded::bytes_for(vec.count));

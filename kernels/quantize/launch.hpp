@@ -5,6 +5,7 @@
 
 #include "kernels/formats/quantized_tensor.hpp"
 
+#include <array>
 #include <cstdint>
 
 namespace kernels::detail::quantize {
@@ -18,6 +19,11 @@ inline constexpr int min_row_tile_threads = 4;
 /// The threads of a scale block must lie within one wavefront.
 inline constexpr int max_row_scale_block = 32 * vec_size;
 
+/// The most vectors that a thread of the long-row kernel holds, and so the longest row that one
+/// thread block can.
+inline constexpr int long_row_vecs = 8;
+inline constexpr int max_resident_row = long_row_vecs * block_threads * vec_size;
+
 inline constexpr int tile_log2 = 7;
 inline constexpr int tile_side = 1 << tile_log2;
 
@@ -27,10 +33,12 @@ enum class Direction : std::uint8_t { encode, decode };
 
 /// The f16, bf16 or f32 tensor.
 struct HighPrecisionTensor {
-  DataType type = DataType::f32;
+  DataType type = DataType::unset;
   /// Whether each whole vector along the first dim is contiguous and aligned.
   bool aligned = false;
   void* data = nullptr;
+  /// The elements from the first to the last, or 0 if the first dim is not contiguous.
+  int64_t span = 0;
 };
 
 /// The rows along a geometry's first dim. A group of adjacent threads takes one tile of one row.
@@ -52,7 +60,75 @@ struct RowArgs {
   QuantizedTensor quantized;
 };
 
-/// How scale blocks lie in a square tile, which spans the first two dims.
+/// Rows that are cut into runs, and each run into tiles. A group of adjacent threads takes one tile.
+struct LongRowTiling : RowTiling {
+  /// The vectors of each thread.
+  int vecs = 0;
+  /// A scale block's length. With short scale blocks, the whole row's.
+  int64_t run_length = 0;
+  Divider tiles_per_run;
+};
+
+/// A vector as long as a row. Where the pass has none, its type is unset and its data null.
+struct RowVector : HighPrecisionTensor {
+  int64_t stride = 0;
+};
+
+/// A tensor with one such vector for each row.
+struct RowMatrix : RowVector {
+  TileIndexer row_offset;
+};
+
+/// Of one tile of a row: the mean, and the sum of the squared deviations from it. RMSNorm takes the
+/// mean to be 0.
+struct Moments {
+  float mean;
+  float m2;
+};
+
+/// Like ScaleStage, for a norm whose rows take several tiles.
+enum class MomentStage : std::uint8_t {
+  compute,  ///< A tile is a row.
+  store,    ///< Each tile stores its moments, and nothing is quantized.
+  load,     ///< The moments of a row's tiles are merged.
+};
+
+struct ProducerArgs {
+  Producer kind = Producer::none;
+  MomentStage stage = MomentStage::compute;
+  float epsilon = 0;
+  float weight_offset = 0;
+  /// The tiles in a row, and their length, in the stage `store`.
+  int moments_per_row = 0;
+  int moments_length = 0;
+  Moments* moments = nullptr;
+  RowVector weight;
+  RowVector bias;
+  /// The residual, or the half of x that SiLU-mul calls up.
+  RowMatrix second;
+  RowMatrix residual_sum;
+  RowMatrix unquantized;
+
+  std::array<RowVector*, 5> tensors() {
+    return {&weight, &bias, &second, &residual_sum, &unquantized};
+  }
+};
+
+/// The arguments of the long-row kernel. Scale blocks and codes both run along the first dim.
+struct LongRowArgs {
+  int grid_size = 0;
+  /// The lanes that share a scale, as a power of two, or 0 where a whole tile does.
+  int scale_block_lanes_log2 = 0;
+  /// Whether every vector of every tensor is whole, contiguous and aligned.
+  bool aligned = false;
+  LongRowTiling tiling;
+  HighPrecisionTensor high_precision;
+  ProducerArgs producer;
+  QuantizedTensor quantized;
+};
+
+/// How scale blocks lie in a square tile, which spans the first two dims. Unless the tile computes
+/// the scales, these may be equal parts of larger scale blocks.
 struct ScaleBlockShape {
   /// The dim that scale blocks run along. The kernels call that direction a row, whichever dim it
   /// is.
@@ -77,12 +153,15 @@ struct TileArgs {
 /// The general path's first pass, which writes the scales.
 struct ScaleArgs {
   int grid_size = 0;
-  int64_t scales = 0;
+  Divider scales;
   /// A scale block is `runs` runs along the dim `run`, and a group of adjacent threads shares each
   /// run.
   int run = 0;
   int64_t runs = 1;
   int threads_log2 = 0;
+  /// How many groups share out a scale block's runs, and how many each run.
+  Divider groups_across;
+  int64_t groups_along = 1;
   HighPrecisionTensor high_precision;
   QuantizedTensor quantized;
 };
@@ -98,16 +177,31 @@ struct ElementArgs {
 struct TensorScaleArgs {
   int grid_size = 0;
   RowTiling tiling;
+  /// The adjacent threads that are sure to have the same tensor scale.
+  int threads_per_scale = 0;
   HighPrecisionTensor high_precision;
   float* tensor_scale = nullptr;
   Geometry geometry;
+};
+
+/// Sets every scale of a tensor, of 4 bytes or 1, to the same bits.
+struct FillArgs {
+  int grid_size = 0;
+  DataType type = DataType::f32;
+  std::uint32_t bits = 0;
+  /// False where x is empty.
+  bool has_successor = true;
+  void* scales = nullptr;
+  int64_t count = 0;
+  Indexer offset;
 };
 
 void launch(Direction direction, const RowArgs& args, void* stream);
 void launch(Direction direction, const TileArgs& args, void* stream);
 void launch(Direction direction, const ElementArgs& args, void* stream);
 void launch(const ScaleArgs& args, void* stream);
-/// Launches two kernels, or one for an empty tensor.
+void launch(const LongRowArgs& args, void* stream);
 void launch(const TensorScaleArgs& args, void* stream);
+void launch(const FillArgs& args, void* stream);
 
 }  // namespace kernels::detail::quantize

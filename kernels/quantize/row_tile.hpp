@@ -25,26 +25,52 @@ struct VecPosition {
   }
 };
 
+/// What ShortRowTile and LongRowTile share. A thread has up to `Vecs` vectors.
+template <int Vecs>
 class RowTile {
  public:
-  KERNELS_DEVICE RowTile(const Geometry& geometry, const RowTiling& tiling, int block)
-      : along_(geometry.dims[0]), threads_log2_(tiling.threads_log2) {
-    constexpr int longest = vecs_per_thread * block_threads * vec_size;
-    const int thread = platform::thread_index();
-    const int64_t group =
-        int64_t{block} * (block_threads >> threads_log2_) + (thread >> threads_log2_);
-    const auto [row, tile] = along_.parts.divide(group);
-    const int thread_in_tile = thread & ((1 << threads_log2_) - 1);
-    first_ = ((tile * vecs_per_thread << threads_log2_) + thread_in_tile) * vec_size;
-    rest_ = row < tiling.rows ? at_most(along_.extent - first_, 2 * longest) : -longest;
-    row_ = geometry.offsets(row, 1);
-  }
-
   KERNELS_DEVICE const Offsets& row() const { return row_; }
 
   KERNELS_DEVICE VecPosition vec(int p, bool whole = false) const {
     const int ahead = p * vec_size << threads_log2_;
     return {.first = first_ + ahead, .rest = rest_ - ahead, .whole = whole};
+  }
+
+ protected:
+  /// Beyond a tile's end.
+  static constexpr int far = 2 * Vecs * block_threads * vec_size;
+
+  KERNELS_DEVICE explicit RowTile(const RowTiling& tiling) : threads_log2_(tiling.threads_log2) {}
+
+  KERNELS_DEVICE int threads_log2() const { return threads_log2_; }
+
+  /// Counts the groups of threads in the grid.
+  KERNELS_DEVICE int64_t group_in(int block) const {
+    return int64_t{block} * (block_threads >> threads_log2_) + (platform::thread_index() >> threads_log2_);
+  }
+
+  /// Places the thread in a tile that has the elements from `start` up to `end`.
+  KERNELS_DEVICE void place(const Offsets& row, int64_t start, int64_t end, bool exists) {
+    row_ = row;
+    first_ = start + (platform::thread_index() & ((1 << threads_log2_) - 1)) * vec_size;
+    rest_ = exists ? at_most(end - first_, far) : -far;
+  }
+
+ private:
+  int threads_log2_;
+  int64_t first_ = 0;
+  int rest_ = 0;
+  Offsets row_;
+};
+
+/// A tile of the row kernels, in which nearly every thread has all its four vectors.
+class ShortRowTile : public RowTile<vecs_per_thread> {
+ public:
+  KERNELS_DEVICE ShortRowTile(const Geometry& geometry, const RowTiling& tiling, int block)
+      : RowTile(tiling), along_(geometry.dims[0]) {
+    const auto [row, tile] = along_.parts.divide(group_in(block));
+    place(geometry.offsets(row, 1), tile * vecs_per_thread * vec_size << tiling.threads_log2,
+          along_.extent, row < tiling.rows);
   }
 
   /// Calls `visit(p, vec)` for the vectors that have elements. In the first loop, which nearly all
@@ -66,7 +92,7 @@ class RowTile {
   template <class T>
   KERNELS_DEVICE T* values_of(const VecPosition& vec,
                               const HighPrecisionTensor& high_precision) const {
-    return static_cast<T*>(high_precision.data) + row_.value +
+    return static_cast<T*>(high_precision.data) + row().value +
            vec.first * (vec.whole ? 1 : along_.value_stride);
   }
 
@@ -83,10 +109,6 @@ class RowTile {
 
  private:
   const Dim& along_;
-  int threads_log2_;
-  int64_t first_;
-  int rest_;
-  Offsets row_;
 };
 
 }  // namespace kernels::detail::quantize

@@ -45,13 +45,13 @@ class TilePosition {
     return d == 0 ? (thread & 7) | (thread >> 2 & 8) : (thread >> 3 & 3) | (thread >> 4 & 12);
   }
 
-  /// The thread's first element along a dim, and how many it has there. The count can be negative.
+  /// The thread's first element along a dim, the elements from there to the tile's end, and how many
+  /// of those it has. The counts can be negative.
   KERNELS_DEVICE int64_t start(int d) const {
     return tile_start(d) + thread_coordinate(d) * vec_size;
   }
-  KERNELS_DEVICE int count(int d) const {
-    return std::min(tile_count(d) - thread_coordinate(d) * vec_size, int{vec_size});
-  }
+  KERNELS_DEVICE int rest(int d) const { return tile_count(d) - thread_coordinate(d) * vec_size; }
+  KERNELS_DEVICE int count(int d) const { return std::min(rest(d), int{vec_size}); }
 
   /// Calls `visit(p, offset, count, whole)` for the vectors along `d` that have elements. The
   /// strides are a tensor's along `d` and across it.

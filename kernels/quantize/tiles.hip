@@ -13,8 +13,11 @@
 // The threads' amaxes meet in shared memory, where each scale block's scale is computed. Every byte
 // is read or written once. Below, a row runs in the direction of the scale blocks, whichever dim
 // that is.
+//
+// Larger scale blocks take two passes of the same kernel: see ScaleStage.
 #include "kernels/common/block_reduce.hpp"
 #include "kernels/formats/scales.hpp"
+#include "kernels/formats/unaligned_vec8.hpp"
 #include "kernels/quantize/dispatch.hpp"
 #include "kernels/quantize/thread_tile.hpp"
 
@@ -31,6 +34,11 @@ class RowTable {
  public:
   KERNELS_DEVICE float& at(int column, int row) {
     return reinterpret_cast<float*>(packs_[column])[row];
+  }
+
+  /// Sets the numbers of the 8 rows from `row` on.
+  KERNELS_DEVICE void fill(int column, int row, float number) {
+    packs_[column][row / 4] = packs_[column][row / 4 + 1] = Pack<float, 4>::filled(number);
   }
 
   /// Reads one column's numbers for the thread's 8 rows.
@@ -58,27 +66,45 @@ KERNELS_DEVICE int threads_log2_of(const ScaleBlockShape& shape) {
   return shape.length_log2 - vec_size_log2;
 }
 
-/// Calls `visit(column, row, offset, exists)` for each row of each of the tile's scale blocks, in
-/// whole wavefronts. The offset is that of the scale.
+/// A row of a scale block in the tile. Where a scale block has several rows, one stands for 8.
+struct ScaleBlockRow {
+  int column;
+  int row;
+  /// False in the lanes that only fill up a wavefront.
+  bool in_tile;
+  bool in_tensor;
+  /// Whether it is the first row of a scale block in the tensor.
+  bool leads;
+  int64_t scale_offset;
+};
+
+/// Calls `visit(ScaleBlockRow)` for all of the tile's, in whole wavefronts.
 template <class Visit>
 KERNELS_DEVICE void for_each_scale_block_row(const ScaleBlockShape& shape,
                                              const QuantizedTensor& quantized,
                                              const TilePosition& position, int64_t matrix_scale,
                                              const Visit& visit) {
   const int along = shape.along;
+  const int step_log2 = shape.rows_log2 == 0 ? 0 : vec_size_log2;
+  const int rows_log2 = tile_log2 - step_log2;
   const int columns_log2 = tile_log2 - shape.length_log2;
+  const int count = 1 << (rows_log2 + columns_log2);
   KERNELS_NO_UNROLL
-  for (int i = thread_index(); i < tile_side << columns_log2; i += block_threads) {
-    const int column = shape.rows_fastest ? i >> tile_log2 : i & ((1 << columns_log2) - 1);
-    const int row = shape.rows_fastest ? i & (tile_side - 1) : i >> columns_log2;
+  for (int i = thread_index(); i < std::max(count, platform::wave_size()); i += block_threads) {
+    const int column = (shape.rows_fastest ? i >> rows_log2 : i) & ((1 << columns_log2) - 1);
+    const int row = (shape.rows_fastest ? i : i >> columns_log2) << step_log2 & (tile_side - 1);
+    const int first = column << shape.length_log2;
+    const bool in_tensor =
+        i < count && first < position.tile_count(along) && row < position.tile_count(1 - along);
     const Dim* dims = quantized.geometry.dims;
-    const int64_t offset =
-        matrix_scale +
-        dims[along].scale((position.tile_start(along) >> shape.length_log2) + column) +
-        dims[1 - along].scale((position.tile_start(1 - along) + row) >> shape.rows_log2);
-    visit(column, row, offset,
-          column << shape.length_log2 < position.tile_count(along) &&
-              row < position.tile_count(1 - along));
+    visit(ScaleBlockRow{
+        .column = column,
+        .row = row,
+        .in_tile = i < count,
+        .in_tensor = in_tensor,
+        .leads = in_tensor && (row & ((1 << shape.rows_log2) - 1)) == 0,
+        .scale_offset = matrix_scale + dims[along].scale_of(position.tile_start(along) + first) +
+                        dims[1 - along].scale_of(position.tile_start(1 - along) + row)});
   }
 }
 
@@ -99,17 +125,15 @@ KERNELS_DEVICE uint32_t scale_block_amax(AmaxTable& amaxes, const ScaleBlockShap
                                          int column, int row) {
   // Where a scale block has several rows, adjacent lanes read one thread tile's amax each, and then
   // merge.
-  const int within = (1 << shape.rows_log2) - 1;
-  const int source = (row & ~within) | (row * vec_size & within);
   const auto greater = [](uint32_t a, uint32_t b) { return std::max(a, b); };
   uint32_t amax = 0;
   KERNELS_NO_UNROLL
   for (int thread = 0; thread < 1 << threads_log2_of(shape); thread += 2) {
     const int first = (column << threads_log2_of(shape)) + thread;
     amax = greater(
-        amax, greater(bits_in(amaxes.at(first, source)), bits_in(amaxes.at(first + 1, source))));
+        amax, greater(bits_in(amaxes.at(first, row)), bits_in(amaxes.at(first + 1, row))));
   }
-  return warp_reduce(amax, (within + 1) / vec_size, greater);
+  return warp_reduce(amax, (1 << shape.rows_log2) / vec_size, greater);
 }
 
 /// Gives each of a thread's 8 x 8 elements the number of its row: a factor or a scale.
@@ -167,18 +191,76 @@ KERNELS_DEVICE void for_each_value_vec(const TileArgs& args, const TilePosition&
 }
 
 template <class Element, class T>
-KERNELS_DEVICE void encode(const ThreadTile<T>& thread_tile, const RowNumbers& factors,
-                           uint64_t (&codes)[vec_size]) {
+KERNELS_DEVICE void encode(const ThreadTile<T>& thread_tile, const Scales<Element>& scales,
+                           const RowNumbers& factors, uint64_t (&codes)[vec_size]) {
   KERNELS_UNROLL
   for (int p = 0; p < vec_size; ++p) {
     codes[p] = Codes<Element>::encode(
-        [&](int i) { return platform::product(thread_tile.vecs[p][i], factors(p, i)); });
+        [&](int i) { return platform::product(thread_tile.vecs[p][i], factors(p, i)); },
+        scales.max_value());
+  }
+  if (scales.is_given()) {
+    KERNELS_UNROLL
+    for (int p = 0; p < vec_size; ++p)
+      codes[p] = Codes<Element>::invalidate_non_finite(codes[p], thread_tile.vecs[p]);
   }
   if (!std::isnan(factors.amax())) return;
   KERNELS_UNROLL
+  for (int p = 0; p < vec_size; ++p)
+    codes[p] = Codes<Element>::invalidate(codes[p], factors.nan_mask<Element>(p));
+}
+
+template <class T>
+KERNELS_DEVICE void load(const TileArgs& args, const TilePosition& position, int64_t matrix_value,
+                         ThreadTile<T>& thread_tile) {
+  const HighPrecisionTensor& tensor = args.high_precision;
+  const int64_t pitch = args.tensors[0].geometry.dims[1].value_stride;
+  const int64_t corner = matrix_value + position.start(0) + position.start(1) * pitch;
+  const int rows = position.count(0) > 0 ? position.count(1) : 0;
+  if (tensor.aligned || !can_load_around(corner, corner + (rows - 1) * pitch, tensor.span)) {
+    return for_each_value_vec<T>(
+        args, position, matrix_value,
+        [&](int p, const T* from, int64_t stride, int count, bool whole) KERNELS_INLINE_LAMBDA {
+          thread_tile.vecs[p] =
+              Vec8<T>::template load<CacheHint::prefetch_line>(from, stride, count, whole);
+        });
+  }
+  const T* first = static_cast<const T*>(tensor.data) + corner;
+  const auto lead = [&](int p) { return UnalignedVec8<T>::lead_bytes(first + p * pitch); };
+  UnalignedVec8<T> words[vec_size];
+  KERNELS_UNROLL
   for (int p = 0; p < vec_size; ++p) {
-    const uint64_t mask = factors.nan_mask<Element>(p);
-    codes[p] = (codes[p] & ~mask) | (Codes<Element>::all_invalid & mask);
+    if (p < rows) words[p].load(first + p * pitch, lead(p));
+  }
+  KERNELS_UNROLL
+  for (int p = 0; p < vec_size; ++p)
+    thread_tile.vecs[p] = words[p].shifted(lead(p), position.count(0));
+}
+
+template <class Element>
+KERNELS_DEVICE void store(const QuantizedTensor& quantized, const TilePosition& position,
+                          int64_t matrix_code, const uint64_t (&codes)[vec_size]) {
+  using Coded = Codes<Element>;
+  if (quantized.aligned) {
+    return for_each_code_vec<Element>(
+        quantized, position, matrix_code,
+        [&](int p, uint8_t* to, int count, bool whole)
+            KERNELS_INLINE_LAMBDA { Coded::store(to, codes[p], count, whole); });
+  }
+  // A wavefront's threads are 8 across and 4 down, which gives the runs of lanes.
+  const int d = quantized.pack_dim;
+  const int last = d == 0 ? 7 : 3;
+  const int lane = TilePosition::thread_coordinate(d) & last;
+  const int to_next = (lane ^ ((lane + 1) & last)) << (d == 0 ? 0 : 3);
+  const int rest = position.rest(d);
+  const int64_t pitch = quantized.geometry.dims[1 - d].code_stride;
+  const int64_t corner = matrix_code + position.start(d) + position.start(1 - d) * pitch;
+  KERNELS_UNROLL
+  for (int p = 0; p < vec_size; ++p) {
+    const uint64_t next = shuffle_xor(codes[p], to_next);
+    if (rest <= 0 || p >= position.count(1 - d)) continue;
+    Coded::store_unaligned(Coded::at(quantized, corner + p * pitch), codes[p], next, rest,
+                           lane == 0, lane == last);
   }
 }
 
@@ -198,17 +280,18 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
       write_padding(args.tensors[n], grid.block() - args.grid_size);
     return;
   }
-  const TilePosition position(args.tensors[0].geometry, platform::opaque(grid.block()));
+  const ScaleStage stage = args.tensors[0].scaling.stage;
+  // A pass that accumulates goes backwards, so that the cache ends up holding what the next reads
+  // first.
+  const int block =
+      stage == ScaleStage::accumulate ? args.grid_size - 1 - grid.block() : grid.block();
+  const TilePosition position(args.tensors[0].geometry, platform::opaque(block));
   const int64_t matrix_value = args.tensors[0].geometry.offsets(position.matrix(), 2).value;
   platform::grid_dependency_wait();
+  if (stage == ScaleStage::accumulate) platform::launch_dependents();
 
   ThreadTile<T> thread_tile;
-  for_each_value_vec<T>(
-      args, position, matrix_value,
-      [&](int p, const T* from, int64_t stride, int count, bool whole) KERNELS_INLINE_LAMBDA {
-        thread_tile.vecs[p] =
-            Vec8<T>::template load<CacheHint::prefetch_line>(from, stride, count, whole);
-      });
+  load(args, position, matrix_value, thread_tile);
 
   // Each table is rewritten only after the barrier that its last readers have passed.
   KERNELS_NO_UNROLL
@@ -216,30 +299,40 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
     const QuantizedTensor& quantized = platform::parameters(passed).tensors[n];
     const ScaleBlockShape& shape = args.shapes[n];
     const Offsets matrix = quantized.geometry.offsets(position.matrix(), 2);
-    const Scales<Element> scales(quantized);
-    amaxes.write(TilePosition::thread_coordinate(shape.along), shape,
-                 row_amaxes(thread_tile, shape));
-    __syncthreads();
+    const Scales<Element> scales(quantized, matrix);
+    if (stage != ScaleStage::load) {
+      amaxes.write(TilePosition::thread_coordinate(shape.along), shape,
+                   row_amaxes(thread_tile, shape));
+      __syncthreads();
+    }
 
     for_each_scale_block_row(
         shape, quantized, position, matrix.scale,
-        [&](int column, int row, int64_t offset, bool exists) KERNELS_INLINE_LAMBDA {
-          const uint32_t scale = scales.of_amax(scale_block_amax(amaxes, shape, column, row));
-          if (exists && (row & ((1 << shape.rows_log2) - 1)) == 0)
-            store_scale(quantized, offset, scale);
-          factors.at(column, row) = scales.factor(scale);
+        [&](const ScaleBlockRow& at) KERNELS_INLINE_LAMBDA {
+          float factor = 0;
+          if (stage != ScaleStage::load) {
+            const uint32_t amax = scale_block_amax(amaxes, shape, at.column, at.row);
+            const uint32_t scale = scales.of_amax(amax);
+            if (at.leads) scales.record(at.scale_offset, amax, scale);
+            factor = scales.factor(scale);
+          } else if (at.in_tensor) {
+            factor = scales.factor(scales.known(at.scale_offset, at.leads));
+          }
+          if (shape.rows_log2 == 0) {
+            factors.at(at.column, at.row) = factor;
+          } else if (at.in_tile) {
+            factors.fill(at.column, at.row, factor);
+          }
         });
+    if (stage == ScaleStage::accumulate) return;
     __syncthreads();
 
     thread_tile.orient_along(quantized.pack_dim);
     uint64_t codes[vec_size];
     const int column = TilePosition::thread_coordinate(shape.along) >> threads_log2_of(shape);
-    encode<Element>(thread_tile, {factors.read(column, shape), quantized.pack_dim == shape.along},
-                    codes);
-    for_each_code_vec<Element>(
-        quantized, position, matrix.code,
-        [&](int p, uint8_t* to, int count, bool whole)
-            KERNELS_INLINE_LAMBDA { Codes<Element>::store(to, codes[p], count, whole); });
+    encode(thread_tile, scales, {factors.read(column, shape), quantized.pack_dim == shape.along},
+           codes);
+    store<Element>(platform::parameters(passed).tensors[n], position, matrix.code, codes);
   }
 }
 
@@ -247,14 +340,13 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
 template <class Element>
 KERNELS_DEVICE Vec8<float> row_scales(const QuantizedTensor& quantized,
                                       const ScaleBlockShape& shape, const TilePosition& position,
-                                      int64_t matrix_scale) {
+                                      const Offsets& matrix) {
   const Dim* dims = quantized.geometry.dims;
   const int along = shape.along;
-  const int64_t first = matrix_scale +
-                        dims[along].scale(position.start(along) >> shape.length_log2) +
-                        dims[1 - along].scale(position.start(1 - along) >> shape.rows_log2);
+  const int64_t first = matrix.scale + dims[0].scale_of(position.start(0)) +
+                        dims[1].scale_of(position.start(1));
   const int rows = position.count(along) > 0 ? position.count(1 - along) : 0;
-  const Scales<Element> scales(quantized);
+  const Scales<Element> scales(quantized, matrix);
   uint32_t stored[vec_size] = {};
   scales.with_stored([&](const auto* all) KERNELS_INLINE_LAMBDA {
     KERNELS_UNROLL
@@ -275,14 +367,14 @@ __global__ void __launch_bounds__(block_threads, platform::streaming_blocks(4))
   const TilePosition position(quantized.geometry, grid.block());
   const Offsets matrix = quantized.geometry.offsets(position.matrix(), 2);
   platform::grid_dependency_wait();
-  const Scales<Element> scales(quantized);
+  const Scales<Element> scales(quantized, matrix);
 
   uint64_t codes[vec_size] = {};
   for_each_code_vec<Element>(
       quantized, position, matrix.code,
       [&](int p, const uint8_t* from, int count, bool whole)
           KERNELS_INLINE_LAMBDA { codes[p] = Codes<Element>::load(from, count, whole); });
-  const RowNumbers numbers(row_scales<Element>(quantized, shape, position, matrix.scale),
+  const RowNumbers numbers(row_scales<Element>(quantized, shape, position, matrix),
                            shape.along == 0);
 
   // Codes take fewer registers to transpose than values, which can then be stored one vector at a

@@ -33,12 +33,6 @@ void check_activation(const Activation& a) {
           ", above activation.upper, which is ", a.upper);
 }
 
-void check_epsilon(double epsilon) {
-  using Limits = std::numeric_limits<float>;
-  require(epsilon == 0 || (epsilon >= Limits::min() && epsilon <= Limits::max()), "epsilon is ",
-          epsilon, ", but must be 0, or positive and within the normal range of f32");
-}
-
 /// Of x's dims.
 template <class Descriptor>
 int64_t statistic_count(const Descriptor& d) {

@@ -13,7 +13,7 @@
 namespace kernels::detail {
 
 /// An output may take the memory of an input of its own group, element for element.
-enum class InPlace : std::uint8_t { never, data, running_mean, running_variance };
+enum class InPlace : std::uint8_t { never, data, running_mean, running_variance, residual, scale };
 
 /// The memory that one argument of a call points to.
 struct Buffer {

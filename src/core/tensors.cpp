@@ -159,6 +159,12 @@ int checked_axis(std::string_view field, int axis, int rank) {
   return axis < 0 ? axis + rank : axis;
 }
 
+void check_epsilon(double epsilon) {
+  using Limits = std::numeric_limits<float>;
+  require(epsilon == 0 || (epsilon >= Limits::min() && epsilon <= Limits::max()), "epsilon is ",
+          epsilon, ", but must be 0, or positive and within the normal range of f32");
+}
+
 int element_bytes(DataType type) { return (bits_of(type) + 7) / 8; }
 
 }  // namespace kernels::detail

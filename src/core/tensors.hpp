@@ -44,6 +44,8 @@ void require_dims(std::string_view field, const TensorDescriptor& tensor, const 
                   std::string_view why);
 /// Counts a negative axis from the end.
 int checked_axis(std::string_view field, int axis, int rank);
+/// What a normalization adds to a variance.
+void check_epsilon(double epsilon);
 
 /// f16, bf16 or f32.
 constexpr bool is_float(DataType type) {

@@ -65,6 +65,7 @@ KERNELS_NAMED_ENUM(ActivationMode);
 KERNELS_NAMED_ENUM(BlockFormat);
 KERNELS_NAMED_ENUM(ScaleRounding);
 KERNELS_NAMED_ENUM(ScaleLayout);
+KERNELS_NAMED_ENUM(Producer);
 
 std::string to_string(const Status& status) {
   return status.ok() ? text(status.code()) : text(status.code(), ": ", status.message());

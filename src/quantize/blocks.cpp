@@ -17,12 +17,23 @@ std::optional<int> neighbour_of(int axis, int rank) {
   return axis == rank - 1 ? axis - 1 : axis + 1;
 }
 
-/// The element types that some format has with scales of this type.
-std::vector<DataType> elements_under(DataType scale) {
+/// The element types that some format has with scales of this type. Checkpoints also store f32
+/// scales in narrower types, which dequantization reads.
+std::vector<DataType> elements_under(DataType scale, bool dequantizes) {
+  if (scale == e8m0 && dequantizes) return {e4m3, e5m2, e4m3_fnuz, e5m2_fnuz, e2m3, e3m2, e2m1, i8};
   if (scale == e8m0) return {e4m3, e5m2, e2m3, e3m2, e2m1, i8};
-  if (scale == f32) return {e4m3, e5m2, e4m3_fnuz, e5m2_fnuz};
+  if (scale == f32 || (is_float(scale) && dequantizes))
+    return {e4m3, e5m2, e4m3_fnuz, e5m2_fnuz, i8};
   if (scale == e4m3) return {e2m1};
   return {};
+}
+
+/// What is quantized has x's type and strides.
+TensorDescriptor values_of(const QuantizeDescriptor& d) {
+  if (d.producer != Producer::silu_mul || d.x.rank() == 0) return d.x;
+  Dims dims = d.x.dims();
+  dims.back() /= 2;
+  return {d.x.data_type(), dims, d.x.strides()};
 }
 
 }  // namespace
@@ -38,6 +49,10 @@ FormatParts parts_of(BlockFormat format) {
     case BlockFormat::nvfp4: return {e2m1, e4m3, 16};
     case BlockFormat::fp8_1x128:
     case BlockFormat::fp8_128x128: return {e4m3, f32, 128};
+    case BlockFormat::fp8_per_row:
+    case BlockFormat::fp8_per_tensor: return {e4m3, f32, whole_dim};
+    case BlockFormat::int8_per_row:
+    case BlockFormat::int8_per_tensor: return {i8, f32, whole_dim};
     case BlockFormat::unset: break;
   }
   return {unset, unset, 0};
@@ -56,18 +71,19 @@ ScaleTile tile_of(ScaleLayout layout) {
 Dims Blocks::counts(const Dims& dims) const {
   Dims counts(dims.size());
   for (std::size_t d = 0; d < dims.size(); ++d) {
-    // A block may be as long as the type allows, so nothing is added to it.
-    counts[d] = dims[d] == 0 ? 0 : (dims[d] - 1) / extents[d] + 1;
+    counts[d] = ceil_div(dims[d], extents[d]);
+    if (may_be_empty && extents[d] == whole_dim) counts[d] = 1;
   }
   return counts;
 }
 
 Blocks BlockScaled::blocks(int rank) const {
-  Blocks found{.extents = Dims(static_cast<std::size_t>(rank), 1), .axis = rank - 1};
+  Blocks found{.extents = Dims(static_cast<std::size_t>(rank), 1), .axis = rank - 1, .may_be_empty = parts_of(format).block == whole_dim};
   Dims& extents = found.extents;
   if (block.extents.empty()) {
     found.axis = checked_axis("block.axis", block.axis.value_or(-1), rank);
     extents[found.axis] = block.size.value_or(parts_of(format).block);
+    if (is_per_tensor(format)) std::ranges::fill(extents, whole_dim);
     if (format == BlockFormat::fp8_128x128) {
       require(rank >= 2, "x has rank ", rank, ", but the format ", format, " needs a matrix");
       extents[neighbour_of(found.axis, rank).value_or(0)] = extents[found.axis];
@@ -106,6 +122,18 @@ Dims BlockScaled::scale_dims(const Dims& dims) const {
   return tiled;
 }
 
+bool BlockScaled::has_integer_codes() const {
+  return codes.data_type() == i8 &&
+         (is_float(scales.data_type()) || parts_of(format).scale == f32);
+}
+
+Dims BlockScaled::tensor_scale_strides() const {
+  Dims strides(values.dims().size());
+  if (tensor_scale && tensor_scale->element_count() > 1)
+    std::copy_n(tensor_scale->strides().begin(), values.rank() - 2, strides.begin());
+  return strides;
+}
+
 int BlockScaled::pack_dim() const {
   const Dims& strides = codes.strides();
   const std::vector<int> order = fastest_first(codes.dims(), strides);
@@ -119,30 +147,47 @@ int BlockScaled::pack_dim() const {
 void BlockScaled::require_computable() const {
   require_support(is_float(values.data_type()), values_name, " has the type ", values.data_type(),
                   ", and only f16, bf16 and f32 are supported");
-  const std::vector<DataType> elements = elements_under(scales.data_type());
+  const std::vector<DataType> elements = elements_under(scales.data_type(), dequantizes);
   require_support(!elements.empty(), scales_name, " has the type ", scales.data_type(),
-                  ", and only e8m0, e4m3 and f32 are supported");
+                  ", and only e8m0, e4m3", dequantizes ? ", f16, bf16" : "", " and f32 are supported");
   require_support(std::ranges::count(elements, codes.data_type()) != 0, codes_name,
                   " has the type ", codes.data_type(), ", and with ", scales.data_type(),
                   " scales only ", elements, " are supported");
   require_support(compute_type == DataType::unset || compute_type == DataType::f32,
                   "compute_type is ", compute_type, ", and only f32 is supported");
+  if (codes.element_count() == 0) return;
+  const int packed = pack_dim();
+  require_support(codes.dims()[packed] == 1 || tensor_scale_strides()[packed] == 0,
+                  codes_name, " has strides ", codes.strides(),
+                  ", and with a tensor scale for each matrix only packing along one of the last two dims is supported");
 }
 
 BlockScaled input_of(const DequantizeDescriptor& descriptor) {
   const DequantizeDescriptor& d = descriptor;
-  return {d.y, d.x, d.scale, "y", "x", "scale", d.format, d.block, d.scale_layout, d.compute_type};
+  return {d.y, d.x, d.scale, "y", "x", "scale", d.format, d.block, d.scale_layout, d.compute_type, d.tensor_scale, true};
 }
 
 std::vector<BlockScaled> outputs_of(const QuantizeDescriptor& descriptor) {
   const QuantizeDescriptor& d = descriptor;
+  const auto output = [&](const TensorDescriptor& codes, const TensorDescriptor& scales,
+                          bool column_wise) {
+    return BlockScaled{.values = values_of(d),
+                       .codes = codes,
+                       .scales = scales,
+                       .values_name = "x",
+                       .codes_name = column_wise ? "column_y" : "y",
+                       .scales_name = column_wise ? "column_scale" : "scale",
+                       .format = d.format,
+                       .block = d.block,
+                       .scale_layout = d.scale_layout,
+                       .compute_type = d.compute_type,
+                       .tensor_scale = d.tensor_scale ? d.tensor_scale : d.computed_tensor_scale,
+                       .has_producer = d.producer != Producer::none,
+                       .column_wise = column_wise};
+  };
   std::vector<BlockScaled> outputs;
-  outputs.push_back(
-      {d.x, d.y, d.scale, "x", "y", "scale", d.format, d.block, d.scale_layout, d.compute_type});
-  if (d.column_y && d.column_scale) {
-    outputs.push_back({d.x, *d.column_y, *d.column_scale, "x", "column_y", "column_scale", d.format,
-                       d.block, d.scale_layout, d.compute_type, true});
-  }
+  outputs.push_back(output(d.y, d.scale, false));
+  if (d.column_y && d.column_scale) outputs.push_back(output(*d.column_y, *d.column_scale, true));
   return outputs;
 }
 

@@ -4,10 +4,14 @@
 #include <kernels/quantization.hpp>
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <vector>
 
 namespace kernels::detail {
+
+/// The extent of a block that spans its dim, however long that is.
+inline constexpr std::int64_t whole_dim = std::numeric_limits<std::int64_t>::max();
 
 struct FormatParts {
   DataType element;
@@ -16,6 +20,14 @@ struct FormatParts {
 };
 
 FormatParts parts_of(BlockFormat format);
+
+constexpr bool is_per_tensor(BlockFormat format) {
+  return format == BlockFormat::fp8_per_tensor || format == BlockFormat::int8_per_tensor;
+}
+
+constexpr bool is_norm(Producer producer) {
+  return producer == Producer::rms_norm || producer == Producer::layer_norm;
+}
 
 /// What a tiled layout pads the rows and the columns of a matrix of scales to multiples of.
 struct ScaleTile {
@@ -31,6 +43,8 @@ struct Blocks {
   int axis = 0;
   /// A vector has none.
   std::optional<int> neighbour{};
+  /// Whether a block that spans an empty dim has a scale, as in the formats per row and per tensor.
+  bool may_be_empty = false;
 
   /// The blocks along each of a tensor's dims.
   Dims counts(const Dims& dims) const;
@@ -38,7 +52,8 @@ struct Blocks {
 
 /// A tensor of values with one set of codes and scales, in either direction.
 struct BlockScaled {
-  const TensorDescriptor& values;
+  /// Under SiLU-mul, the gate's half of x.
+  TensorDescriptor values;
   const TensorDescriptor& codes;
   const TensorDescriptor& scales;
   const char* values_name;
@@ -48,6 +63,10 @@ struct BlockScaled {
   const BlockShape& block;
   ScaleLayout scale_layout;
   DataType compute_type;
+  /// The one that is given or computed.
+  const OptionalTensor& tensor_scale;
+  bool dequantizes = false;
+  bool has_producer = false;
   /// Whether `block` is transposed, to run down the columns.
   bool column_wise = false;
 
@@ -55,8 +74,12 @@ struct BlockScaled {
   /// The scale tensor's, for elements with these dims.
   Dims scale_dims(const Dims& dims) const;
 
-  // These two need complete tensors.
+  // The rest need complete tensors.
 
+  /// Whether i8 codes are integers, rather than MX's sixty-fourths.
+  bool has_integer_codes() const;
+  /// What a step along each of the values' dims adds to the tensor scale's offset.
+  Dims tensor_scale_strides() const;
   /// The dim that the codes are packed along.
   int pack_dim() const;
   /// Refuses what neither the kernels nor the references compute.

@@ -1,9 +1,11 @@
 #include "src/quantize/geometry.hpp"
 
 #include "src/core/axes.hpp"
+#include "src/core/tensors.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace kernels::detail::quantize {
 namespace {
@@ -68,7 +70,8 @@ int64_t block_in(int64_t extent, int64_t block) {
 QuantizedTensor quantized_of(const BlockScaled& problem, const std::vector<int>& order) {
   const Blocks blocks = problem.blocks(problem.values.rank());
   const ScaleOffsets offsets = scale_offsets(problem, blocks);
-  const int pack_dim = problem.pack_dim();
+  const Dims tensor_scale_strides = problem.tensor_scale_strides();
+  const int pack_dim = problem.has_producer ? order[0] : problem.pack_dim();
   QuantizedTensor quantized;
   quantized.element = problem.codes.data_type();
   quantized.scaling.type = problem.scales.data_type();
@@ -86,19 +89,25 @@ QuantizedTensor quantized_of(const BlockScaled& problem, const std::vector<int>&
     dim.value_stride = problem.values.strides()[d];
     dim.code_stride = problem.codes.strides()[d];
     dim.scale = offsets.strides[d];
+    dim.tensor_scale_stride = tensor_scale_strides[d];
     if (dim.scale.is_linear() && blocks.extents[d] >= dim.extent) dim.scale.high = 0;
   }
   return quantized;
 }
 
-/// Whether dim `d` and the next are one longer dim with the blocks of `d`.
+bool is_one_block(const Dim& dim) { return dim.scale_block.divisor() >= dim.extent; }
+
+/// Whether dim `d` and the next are one longer dim, which has the blocks of `d` or is one block.
 bool continues(const QuantizedTensor& quantized, int d) {
   const Dim& a = quantized.geometry.dims[d];
   const Dim& b = quantized.geometry.dims[d + 1];
+  if (quantized.pack_dim == d + 1 || b.value_stride != a.extent * a.value_stride ||
+      b.code_stride != a.extent * a.code_stride ||
+      b.tensor_scale_stride != a.extent * a.tensor_scale_stride)
+    return false;
+  if (is_one_block(a) && is_one_block(b)) return true;
   const auto [blocks, rest] = a.scale_block.divide(a.extent);
-  return quantized.pack_dim != d + 1 && rest == 0 && b.scale_block.divisor() == 1 &&
-         b.value_stride == a.extent * a.value_stride && b.code_stride == a.extent * a.code_stride &&
-         a.scale.is_linear() && b.scale.is_linear() &&
+  return rest == 0 && b.scale_block.divisor() == 1 && a.scale.is_linear() && b.scale.is_linear() &&
          (blocks == 1 || b.scale.high == blocks * a.scale.high);
 }
 
@@ -106,24 +115,45 @@ void join(QuantizedTensor& quantized, int d) {
   Geometry& geometry = quantized.geometry;
   Dim& a = geometry.dims[d];
   const Dim& b = geometry.dims[d + 1];
-  if (a.extent == a.scale_block.divisor()) a.scale = b.scale;
+  if (is_one_block(a) && is_one_block(b)) {
+    a.scale_block = Divider(block_in(a.extent * b.extent, whole_dim));
+  } else if (is_one_block(a)) {
+    a.scale = b.scale;
+  }
   a.extent *= b.extent;
   move_dim(quantized, d + 1, --geometry.rank);
 }
 
+/// Whether `stride` is a multiple of `unit` in every dim but one.
+bool rows_start_on(const Geometry& geometry, int row_dim, int64_t Dim::* stride, int unit) {
+  for (int d = 0; d < geometry.rank; ++d) {
+    if (d != row_dim && geometry.dims[d].*stride % unit != 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
-std::vector<QuantizedTensor> quantized_tensors_of(std::span<const BlockScaled> problems) {
+std::vector<int> traversal_order(std::span<const BlockScaled> problems) {
   const TensorDescriptor& values = problems[0].values;
   std::vector<int> order = fastest_first(values.dims(), values.strides());
+  if (problems[0].has_producer) {
+    std::erase(order, values.rank() - 1);
+    order.insert(order.begin(), values.rank() - 1);
+    return order;
+  }
   for (const BlockScaled& problem : problems) {
     const int pack_dim = problem.pack_dim();
     if (std::ranges::count(order, pack_dim) == 0) order.push_back(pack_dim);
   }
+  return order;
+}
 
+std::vector<QuantizedTensor> quantized_tensors_of(std::span<const BlockScaled> problems) {
+  const std::vector<int> order = traversal_order(problems);
   std::vector<QuantizedTensor> tensors;
   for (const BlockScaled& problem : problems) tensors.push_back(quantized_of(problem, order));
-  for (int d = 0; d + 1 < tensors[0].geometry.rank;) {
+  for (int d = problems[0].has_producer ? 1 : 0; d + 1 < tensors[0].geometry.rank;) {
     if (std::ranges::all_of(
             tensors, [&](const QuantizedTensor& quantized) { return continues(quantized, d); })) {
       for (QuantizedTensor& quantized : tensors) join(quantized, d);
@@ -137,20 +167,52 @@ std::vector<QuantizedTensor> quantized_tensors_of(std::span<const BlockScaled> p
   return tensors;
 }
 
-Geometry geometry_of(const TensorDescriptor& values) {
-  Axes axes;
+Geometry tensor_scale_geometry(const BlockScaled& problem) {
+  const TensorDescriptor& values = problem.values;
+  const Dims steps = problem.tensor_scale_strides();
+  Axes within;
+  Axes across;
   for (const int d : fastest_first(values.dims(), values.strides())) {
-    axes.push_back({values.dims()[d], values.strides()[d]});
+    (steps[d] == 0 ? within : across).push_back({values.dims()[d], values.strides()[d], steps[d]});
   }
-  if (axes.empty()) axes.emplace_back();
+  within = within.empty() ? Axes(1) : merged(within);
+  within.insert(within.end(), across.begin(), across.end());
   Geometry geometry;
-  for (const Axis& axis : merged(axes)) {
+  for (const Axis& axis : within) {
     Dim& dim = geometry.dims[geometry.rank++];
     dim.extent = axis.extent;
     dim.value_stride = axis.stride;
+    dim.tensor_scale_stride = axis.weight;
     partition(dim, 1);
   }
   return geometry;
+}
+
+HighPrecisionTensor high_precision_of(DataType type, const Geometry& geometry) {
+  if (geometry.dims[0].value_stride != 1) return {.type = type};
+  int64_t span = 1;
+  for (int d = 0; d < geometry.rank; ++d)
+    span += (geometry.dims[d].extent - 1) * geometry.dims[d].value_stride;
+  return {.type = type,
+          .aligned = rows_start_on(geometry, 0, &Dim::value_stride, 16 / element_bytes(type)),
+          .span = span};
+}
+
+void find_alignment(QuantizedTensor& quantized) {
+  const int bits = bits_of(quantized.element);
+  const int unit = std::lcm(bits, 8 * code_word_bytes(bits)) / bits;
+  quantized.aligned =
+      rows_start_on(quantized.geometry, quantized.pack_dim, &Dim::code_stride, unit);
+}
+
+bool has_blocks_within_rows(const Geometry& geometry) {
+  return std::all_of(geometry.dims + 1, geometry.dims + geometry.rank,
+                     [](const Dim& dim) { return dim.scale_block.divisor() == 1; });
+}
+
+int checked_grid_size(int64_t grid_size, const QuantizedTensor& quantized) {
+  launchable(grid_size + padding_grid_size(quantized));
+  return static_cast<int>(grid_size);
 }
 
 void move_dim(QuantizedTensor& quantized, int dim, int position) {

@@ -1,236 +1,162 @@
 #include "src/quantize/schedule.hpp"
 
-#include "src/core/axes.hpp"
-#include "src/core/tensors.hpp"
 #include "src/quantize/geometry.hpp"
-#include "src/quantize/tuning.hpp"
+#include "src/quantize/long_rows.hpp"
+#include "src/quantize/passes.hpp"
 
-#include <algorithm>
 #include <bit>
-#include <numeric>
 #include <optional>
 
 namespace kernels::detail::quantize {
 namespace {
 
-int log2_of(int64_t power) { return std::countr_zero(static_cast<std::uint64_t>(power)); }
+struct ElementFacts {
+  float max_value;
+  int mantissa_bits;
+};
 
-bool is_power_in(int64_t length, int64_t least, int64_t most) {
-  return length >= least && length <= most &&
-         std::has_single_bit(static_cast<std::uint64_t>(length));
+ElementFacts facts_of(const BlockScaled& problem) {
+  using enum DataType;
+  const DataType type = problem.codes.data_type();
+  if (type == e4m3) return {448, 3};
+  if (type == e4m3_fnuz) return {240, 3};
+  if (type == e5m2 || type == e5m2_fnuz) return {57344, 2};
+  if (type == e2m3) return {7.5, 3};
+  if (type == e3m2) return {28, 2};
+  if (type == e2m1) return {6, 1};
+  return {problem.has_integer_codes() ? 127 : 127.0F / 64, 6};
 }
 
-/// Whether `stride` is a multiple of `unit` in every dim but one.
-bool rows_start_on(const Geometry& geometry, int row_dim, int64_t Dim::* stride, int unit) {
-  for (int d = 0; d < geometry.rank; ++d) {
-    if (d != row_dim && geometry.dims[d].*stride % unit != 0) return false;
+int rounding_addend(ScaleRounding rounding, const ElementFacts& element) {
+  constexpr int mantissa_bits = 23;
+  constexpr int mantissa_field = (1 << mantissa_bits) - 1;
+  switch (rounding) {
+    case ScaleRounding::rceil: return ~std::bit_cast<int>(element.max_value) & mantissa_field;
+    case ScaleRounding::ceil: return mantissa_field;
+    case ScaleRounding::even: return 1 << (mantissa_bits - element.mantissa_bits - 1);
+    case ScaleRounding::floor: break;
   }
-  return true;
+  return 0;
 }
 
-HighPrecisionTensor high_precision_of(DataType type, const Geometry& geometry) {
-  return {.type = type,
-          .aligned = geometry.dims[0].value_stride == 1 &&
-                     rows_start_on(geometry, 0, &Dim::value_stride, 16 / element_bytes(type))};
-}
-
-void find_alignment(QuantizedTensor& quantized) {
-  const int bits = bits_of(quantized.element);
-  const int unit = std::lcm(bits, 8 * code_word_bytes(bits)) / bits;
-  quantized.aligned =
-      rows_start_on(quantized.geometry, quantized.pack_dim, &Dim::code_stride, unit);
-}
-
-int checked_grid_size(int64_t grid_size, const QuantizedTensor& quantized) {
-  launchable(grid_size + padding_grid_size(quantized));
-  return static_cast<int>(grid_size);
-}
-
-/// Cuts the first dim into row tiles, for the widest group of threads that wastes little at a row's
-/// end.
-RowTiling tile_rows(Geometry& geometry, int min_threads, const Tuning& tuning) {
-  Dim& along = geometry.dims[0];
-  const int64_t vecs = ceil_div(along.extent, vec_size);
-  int threads = block_threads;
-  for (; threads > std::max(min_threads, min_row_tile_threads); threads /= 2) {
-    const int64_t idle = -vecs & (threads * vecs_per_thread - 1);
-    if (idle * tuning.vecs_per_idle_vec <= vecs) break;
+/// The outputs over the same dims, with the descriptor's rules for their scales.
+std::vector<QuantizedTensor> tensors_with_rules(const QuantizeDescriptor& d,
+                                                std::span<const BlockScaled> outputs) {
+  const ElementFacts element = facts_of(outputs[0]);
+  std::vector<QuantizedTensor> tensors = quantized_tensors_of(outputs);
+  for (QuantizedTensor& quantized : tensors) {
+    Scaling& scaling = quantized.scaling;
+    scaling.power_of_two = d.power_of_two_scale;
+    scaling.broadcasts_given = d.given_scale && d.given_scale->size_bytes() == sizeof(float);
+    scaling.max_value = static_cast<float>(d.max_value.value_or(element.max_value));
+    if (d.amax_upper_bound) scaling.amax_upper_bound = static_cast<float>(*d.amax_upper_bound);
+    scaling.rounding_addend = rounding_addend(d.rounding, element);
   }
-  partition(along, int64_t{threads} * vecs_per_thread * vec_size);
-  return {.rows = geometry.parts() / along.parts.divisor(), .threads_log2 = log2_of(threads)};
+  return tensors;
 }
 
-int64_t grid_size_for(const Geometry& geometry, const RowTiling& tiling) {
-  return ceil_div(geometry.parts(), block_threads >> tiling.threads_log2);
+/// A kernel with wide loads, if one takes the problem.
+std::optional<PassArgs> fast_pass(Direction direction, DataType type,
+                                  const QuantizedTensor& quantized, const Tuning& tuning) {
+  const bool encodes = direction == Direction::encode;
+  // Rows that cross the values' own would fetch a whole sector for each element.
+  if (quantized.pack_dim != 0 || (encodes && !has_blocks_within_rows(quantized.geometry))) {
+    if (const auto tiles = tile_pass(direction, type, {quantized}, tuning)) return *tiles;
+  }
+  // A row of one short scale block would leave most of a row tile idle.
+  const Dim& along = quantized.geometry.dims[quantized.pack_dim];
+  if (!encodes || along.scale_block.divisor() < along.extent) {
+    if (const auto rows = row_pass(direction, type, quantized, tuning)) return *rows;
+  }
+  if (encodes) return long_row_pass(type, quantized, tuning);
+  return tile_pass(direction, type, {quantized}, tuning);
 }
 
-TensorScaleArgs tensor_scale_pass(const TensorDescriptor& x, const Tuning& tuning) {
-  TensorScaleArgs args;
-  if (x.element_count() == 0) return args;
-  args.geometry = geometry_of(x);
-  args.high_precision = high_precision_of(x.data_type(), args.geometry);
-  args.tiling = tile_rows(args.geometry, 1, tuning);
-  args.grid_size = launchable(grid_size_for(args.geometry, args.tiling));
-  return args;
-}
+void add_passes(Schedule& schedule, const QuantizeDescriptor& d, const BlockScaled& problem,
+                Output output, const Tuning& tuning) {
+  const auto add = [&](const PassArgs& args) { schedule.passes.push_back({args, output}); };
+  const DataType type = d.x.data_type();
+  QuantizedTensor quantized = tensors_with_rules(d, {&problem, 1})[0];
+  const auto fast_pass_at = [&](ScaleStage stage) {
+    QuantizedTensor staged = quantized;
+    staged.scaling.stage = stage;
+    if (stage != ScaleStage::compute) staged.padding = {};
+    return fast_pass(Direction::encode, type, staged, tuning);
+  };
 
-std::optional<RowArgs> row_pass(Direction direction, DataType type, QuantizedTensor quantized,
-                                const Tuning& tuning) {
-  move_dim(quantized, quantized.pack_dim, 0);
-  Geometry& geometry = quantized.geometry;
-  const int64_t scale_block = geometry.dims[0].scale_block.divisor();
-  if (geometry.dims[0].code_stride != 1 ||
-      !is_power_in(scale_block, min_scale_block, max_row_scale_block))
-    return std::nullopt;
-  // Decoding only looks a scale up, so there a block may span rows.
-  const auto is_blocked = [](const Dim& dim) { return dim.scale_block.divisor() != 1; };
-  if (direction == Direction::encode && std::ranges::count_if(geometry.used(), is_blocked) != 1)
-    return std::nullopt;
-
-  const int scale_block_lanes = static_cast<int>(scale_block) / vec_size;
-  const RowTiling tiling = tile_rows(geometry, scale_block_lanes, tuning);
-  find_alignment(quantized);
-  return RowArgs{.grid_size = checked_grid_size(grid_size_for(geometry, tiling), quantized),
-                 .tiling = tiling,
-                 .scale_block_lanes_log2 = log2_of(scale_block_lanes),
-                 .high_precision = high_precision_of(type, geometry),
-                 .quantized = quantized};
-}
-
-/// The one dim after the first that blocks or codes run along.
-std::optional<int> crossing_dim(const std::vector<QuantizedTensor>& tensors) {
-  std::optional<int> found;
-  for (const QuantizedTensor& quantized : tensors) {
-    for (int d = 1; d < quantized.geometry.rank; ++d) {
-      if (d != quantized.pack_dim && quantized.geometry.dims[d].scale_block.divisor() == 1)
-        continue;
-      if (found.value_or(d) != d) return std::nullopt;
-      found = d;
+  if (!d.given_scale) {
+    if (const auto only = fast_pass_at(ScaleStage::compute)) return add(*only);
+    if (const auto first = fast_pass_at(ScaleStage::accumulate)) {
+      add(fill_pass(problem.scales, 0));
+      add(*first);
+    } else {
+      const ScaleArgs general = scale_pass(type, quantized, tuning);
+      if (general.quantized.scaling.stage == ScaleStage::accumulate)
+        add(fill_pass(problem.scales, 0));
+      add(general);
     }
   }
-  return found;
+  const auto last = fast_pass_at(ScaleStage::load);
+  add(last ? *last : element_pass(type, quantized));
 }
 
-std::optional<ScaleBlockShape> scale_block_shape(const QuantizedTensor& quantized) {
-  const Dim* dims = quantized.geometry.dims;
-  const int along = dims[0].scale_block.divisor() >= min_scale_block ? 0 : 1;
-  const int64_t length = dims[along].scale_block.divisor();
-  const int64_t rows = dims[1 - along].scale_block.divisor();
-  if (dims[quantized.pack_dim].code_stride != 1 ||
-      !is_power_in(length, min_scale_block, tile_side) ||
-      (rows != 1 && !is_power_in(rows, vec_size, tile_side)))
-    return std::nullopt;
-  // Adjacent threads should write adjacent scales.
-  return ScaleBlockShape{
-      .along = along,
-      .length_log2 = log2_of(length),
-      .rows_log2 = log2_of(rows),
-      .rows_fastest = rows != 1 || dims[1 - along].scale(1) < dims[along].scale(1)};
-}
-
-std::optional<TileArgs> tile_pass(DataType type, const std::vector<QuantizedTensor>& tensors,
-                                  const Tuning& tuning) {
-  const std::optional<int> crossing = crossing_dim(tensors);
-  if (!crossing) return std::nullopt;
-  TileArgs args;
-  args.count = static_cast<int>(tensors.size());
-  for (int n = 0; n < args.count; ++n) {
-    QuantizedTensor& quantized = args.tensors[n] = tensors[n];
-    move_dim(quantized, *crossing, 1);
-    const std::optional<ScaleBlockShape> shape = scale_block_shape(quantized);
-    if (!shape) return std::nullopt;
-    args.shapes[n] = *shape;
-    Dim* dims = quantized.geometry.dims;
-    partition(dims[0], tile_side);
-    partition(dims[1], tile_side);
-    const int64_t tiles = dims[0].parts.divisor() * dims[1].parts.divisor();
-    if (dims[0].extent * dims[1].extent / (tile_side * tile_side / tuning.max_tile_sparsity) <
-        tiles)
-      return std::nullopt;
-    find_alignment(quantized);
-    args.grid_size = checked_grid_size(quantized.geometry.parts(), quantized);
+void add_producer_passes(Schedule& schedule, const QuantizeDescriptor& d,
+                         const BlockScaled& problem, const Tuning& tuning) {
+  for (const LongRowArgs& args :
+       producer_passes(d, tensors_with_rules(d, {&problem, 1})[0], tuning)) {
+    if (args.producer.stage == MomentStage::store) {
+      schedule.moments = schedule.workspace.reserve(
+          static_cast<std::size_t>(args.tiling.rows * args.producer.moments_per_row) *
+          sizeof(Moments));
+    }
+    if (args.quantized.scaling.stage == ScaleStage::accumulate)
+      schedule.passes.push_back({fill_pass(d.scale, 0)});
+    schedule.passes.push_back({args});
   }
-  args.high_precision = high_precision_of(type, args.tensors[0].geometry);
-  return args;
 }
 
-ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized, const Tuning& tuning) {
-  ScaleArgs args{.high_precision = {.type = type}, .quantized = quantized};
-  Geometry& geometry = args.quantized.geometry;
-  int64_t elements = 1;
-  for (int d = geometry.rank - 1; d >= 0; --d) {
-    Dim& dim = geometry.dims[d];
-    dim.scale_block = Divider(std::min(dim.scale_block.divisor(), dim.extent));
-    partition(dim, dim.scale_block.divisor());
-    elements *= dim.scale_block.divisor();
-    if (dim.scale_block.divisor() != 1) args.run = d;
-  }
-  const int64_t length = geometry.dims[args.run].scale_block.divisor();
-  args.runs = elements / length;
-  args.scales = geometry.parts();
-  // Where runs cross the rows, adjacent threads read adjacent values if each has its own scale
-  // block.
-  if (args.run == 0 || args.scales < tuning.many_scales) {
-    const int64_t threads =
-        std::clamp<int64_t>(length / tuning.min_thread_elements, 1, block_threads);
-    args.threads_log2 = static_cast<int>(std::bit_width(static_cast<unsigned>(threads))) - 1;
-  }
-  args.grid_size =
-      checked_grid_size(ceil_div(args.scales, block_threads >> args.threads_log2), quantized);
-  return args;
-}
-
-ElementArgs element_pass(DataType type, const QuantizedTensor& quantized) {
-  ElementArgs args{.high_precision = {.type = type}, .quantized = quantized};
-  partition(args.quantized.geometry.dims[quantized.pack_dim], vec_size);
-  args.vecs = args.quantized.geometry.parts();
-  args.grid_size = launchable(ceil_div(args.vecs, block_threads));
-  return args;
-}
-
-void add_passes(Schedule& schedule, Direction direction, DataType type,
-                const QuantizedTensor& quantized, int output, const Tuning& tuning) {
-  const auto add = [&](const auto& args) { schedule.passes.push_back({args, output}); };
-  const std::optional<RowArgs> rows = row_pass(direction, type, quantized, tuning);
-  // Rows that cross the values' own would fetch a whole sector for each element.
-  if (!rows || quantized.pack_dim != 0) {
-    if (const std::optional<TileArgs> tiles = tile_pass(type, {quantized}, tuning))
-      return add(*tiles);
-  }
-  if (rows) return add(*rows);
-  if (direction == Direction::encode) add(scale_pass(type, quantized, tuning));
-  add(element_pass(type, quantized));
+/// Without elements, scales have the values that zeros give them.
+Schedule schedule_without_elements(const QuantizeDescriptor& d) {
+  Schedule schedule;
+  const auto fill = [&](const OptionalTensor& scales, float value, Output output) {
+    if (scales && scales->element_count() > 0)
+      schedule.passes.push_back({fill_pass(*scales, value), output});
+  };
+  fill(d.computed_tensor_scale, min_tensor_scale, Output::tensor_scale);
+  fill(d.scale, 1, Output::y);
+  fill(d.column_scale, 1, Output::column_y);
+  if (!schedule.passes.empty())
+    std::get<FillArgs>(schedule.passes.back().args).has_successor = false;
+  return schedule;
 }
 
 }  // namespace
 
 Schedule schedule(const QuantizeDescriptor& descriptor, const platform::DeviceFacts& device) {
-  const std::vector<BlockScaled> outputs = outputs_of(descriptor);
+  const QuantizeDescriptor& d = descriptor;
   const auto tuning = tuning_for<Tuning>(device);
-  Schedule schedule;
-  if (descriptor.computed_tensor_scale)
-    schedule.passes.push_back({tensor_scale_pass(descriptor.x, tuning)});
-  if (descriptor.x.element_count() == 0) return schedule;
+  if (d.x.element_count() == 0) return schedule_without_elements(d);
 
-  const DataType type = descriptor.x.data_type();
-  const auto with_rules = [&](std::vector<QuantizedTensor> tensors) {
-    for (QuantizedTensor& quantized : tensors) {
-      quantized.scaling.rounding = descriptor.rounding;
-      quantized.scaling.power_of_two = descriptor.power_of_two_scale;
-    }
-    return tensors;
-  };
+  const std::vector<BlockScaled> outputs = outputs_of(d);
+  Schedule schedule;
+  if (d.producer != Producer::none) {
+    add_producer_passes(schedule, d, outputs[0], tuning);
+    return schedule;
+  }
+  if (d.computed_tensor_scale) {
+    schedule.passes.push_back(
+        {fill_pass(*d.computed_tensor_scale, min_tensor_scale), Output::tensor_scale});
+    schedule.passes.push_back({tensor_scale_pass(outputs[0], tuning), Output::tensor_scale});
+  }
   if (outputs.size() > 1) {
     if (const std::optional<TileArgs> both =
-            tile_pass(type, with_rules(quantized_tensors_of(outputs)), tuning)) {
+            tile_pass(Direction::encode, d.x.data_type(), tensors_with_rules(d, outputs), tuning)) {
       schedule.passes.push_back({*both});
       return schedule;
     }
   }
-  for (int n = 0; n < std::ssize(outputs); ++n) {
-    add_passes(schedule, Direction::encode, type,
-               with_rules(quantized_tensors_of({&outputs[n], 1}))[0], n, tuning);
-  }
+  add_passes(schedule, d, outputs[0], Output::y, tuning);
+  if (outputs.size() > 1) add_passes(schedule, d, outputs[1], Output::column_y, tuning);
   return schedule;
 }
 
@@ -241,7 +167,10 @@ Schedule schedule(const DequantizeDescriptor& descriptor, const platform::Device
   if (descriptor.x.element_count() == 0) return schedule;
   QuantizedTensor quantized = quantized_tensors_of({&input, 1})[0];
   quantized.padding = {};
-  add_passes(schedule, Direction::decode, descriptor.y.data_type(), quantized, 0, tuning);
+  quantized.scaling.max_value = facts_of(input).max_value;
+  const DataType type = descriptor.y.data_type();
+  const auto fast = fast_pass(Direction::decode, type, quantized, tuning);
+  schedule.passes.push_back({fast ? *fast : element_pass(type, quantized)});
   return schedule;
 }
 

@@ -11,16 +11,22 @@
 
 namespace kernels::detail::quantize {
 
+/// Without pointers. The alignment flags hold for aligned ones.
+using PassArgs =
+    std::variant<FillArgs, TensorScaleArgs, RowArgs, LongRowArgs, TileArgs, ScaleArgs, ElementArgs>;
+
+/// What a pass works on. A pass with two sets of codes and scales names the first.
+enum class Output : std::uint8_t { y, column_y, tensor_scale };
+
 struct Pass {
-  /// Without pointers. The alignment flags hold for aligned ones.
-  std::variant<TensorScaleArgs, RowArgs, TileArgs, ScaleArgs, ElementArgs> args;
-  /// The first set of codes and scales that it works on: 0 for y's, 1 for column_y's.
-  int output = 0;
+  PassArgs args;
+  Output output = Output::y;
 };
 
 struct Schedule {
   std::vector<Pass> passes;
   WorkspaceLayout workspace;
+  WorkspaceLayout::Region moments;
 };
 
 // The descriptors are complete.

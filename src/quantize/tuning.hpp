@@ -1,11 +1,10 @@
-// The thresholds that choose among quantization's schedules. They are estimates, and not measured.
+// The thresholds that choose among quantization's schedules.
 #pragma once
 
-#include "kernels/common/loads.hpp"
+#include "kernels/quantize/launch.hpp"
 #include "src/core/knobs.hpp"
 
 #include <array>
-#include <bit>
 
 namespace kernels::detail::quantize {
 
@@ -13,24 +12,36 @@ struct Tuning {
   static constexpr const char* variable = "KERNELS_QUANTIZE_TUNING";
 
   explicit Tuning(const platform::DeviceFacts& device)
-      : many_scales(static_cast<int>(std::bit_floor(2U * device.compute_units * block_threads))) {}
+      : busy_threads(2 * device.compute_units * block_threads) {}
 
   /// A row tile gets the widest group of threads that pads a row by at most one part in this many.
   int vecs_per_idle_vec = 16;
   /// A matrix that fills less than one part in this many of its square tiles is left to the other
   /// kernels.
   int max_tile_sparsity = 8;
-  /// With this many scale blocks, one thread for each fills the device.
-  int many_scales;
+  /// So many threads fill the device. Work is cut finer until there are as many.
+  int busy_threads;
+  /// The vectors that a thread of the long-row kernel takes, where it has the choice.
+  int long_row_thread_vecs = long_row_vecs;
+  /// The threads of its tile, as a power of two, that it takes at least if each gets a vector.
+  int min_long_row_threads_log2 = 2;
+  /// It accumulates scale blocks of several rows only from runs as long as this.
+  int min_accumulated_run = 64;
   /// The elements of a run that each thread gets, at least, when the general path finds the scales.
   int min_thread_elements = 4;
+  /// Likewise for its elements of a scale block that several groups share.
+  int min_split_elements = 64;
 
   auto knobs() {
     return std::array{
         KERNELS_KNOB(*this, vecs_per_idle_vec, 1, 1024),
         KERNELS_KNOB(*this, max_tile_sparsity, 1, 1024),
-        KERNELS_KNOB(*this, many_scales, 1, 1 << 30),
+        KERNELS_KNOB(*this, busy_threads, 1, 1 << 30),
+        KERNELS_KNOB(*this, long_row_thread_vecs, 1, long_row_vecs),
+        KERNELS_KNOB(*this, min_long_row_threads_log2, 0, 8),
+        KERNELS_KNOB(*this, min_accumulated_run, 1, 1 << 30),
         KERNELS_KNOB(*this, min_thread_elements, 1, 1024),
+        KERNELS_KNOB(*this, min_split_elements, 1, 1024),
     };
   }
 };

@@ -2,8 +2,10 @@
 #include "src/core/exports.hpp"
 #include "src/quantize/blocks.hpp"
 #include "src/quantize/fields.hpp"
+#include "src/quantize/validate_producer.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace kernels::detail {
 namespace {
@@ -21,8 +23,12 @@ void check_types(const BlockScaled& p) {
     return;
   }
   const FormatParts format = parts_of(p.format);
-  require_type("scale", p.scales.data_type(), {format.scale});
-  if (format.scale == f32) {
+  if (format.scale == f32 && p.dequantizes) {
+    require_type("scale", p.scales.data_type(), {f32, f16, bf16, e8m0});
+  } else {
+    require_type("scale", p.scales.data_type(), {format.scale});
+  }
+  if (format.scale == f32 && format.element == e4m3) {
     require_type(p.codes_name, p.codes.data_type(), {e4m3, e5m2, e4m3_fnuz, e5m2_fnuz});
   } else {
     require_type(p.codes_name, p.codes.data_type(), {format.element});
@@ -38,6 +44,10 @@ void check_block(const BlockScaled& p) {
   for (const int64_t extent : block.extents) {
     require(extent > 0, "block.extents are ", block.extents, ", but must be positive");
   }
+  require(!is_per_tensor(p.format) || (!block.size && block.extents.empty()), "block is ", block,
+          ", but the format ", p.format, " has one block for all of x");
+  require(parts_of(p.format).block != whole_dim || p.scale_layout == ScaleLayout::linear,
+          "scale_layout is ", p.scale_layout, ", but the format ", p.format, " needs linear");
 }
 
 bool is_row_major(const TensorDescriptor& tensor) {
@@ -70,11 +80,62 @@ void require_scale(const Descriptor& d, bool is_set, const char* setting, DataTy
 }
 
 template <class Descriptor>
-void check_tensor_scale(const Descriptor& d, const char* name, const OptionalTensor& tensor) {
+void check_tensor_scale(const Descriptor& d, const BlockScaled& p, const char* name,
+                        const OptionalTensor& tensor) {
   if (!tensor) return;
   require_scale(d, true, name, e4m3);
-  require(tensor->rank() == 0 || tensor->element_count() == 1, name, " has dims ", tensor->dims(),
-          ", but must be one element");
+  const int rank = d.x.rank();
+  if (tensor->rank() == 0 || tensor->element_count() == 1 || rank == 0) return;
+
+  require(rank > 2, name, " has dims ", tensor->dims(), ", but must be one element");
+  const Dims batch(d.x.dims().begin(), d.x.dims().end() - 2);
+  Dims padded = batch;
+  padded.resize(rank, 1);
+  require(tensor->dims() == batch || tensor->dims() == padded, name, " has dims ", tensor->dims(),
+          ", but must be one element, or have one for each matrix: ", batch);
+  const Dims extents = p.blocks(rank).extents;
+  require(std::count(extents.begin(), extents.end() - 2, 1) == rank - 2, name,
+          " has one element for each matrix, but a block spans several matrices");
+}
+
+/// The settings that only f32 scales have.
+void check_f32_scaling(const QuantizeDescriptor& d, const BlockScaled& output) {
+  require_scale(d, d.power_of_two_scale, "power_of_two_scale", f32);
+  require_scale(d, d.given_scale.has_value(), "given_scale", f32);
+  require_scale(d, d.amax_upper_bound.has_value(), "amax_upper_bound", f32);
+  using Limits = std::numeric_limits<float>;
+  const double bound = d.amax_upper_bound.value_or(1);
+  require(bound >= Limits::min() && bound <= Limits::max(), "amax_upper_bound is ", bound,
+          ", but must be positive and within the normal range of f32");
+  if (d.max_value) {
+    const DataType element = type_or(d.y, parts_of(d.format).element);
+    require(element == e4m3_fnuz, "max_value is set, but it is for e4m3_fnuz elements, and these are ", element);
+    require(d.max_value == 224 || d.max_value == 240, "max_value is ", d.max_value,
+            ", but must be 224 or 240");
+  }
+  if (!d.given_scale) return;
+
+  const auto excludes = [](bool is_set, const char* field) {
+    require(!is_set, "given_scale is set, so ", field, " must not be");
+  };
+  excludes(d.power_of_two_scale, "power_of_two_scale");
+  excludes(d.amax_upper_bound.has_value(), "amax_upper_bound");
+  excludes(d.scale_layout != ScaleLayout::linear, "scale_layout");
+  excludes(d.column_y.has_value(), "column_y");
+  if (d.x.rank() > 0 && d.given_scale->element_count() != 1) {
+    require_dims("given_scale", *d.given_scale, output.scale_dims(output.values.dims()),
+                 "unless it is one element");
+  }
+}
+
+void check_given_scale_support(const TensorDescriptor& given, const TensorDescriptor& scale) {
+  require_supported_type("given_scale", given.data_type(), {f32});
+  if (given.size_bytes() <= sizeof(float)) return;
+  for (int d = 0; d < scale.rank(); ++d) {
+    require_support(scale.dims()[d] == 1 || given.strides()[d] == scale.strides()[d],
+                    "given_scale has strides ", given.strides(), ", and only the scale's ",
+                    scale.strides(), " are supported");
+  }
 }
 
 void check_tensor_scale_support(const char* name, const OptionalTensor& tensor) {
@@ -103,6 +164,7 @@ void complete_scale(TensorDescriptor& scale, DataType type, const BlockScaled& p
 }
 
 Order output_order(const QuantizeDescriptor& d, const BlockScaled& output) {
+  if (output.has_producer) return row_major_order(d.x.rank());
   Order order = stride_order(d.x);
   if (d.transpose) {
     const auto axis = std::find(order.begin(), order.end(), output.blocks(d.x.rank()).axis);
@@ -122,9 +184,10 @@ void check(const QuantizeDescriptor& descriptor) {
   check_block(outputs[0]);
 
   require_scale(d, d.rounding != ScaleRounding::rceil, "rounding", e8m0);
-  require_scale(d, d.power_of_two_scale, "power_of_two_scale", f32);
-  check_tensor_scale(d, "tensor_scale", d.tensor_scale);
-  check_tensor_scale(d, "computed_tensor_scale", d.computed_tensor_scale);
+  check_f32_scaling(d, outputs[0]);
+  check_producer(d, outputs[0]);
+  check_tensor_scale(d, outputs[0], "tensor_scale", d.tensor_scale);
+  check_tensor_scale(d, outputs[0], "computed_tensor_scale", d.computed_tensor_scale);
   require(!d.tensor_scale || !d.computed_tensor_scale,
           "tensor_scale is set, so computed_tensor_scale must not be");
   require_two_levels(d.format, d.tensor_scale || d.computed_tensor_scale,
@@ -137,7 +200,7 @@ void check(const QuantizeDescriptor& descriptor) {
     require_type("column_y", outputs[1].codes.data_type(), {type_or(d.y, format.element)});
     require_type("column_scale", outputs[1].scales.data_type(), {type_or(d.scale, format.scale)});
   }
-  for (const BlockScaled& output : outputs) check_dims(output, d.x.dims());
+  for (const BlockScaled& output : outputs) check_dims(output, output.values.dims());
 }
 
 template <>
@@ -146,14 +209,17 @@ void check(const DequantizeDescriptor& descriptor) {
   const BlockScaled input = input_of(descriptor);
   check_types(input);
   check_block(input);
-  check_tensor_scale(descriptor, "tensor_scale", descriptor.tensor_scale);
+  check_tensor_scale(descriptor, input, "tensor_scale", descriptor.tensor_scale);
   require_two_levels(descriptor.format, descriptor.tensor_scale.has_value(), "tensor_scale");
   check_dims(input, descriptor.x.dims());
 }
 
 template <>
 void check_support(const QuantizeDescriptor& descriptor) {
-  outputs_of(descriptor)[0].require_computable();
+  const std::vector<BlockScaled> outputs = outputs_of(descriptor);
+  for (const BlockScaled& output : outputs) output.require_computable();
+  check_producer_support(descriptor, outputs[0]);
+  if (descriptor.given_scale) check_given_scale_support(*descriptor.given_scale, descriptor.scale);
   check_tensor_scale_support("tensor_scale", descriptor.tensor_scale);
   check_tensor_scale_support("computed_tensor_scale", descriptor.computed_tensor_scale);
 }
@@ -173,14 +239,16 @@ void complete(QuantizeDescriptor& descriptor) {
   const auto complete_output = [&](const BlockScaled& output, TensorDescriptor& codes,
                                    TensorDescriptor& scale) {
     const Order order = output_order(d, output);
-    complete_tensor(codes, element, d.x.dims(), order);
-    complete_scale(scale, scale_type, output, d.x.dims(), order);
+    complete_tensor(codes, element, output.values.dims(), order);
+    complete_scale(scale, scale_type, output, output.values.dims(), order);
   };
   const std::vector<BlockScaled> outputs = outputs_of(d);
   complete_output(outputs[0], d.y, d.scale);
   if (d.column_y && d.column_scale) complete_output(outputs[1], *d.column_y, *d.column_scale);
   complete_tensor_scale(d.tensor_scale);
   complete_tensor_scale(d.computed_tensor_scale);
+  if (d.given_scale) complete_tensor(*d.given_scale, f32, d.scale.dims(), stride_order(d.scale));
+  complete_producer(d);
 }
 
 template <>

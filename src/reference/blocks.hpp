@@ -14,13 +14,19 @@ namespace kernels::reference {
 
 class BlockLoops {
  public:
-  /// The tensors are complete, and not empty.
+  /// The tensors are complete, and there is a block.
   explicit BlockLoops(const detail::BlockScaled& problem)
       : p_(problem),
         blocks_(problem.blocks(problem.values.rank())),
         counts_(blocks_.counts(problem.values.dims())) {}
 
   int64_t block_count() const { return product_of(counts_); }
+
+  /// A block's offset in a tensor with these strides, one for each dim.
+  int64_t block_offset(int64_t block, const Dims& strides) const {
+    const Index index = index_in(counts_, block);
+    return std::inner_product(strides.begin(), strides.end(), index.begin(), int64_t{0});
+  }
 
   /// Calls `visit(block, scale offset)`, in parallel.
   template <class Visit>
@@ -38,7 +44,7 @@ class BlockLoops {
       const int64_t first = index[d] * blocks_.extents[d];
       const int64_t extent = std::min(blocks_.extents[d], p_.values.dims()[d] - first);
       corner += first * p_.values.strides()[d];
-      if (extent > 1) box.add(extent, {p_.values.strides()[d]});
+      if (extent != 1) box.add(extent, {p_.values.strides()[d]});
     }
     box.for_each(0, box.size(),
                  [&](int64_t /*position*/, const auto& at) { visit(corner + at[0]); });
@@ -85,7 +91,7 @@ class BlockLoops {
   template <class Visit>
   void for_all(const Dims& dims, const Visit& visit) const {
     const int64_t count = product_of(dims);
-    in_parallel(count, grain / (p_.values.element_count() / count),
+    in_parallel(count, grain / std::max<int64_t>(p_.values.element_count() / count, 1),
                 [&](int64_t begin, int64_t end) {
                   for (int64_t position = begin; position < end; ++position) visit(position);
                 });

@@ -2,6 +2,7 @@
 // are defined.
 #include "src/quantize/fields.hpp"
 #include "src/reference/blocks.hpp"
+#include "src/reference/producers.hpp"
 #include "src/reference/run.hpp"
 #include "src/reference/values.hpp"
 
@@ -10,6 +11,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <optional>
 #include <vector>
 
 namespace kernels::reference {
@@ -22,15 +24,17 @@ constexpr int scale_bias = 127;
 constexpr uint8_t nan_scale = 255;
 constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
-/// A small float, or an 8-bit count of sixty-fourths.
+/// A small float, or an 8-bit count of ones or of sixty-fourths.
 class ElementType {
  public:
-  explicit ElementType(DataType type)
-      : bits_(bits_of(type)), small_(type == i8 ? nullptr : &small_float(type)) {}
+  explicit ElementType(DataType type, bool is_integer = false, std::optional<double> max_value = {})
+      : bits_(bits_of(type)),
+        small_(type == i8 ? nullptr : &small_float(type)),
+        codes_per_one_(is_integer ? 1 : 64),
+        max_value_(static_cast<float>(max_value.value_or(
+            small_ != nullptr ? small_->max_value() : 127.0 / codes_per_one_))) {}
 
-  float max_value() const {
-    return small_ != nullptr ? static_cast<float>(small_->max_value()) : 127.0F / 64;
-  }
+  float max_value() const { return max_value_; }
   int mantissa_bits() const { return small_ != nullptr ? small_->mantissa_bits() : 6; }
 
   /// Codes must be written in order: the first in a byte clears the rest of it.
@@ -43,7 +47,7 @@ class ElementType {
   }
 
   float load(const void* codes, int64_t offset) const {
-    if (small_ == nullptr) return static_cast<float>(read<std::int8_t>(codes, offset)) / 64;
+    if (small_ == nullptr) return static_cast<float>(read<std::int8_t>(codes, offset)) / codes_per_one_;
     const uint8_t* bytes = static_cast<const uint8_t*>(codes) + offset * bits_ / 8;
     const int64_t shift = offset * bits_ % 8;
     const unsigned stream = bytes[0] + (shift + bits_ > 8 ? 256U * bytes[1] : 0);
@@ -54,11 +58,13 @@ class ElementType {
   unsigned encode(float value) const {
     const double clamped = std::clamp(value, -max_value(), max_value());
     if (small_ != nullptr) return small_->encode(clamped);
-    return static_cast<uint8_t>(saturated<std::int8_t>(clamped * 64));
+    return static_cast<uint8_t>(saturated<std::int8_t>(clamped * codes_per_one_));
   }
 
   int bits_;
   const SmallFloat* small_;
+  float codes_per_one_;
+  float max_value_;
 };
 
 int scale_exponent(double amax, const ElementType& element, ScaleRounding rounding) {
@@ -77,8 +83,7 @@ int scale_exponent(double amax, const ElementType& element, ScaleRounding roundi
 }
 
 /// For a finite block.
-float scale_for(float amax, const QuantizeDescriptor& d, float tensor_scale) {
-  const ElementType element(d.y.data_type());
+float scale_for(float amax, const QuantizeDescriptor& d, const ElementType& element, float tensor_scale) {
   if (d.scale.data_type() == e8m0)
     return std::ldexp(1.0F, scale_exponent(amax, element, d.rounding));
   if (d.scale.data_type() == e4m3) {
@@ -86,6 +91,7 @@ float scale_for(float amax, const QuantizeDescriptor& d, float tensor_scale) {
     return static_cast<float>(small_float(e4m3).decode(small_float(e4m3).encode(exact)));
   }
   if (amax == 0) return 1;
+  if (d.amax_upper_bound) amax = std::min(amax, static_cast<float>(*d.amax_upper_bound));
   const float scale = std::max(amax / element.max_value(), std::numeric_limits<float>::min());
   const float power = std::ldexp(1.0F, std::ilogb(scale));
   return d.power_of_two_scale && power != scale ? 2 * power : scale;
@@ -99,7 +105,7 @@ void store_scale(DataType type, void* scales, int64_t offset, float scale) {
 }
 
 float load_scale(DataType type, const void* scales, int64_t offset) {
-  if (type == f32) return read<float>(scales, offset);
+  if (detail::is_float(type)) return static_cast<float>(load(type, scales, offset));
   if (type == e4m3) return ElementType(e4m3).load(scales, offset);
   const auto byte = read<uint8_t>(scales, offset);
   return byte == nan_scale ? not_a_number : std::ldexp(1.0F, byte - scale_bias);
@@ -110,46 +116,89 @@ float raised_tensor_scale(float given) {
   return given >= 0 ? std::max(given, least) : not_a_number;
 }
 
-float given_tensor_scale(const void* given) { return given == nullptr ? 1 : read<float>(given, 0); }
-
-float computed_tensor_scale(const TensorDescriptor& x, const void* data) {
-  Space<1> elements;
-  for (int d = 0; d < x.rank(); ++d) elements.add(x.dims()[d], {x.strides()[d]});
-  double amax = 0;
-  elements.for_each(0, elements.size(), [&](int64_t /*position*/, const auto& at) {
-    const double value = load(x.data_type(), data, at[0]);
-    if (std::isfinite(value)) amax = std::max(amax, std::fabs(value));
-  });
-  return raised_tensor_scale(static_cast<float>(amax) / 2688);
+float usable_given_scale(float given) {
+  return given > 0 && std::isfinite(given) ? std::max(given, std::numeric_limits<float>::min())
+                                           : not_a_number;
 }
 
-void quantize(const QuantizeDescriptor& d, const detail::BlockScaled& output, const void* x,
-              void* codes, void* scales, float given_scale) {
-  if (d.x.element_count() == 0) return;
-  const float tensor_scale = raised_tensor_scale(given_scale);
-  const BlockLoops loops(output);
-  const auto value = [&](int64_t offset) {
-    return static_cast<float>(load(d.x.data_type(), x, offset));
-  };
-  if (d.scale_layout != ScaleLayout::linear) std::memset(scales, 0, output.scales.size_bytes());
+/// The tensor scale of each block, as it is stored.
+std::vector<float> tensor_scales_of(const detail::BlockScaled& problem, const BlockLoops& loops,
+                                    const void* data) {
+  std::vector<float> scales(loops.block_count(), 1);
+  if (!problem.tensor_scale) return scales;
+  const Dims strides = problem.tensor_scale_strides();
+  for (int64_t block = 0; block < loops.block_count(); ++block)
+    scales[block] = read<float>(data, loops.block_offset(block, strides));
+  return scales;
+}
 
-  std::vector<float> factors(loops.block_count());
-  loops.for_all_blocks([&](int64_t block, int64_t scale_offset) {
+void compute_tensor_scales(const detail::BlockScaled& problem, const TensorDescriptor& scales,
+                           const void* x, void* data) {
+  Space<1> all;
+  for (int d = 0; d < scales.rank(); ++d) all.add(scales.dims()[d], {scales.strides()[d]});
+  all.for_each(0, all.size(), [&](int64_t /*position*/, const auto& at) {
+    write(data, at[0], raised_tensor_scale(0));
+  });
+
+  const TensorDescriptor& values = problem.values;
+  const Dims strides = problem.tensor_scale_strides();
+  Space<2> elements;
+  for (int d = 0; d < values.rank(); ++d)
+    elements.add(values.dims()[d], {values.strides()[d], strides[d]});
+  elements.for_each(0, elements.size(), [&](int64_t /*position*/, const auto& at) {
+    const auto magnitude = static_cast<float>(std::fabs(load(values.data_type(), x, at[0])));
+    if (std::isfinite(magnitude))
+      write(data, at[1], std::max(read<float>(data, at[1]), magnitude / 2688));
+  });
+}
+
+/// One set of codes and scales, with the data that they are made from.
+struct QuantizedData {
+  const void* values;
+  void* codes;
+  void* scales;
+  const void* tensor_scale;
+  const void* given_scale;
+};
+
+void quantize(const QuantizeDescriptor& d, const detail::BlockScaled& output,
+              const QuantizedData& data) {
+  if (output.scales.element_count() == 0) return;
+  const BlockLoops loops(output);
+  const ElementType element(d.y.data_type(), output.has_integer_codes(), d.max_value);
+  const auto value = [&](int64_t offset) {
+    return static_cast<float>(load(d.x.data_type(), data.values, offset));
+  };
+  if (d.scale_layout != ScaleLayout::linear) std::memset(data.scales, 0, output.scales.size_bytes());
+
+  const std::vector<float> stored = tensor_scales_of(output, loops, data.tensor_scale);
+  const auto scale_of = [&](int64_t block) {
+    if (d.given_scale && d.x.element_count() > 0) {
+      const bool is_single = d.given_scale->element_count() == 1;
+      const int64_t offset = is_single ? 0 : loops.block_offset(block, d.given_scale->strides());
+      return usable_given_scale(read<float>(data.given_scale, offset));
+    }
     bool finite = true;
     float amax = 0;
     loops.for_each_value(block, [&](int64_t offset) {
       finite = finite && std::isfinite(value(offset));
       amax = std::max(amax, std::fabs(value(offset)));
     });
-    const bool scalable = given_scale > 0 || (given_scale == 0 && amax == 0);
-    const float scale = finite && scalable ? scale_for(amax, d, tensor_scale) : not_a_number;
-    store_scale(d.scale.data_type(), scales, scale_offset, scale);
-    factors[block] = 1 / tensor_scale / scale;
-  });
+    const bool scalable = stored[block] > 0 || (stored[block] == 0 && amax == 0);
+    return finite && scalable ? scale_for(amax, d, element, raised_tensor_scale(stored[block]))
+                              : not_a_number;
+  };
 
-  const ElementType element(d.y.data_type());
+  std::vector<float> factors(loops.block_count());
+  loops.for_all_blocks([&](int64_t block, int64_t scale_offset) {
+    const float scale = scale_of(block);
+    store_scale(d.scale.data_type(), data.scales, scale_offset, scale);
+    factors[block] = 1 / raised_tensor_scale(stored[block]) / scale;
+  });
+  if (d.x.element_count() == 0) return;
   loops.for_all_elements([&](int64_t value_offset, int64_t code_offset, int64_t block) {
-    element.store(codes, code_offset, value(value_offset) * factors[block]);
+    const float x = value(value_offset);
+    element.store(data.codes, code_offset, std::isfinite(x) ? x * factors[block] : not_a_number);
   });
 }
 
@@ -158,14 +207,25 @@ void quantize(const QuantizeDescriptor& d, const detail::BlockScaled& output, co
 template <>
 void compute(const QuantizeDescriptor& d, const QuantizeArguments& arguments) {
   const QuantizeArguments& a = arguments;
-  const std::vector<detail::BlockScaled> outputs = detail::outputs_of(d);
-  float tensor_scale = given_tensor_scale(a.tensor_scale);
-  if (d.computed_tensor_scale) {
-    tensor_scale = computed_tensor_scale(d.x, a.x);
-    write(a.computed_tensor_scale, 0, tensor_scale);
+  std::vector<detail::BlockScaled> outputs = detail::outputs_of(d);
+  const void* values = a.x;
+  std::vector<std::byte> produced;
+  if (d.producer != Producer::none) {
+    TensorDescriptor& result = outputs[0].values;
+    result = d.unquantized.value_or(TensorDescriptor(d.x.data_type(), d.y.dims(), Layout::packed));
+    produced.resize(d.unquantized ? 0 : result.size_bytes());
+    void* data = d.unquantized ? a.unquantized : produced.data();
+    produce(d, a, result, data);
+    values = data;
   }
-  quantize(d, outputs[0], a.x, a.y, a.scale, tensor_scale);
-  if (d.column_y) quantize(d, outputs[1], a.x, a.column_y, a.column_scale, tensor_scale);
+
+  const void* tensor_scale = a.tensor_scale;
+  if (d.computed_tensor_scale) {
+    compute_tensor_scales(outputs[0], *d.computed_tensor_scale, values, a.computed_tensor_scale);
+    tensor_scale = a.computed_tensor_scale;
+  }
+  quantize(d, outputs[0], {values, a.y, a.scale, tensor_scale, a.given_scale});
+  if (d.column_y) quantize(d, outputs[1], {values, a.column_y, a.column_scale, tensor_scale, nullptr});
 }
 
 template <>
@@ -174,19 +234,19 @@ void compute(const DequantizeDescriptor& d, const DequantizeArguments& arguments
   if (d.x.element_count() == 0) return;
   const BlockLoops loops(input);
   std::vector<float> scales(loops.block_count());
-  const float given_scale = given_tensor_scale(arguments.tensor_scale);
+  const std::vector<float> stored = tensor_scales_of(input, loops, arguments.tensor_scale);
   loops.for_all_blocks([&](int64_t block, int64_t scale_offset) {
     scales[block] = load_scale(d.scale.data_type(), arguments.scale, scale_offset);
     // A tensor scale of 0 goes only with blocks of zeros, which have the least scale.
-    if (given_scale == 0 && scales[block] > 1.0F / 64) scales[block] = not_a_number;
+    if (stored[block] == 0 && scales[block] > 1.0F / 64) scales[block] = not_a_number;
   });
 
-  const ElementType element(d.x.data_type());
-  const float tensor_scale = raised_tensor_scale(given_scale);
+  const ElementType element(d.x.data_type(), input.has_integer_codes());
   const DataType type = d.y.data_type();
   const double limit = greatest_finite(type);
   loops.for_all_elements([&](int64_t value_offset, int64_t code_offset, int64_t block) {
     const float code = element.load(arguments.x, code_offset);
+    const float tensor_scale = raised_tensor_scale(stored[block]);
     const double value = code * scales[block] * tensor_scale;
     const bool finite =
         std::isfinite(code) && std::isfinite(scales[block]) && std::isfinite(tensor_scale);

@@ -10,7 +10,8 @@ namespace kernels::tests {
 namespace {
 
 struct Path {
-  const char* kernel;
+  const char* quantizer;
+  const char* dequantizer;
   int64_t block;
   bool column_major;
 
@@ -23,13 +24,15 @@ struct Path {
   }
 
   void run(const Problem& problem, const Tensors& inputs) const {
-    EXPECT_NE(problem.schedule().find(kernel), std::string::npos) << problem.schedule();
+    EXPECT_TRUE(scheduled_as(problem, problem.as<QuantizeDescriptor>() ? quantizer : dequantizer));
     run_checked(problem, inputs);
   }
 };
 
-constexpr std::array<Path, 3> paths = {
-    {{"row tiles", 16, false}, {"square tiles", 16, true}, {"general", 12, false}}};
+constexpr std::array<Path, 4> paths = {{{"row tiles", "row tiles", 16, false},
+                                        {"long rows", "row tiles", 24, false},
+                                        {"square tiles", "square tiles", 16, true},
+                                        {"general", "general", 12, true}}};
 
 /// Rising, from 0 to the greatest.
 Values magnitudes_of(DataType type) {

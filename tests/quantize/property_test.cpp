@@ -23,12 +23,14 @@ Dims quantized_dims(Random& random) {
       dims[d] = random.pick(
           {random.between(30, 200), 8 * random.between(4, 25), 32 * random.between(1, 8)});
   }
-  if (random.one_in(40)) dims[random.between(0, rank - 1)] = 0;
+  if (random.one_in(12)) dims = {random.between(1, 3), random.between(8'000, 40'000)};
+  if (random.one_in(40)) dims[random.between(0, std::ssize(dims) - 1)] = 0;
   return dims;
 }
 
 int64_t block_length(Random& random) {
   if (random.one_in(20)) return std::numeric_limits<int64_t>::max();
+  if (random.one_in(8)) return 8 * random.between(1, 24);
   return random.one_in(4) ? random.between(1, 300) : int64_t{8} << random.between(0, 6);
 }
 
@@ -43,19 +45,26 @@ BlockShape random_block(Random& random, int rank, bool along_last) {
   return {.extents = extents};
 }
 
-/// Any order, with rows that may have gaps and end on whole bytes.
-Dims code_strides(Random& random, const TensorDescriptor& codes) {
-  if (bits_of(codes.data_type()) == 8) return random_strides(random, codes.dims());
-  const std::vector<int> order = random.permutation(codes.rank());
-  Dims gaps(order.size());
-  gaps[order.back()] = (-codes.dims()[order.back()] & 3) + random.pick({0, 0, 4, 32});
-  return tools::strides_in(codes.dims(), order, gaps);
-}
-
 void lay_out(Random& random, TensorDescriptor& codes, TensorDescriptor& scale, ScaleLayout layout) {
-  if (random.one_in(3)) codes.set_stride(code_strides(random, codes));
+  if (random.one_in(3)) {
+    codes.set_stride(bits_of(codes.data_type()) == 8
+                         ? random_strides(random, codes.dims())
+                         : code_strides(random, codes, random.permutation(codes.rank())));
+  }
   if (layout == ScaleLayout::linear && random.one_in(2))
     scale.set_stride(random_strides(random, scale.dims()));
+}
+
+/// Among those with f32 scales.
+void vary_format(Random& random, QuantizeDescriptor& d) {
+  using enum BlockFormat;
+  const bool integers = d.y.data_type() == i8;
+  if (random.one_in(4)) {
+    d.format = integers ? int8_per_tensor : fp8_per_tensor;
+    d.block = {.axis = d.block.axis};
+  } else if (!integers) {
+    d.format = random.pick({fp8_per_row, fp8_per_row, d.x.rank() > 1 ? fp8_128x128 : fp8_1x128, fp8_1x128});
+  }
 }
 
 QuantizeDescriptor random_quantization(Random& random) {
@@ -71,24 +80,35 @@ QuantizeDescriptor random_quantization(Random& random) {
   d.block = random_block(random, d.x.rank(), d.column_y.has_value());
   if (!d.block.size && d.block.extents.empty()) d.block.size = usual_size;
   d.transpose = random.one_in(3);
+  const bool has_f32_scales = d.scale.data_type() == f32;
   // Padding makes tens of bytes of each small matrix's few.
-  if (random.one_in(3) && d.x.rank() < 4) {
+  if (random.one_in(3) && d.x.rank() < 4 && d.y.data_type() != i8) {
     d.scale_layout =
         random.pick({ScaleLayout::tile128x4, ScaleLayout::tile32x8, ScaleLayout::tile32x8_pad256});
   }
   if (d.scale.data_type() == e8m0) {
     d.rounding = random.pick(roundings);
-  } else if (d.scale.data_type() == f32) {
-    d.power_of_two_scale = random.one_in(2);
-    if (is_matrix && random.one_in(2)) d.format = BlockFormat::fp8_128x128;
-  } else if (!random.one_in(4)) {
+  } else if (has_f32_scales && d.scale_layout == ScaleLayout::linear) {
+    vary_format(random, d);
+    vary_f32_scaling(random, d);
+  } else if (!has_f32_scales && !random.one_in(4)) {
     d.format = BlockFormat::nvfp4;
-    (random.one_in(2) ? d.tensor_scale : d.computed_tensor_scale).emplace();
+    (random.one_in(2) ? d.tensor_scale : d.computed_tensor_scale) = random_tensor_scale(random, d);
   }
+  // Blocks or packed codes may cross the matrices.
+  const auto plannable = [&] { return make_plan(d).ok(); };
+  const auto take_one_tensor_scale = [&] {
+    for (OptionalTensor* scale : {&d.tensor_scale, &d.computed_tensor_scale}) {
+      if (*scale && !plannable()) *scale = TensorDescriptor(f32, {1});
+    }
+  };
+  take_one_tensor_scale();
 
   d = infer(d).value();
   lay_out(random, d.y, d.scale, d.scale_layout);
   if (d.column_y && d.column_scale) lay_out(random, *d.column_y, *d.column_scale, d.scale_layout);
+  if (d.given_scale && d.given_scale->dims() == d.scale.dims()) d.given_scale = d.scale;
+  take_one_tensor_scale();
   return d;
 }
 
@@ -99,27 +119,47 @@ void broadcast(Random& random, TensorDescriptor& input) {
   input.set_stride(strides);
 }
 
-std::string kernel_of(const Problem& problem) {
-  const std::string schedule = problem.schedule();
-  return schedule.substr(0, schedule.find(" ("));
+/// Each kernel's name, alone and with its first remark.
+void add_kernels(std::set<std::string>& kernels, const std::string& prefix, const Problem& problem) {
+  std::string schedule = problem.schedule();
+  for (std::size_t open = schedule.find(" ("); open != std::string::npos; open = schedule.find(" (")) {
+    kernels.insert({prefix + schedule.substr(0, open), prefix + schedule.substr(0, schedule.find_first_of(";)"))});
+    const std::size_t next = schedule.find("then ");
+    schedule.erase(0, next == std::string::npos ? next : next + 5);
+  }
 }
 
 TEST(QuantizationProperty, AnyShapeThereAndBack) {
   std::set<std::string> kernels;
-  for_seeds(200, [&](Random& random) {
+  for_seeds(240, [&](Random& random) {
     const QuantizeDescriptor d = random_quantization(random);
     const Problem there(d);
     Tensors inputs = tools::random_inputs(there, random.bits());
     if (random.one_in(3)) sprinkle(random, inputs.at("x"), {nan, inf, -0.0, 1e-40, 3e38, 448, 6});
+    sprinkle_scales(random, inputs);
     const Tensors out = run_checked(there, inputs, random_placement(random, there));
     const Problem back(reverse_of(d));
     run_checked(back, inputs_of_reverse(inputs, out), random_placement(random, back));
     EXPECT_EQ(there.workspace_bytes() + back.workspace_bytes(), 0U);
-    kernels.insert({kernel_of(there), "back: " + kernel_of(back)});
+    add_kernels(kernels, "", there);
+    add_kernels(kernels, "back: ", back);
   });
-  for (const char* kernel : {"row tiles", "square tiles", "general scales", "back: row tiles",
-                             "back: square tiles", "back: general elements"})
+  for (const char* kernel :
+       {"row tiles", "long rows (unaligned", "long rows (scales alone", "long rows (known scales",
+        "square tiles (unaligned", "square tiles (scales alone", "square tiles (known scales",
+        "general scales", "back: row tiles", "back: square tiles", "back: general elements"})
     EXPECT_TRUE(kernels.contains(kernel)) << kernel;
+}
+
+TEST(QuantizationProperty, ScalesOfTheTypesThatCheckpointsHave) {
+  for_seeds(100, [](Random& random) {
+    DequantizeDescriptor d = reverse_of(random_quantization(random));
+    if (d.scale.data_type() != f32) return;
+    d.scale.set_data_type(random.pick({f16, bf16, e8m0}));
+    const Problem problem(d);
+    run_checked(problem, tools::random_inputs(problem, random.bits()),
+                random_placement(random, problem));
+  });
 }
 
 TEST(QuantizationProperty, AnyTuning) {

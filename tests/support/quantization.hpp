@@ -25,7 +25,44 @@ inline std::vector<QuantizeDescriptor> kinds() {
   add(BlockFormat::unset, e2m1, e4m3);
   all.back().block.size = 16;
   for (const DataType element : {e4m3, e5m2, e4m3_fnuz, e5m2_fnuz}) add(fp8_1x128, element, f32);
+  add(int8_per_row, i8, f32);
   return all;
+}
+
+/// Rows that may have gaps, and end on whole bytes.
+inline Dims code_strides(Random& random, const TensorDescriptor& codes,
+                         const std::vector<int>& order) {
+  Dims gaps(order.size());
+  gaps[order.back()] = (-codes.dims()[order.back()] & 3) + random.pick({0, 0, 4, 32});
+  return tools::strides_in(codes.dims(), order, gaps);
+}
+
+/// Some of the settings that f32 scales have. The descriptor has its x, and linear scales.
+inline void vary_f32_scaling(Random& random, QuantizeDescriptor& d) {
+  if (d.y.data_type() == e4m3_fnuz && random.one_in(2)) d.max_value = 224;
+  if (!d.column_y && random.one_in(4)) {
+    d.given_scale = random.one_in(2) ? wanted : TensorDescriptor(f32, {1});
+    return;
+  }
+  d.power_of_two_scale = random.one_in(3);
+  if (random.one_in(4)) d.amax_upper_bound = std::exp2(4 * random.normal());
+}
+
+/// One tensor scale, or often one for each matrix.
+inline TensorDescriptor random_tensor_scale(Random& random, const QuantizeDescriptor& d) {
+  if (d.x.rank() < 3 || random.one_in(3)) return wanted;
+  Dims dims = d.x.dims();
+  dims.resize(dims.size() - 2);
+  if (random.one_in(3)) dims.resize(d.x.dims().size(), 1);
+  return {f32, dims, random_strides(random, dims)};
+}
+
+/// Scales that are out of the ordinary, where the problem reads any.
+inline void sprinkle_scales(Random& random, Tensors& inputs) {
+  for (const char* name : {"given_scale", "tensor_scale"}) {
+    if (inputs.contains(name) && random.one_in(4))
+      sprinkle(random, inputs.at(name), {0, -1, nan, 1e-40, 1e30});
+  }
 }
 
 /// Restores x from y, for a complete descriptor.

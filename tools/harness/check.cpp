@@ -51,19 +51,6 @@ Verdict compare_outputs(const Call<Descriptor>& call, const Comparison& comparis
   return verdict;
 }
 
-Verdict compare_outputs(const Call<QuantizeDescriptor>& /*call*/, const Comparison& comparison) {
-  Verdict verdict;
-  for (const char* name : {"computed_tensor_scale", "scale", "y", "column_scale", "column_y"}) {
-    verdict.include(comparison.exact(name));
-  }
-  return verdict;
-}
-
-/// By value rather than by bytes, as NaNs may differ.
-Verdict compare_outputs(const Call<DequantizeDescriptor>& /*call*/, const Comparison& comparison) {
-  return comparison.within("y", [](int64_t /*position*/, int64_t /*offset*/) { return 0.0; });
-}
-
 }  // namespace
 
 Verdict check(const Problem& problem, const Tensors& inputs, const Tensors& outputs) {

@@ -55,4 +55,8 @@ Verdict compare_outputs(const Call<BatchnormMergeDescriptor>& call, const Compar
 Verdict compare_outputs(const Call<BatchnormGradientSumsDescriptor>& call,
                         const Comparison& comparison);
 
+// In check_quantization.cpp.
+Verdict compare_outputs(const Call<QuantizeDescriptor>& call, const Comparison& comparison);
+Verdict compare_outputs(const Call<DequantizeDescriptor>& call, const Comparison& comparison);
+
 }  // namespace kernels::tools

@@ -156,7 +156,7 @@ DequantizeDescriptor reverse_of(const QuantizeDescriptor& d) {
   return {.format = d.format,
           .x = d.y,
           .scale = d.scale,
-          .y = d.x,
+          .y = d.producer == Producer::none ? d.x : TensorDescriptor(d.x.data_type()),
           .block = d.block,
           .scale_layout = d.scale_layout,
           .tensor_scale = d.tensor_scale ? d.tensor_scale : d.computed_tensor_scale};

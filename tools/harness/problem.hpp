@@ -68,7 +68,7 @@ class Problem {
   std::any call_;
 };
 
-/// The dequantization that restores the x of a complete `d`.
+/// The dequantization that restores the x of a complete `d`, or its producer's result.
 DequantizeDescriptor reverse_of(const QuantizeDescriptor& d);
 
 /// The elements behind one of a reduction's outputs, which are counted in row-major order.

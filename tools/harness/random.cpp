@@ -71,7 +71,8 @@ double around_one(Random& random, int64_t /*offset*/) { return std::exp2(2 * ran
 
 /// Neighbouring blocks get different scales.
 Distribution distribution_for(const QuantizeDescriptor& /*d*/, const Operand& operand) {
-  if (operand.name == "tensor_scale") return around_one;
+  if (operand.name == "tensor_scale" || operand.name == "given_scale") return around_one;
+  if (operand.name == "weight" || operand.name == "bias") return ordinary;
   return [](Random& random, int64_t offset) {
     return std::ldexp(random.normal(), static_cast<int>(Random(0, offset / 32).between(-8, 8)));
   };
@@ -97,8 +98,9 @@ Tensor random_tensor(const DequantizeDescriptor& /*d*/, const Operand& operand,
   Tensor tensor(operand.tensor);
   Random random(seed);
   const DataType type = operand.tensor.data_type();
-  if (type == DataType::f32) {
-    for (int64_t i = 0; i < std::ssize(tensor.bytes) / 4; ++i) tensor.set(i, around_one(random, i));
+  if (detail::is_float(type)) {
+    const int64_t count = std::ssize(tensor.bytes) * 8 / bits_of(type);
+    for (int64_t i = 0; i < count; ++i) tensor.set(i, around_one(random, i));
     return tensor;
   }
   const int one = type == DataType::e8m0 ? 127 : 0x38;

@@ -168,7 +168,8 @@ KERNELS_DEVICE void atomic_cas(std::uint64_t* at, std::uint64_t old, std::uint64
                                        __HIP_MEMORY_SCOPE_AGENT);
 }
 
-KERNELS_DEVICE void atomic_max(std::uint32_t* at, std::uint32_t word) {
+template <class Word>
+KERNELS_DEVICE void atomic_max(Word* at, Word word) {
   __hip_atomic_fetch_max(at, word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 

@@ -79,7 +79,10 @@ inline void store_relaxed(std::uint64_t* at, std::uint64_t word) { *at = word; }
 inline void atomic_cas(std::uint64_t* at, std::uint64_t old, std::uint64_t word) {
   if (*at == old) *at = word;
 }
-inline void atomic_max(std::uint32_t* at, std::uint32_t word) { *at = std::max(*at, word); }
+template <class Word>
+void atomic_max(Word* at, Word word) {
+  *at = std::max(*at, word);
+}
 inline void backoff() {}
 
 inline std::uint32_t max_halves(std::uint32_t a, std::uint32_t b) {

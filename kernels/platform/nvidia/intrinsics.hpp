@@ -64,6 +64,10 @@ KERNELS_DEVICE void store_streaming(T* to, const T& value) {
   __stcs(reinterpret_cast<uint4*>(to), std::bit_cast<uint4>(value));
 }
 
+KERNELS_DEVICE void prefetch(const void* at) {
+  asm volatile("prefetch.global.L1 [%0];" : : "l"(at));
+}
+
 KERNELS_DEVICE void* dynamic_shared() {
   // Copies to rows that straddle its banks take up to a third longer.
   extern __shared__ __align__(128) uint4 dynamic_words[];
@@ -129,6 +133,15 @@ KERNELS_DEVICE void atomic_cas(std::uint64_t* at, std::uint64_t old, std::uint64
 }
 
 KERNELS_DEVICE void atomic_max(std::uint32_t* at, std::uint32_t word) { atomicMax(at, word); }
+
+/// No instruction takes a byte, so this swaps the word around it.
+KERNELS_DEVICE void atomic_max(std::uint8_t* at, std::uint8_t byte) {
+  const auto place = static_cast<int>(reinterpret_cast<std::uintptr_t>(at) % 4);
+  auto* word = reinterpret_cast<unsigned*>(at - place);
+  const unsigned raised = unsigned{byte} << 8 * place;
+  for (unsigned seen = *word; __vmaxu4(seen, raised) != seen;)
+    seen = atomicCAS(word, seen, __vmaxu4(seen, raised));
+}
 
 KERNELS_DEVICE void backoff() { __nanosleep(100); }
 

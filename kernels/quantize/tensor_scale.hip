@@ -13,19 +13,11 @@
 namespace kernels::detail::quantize {
 namespace {
 
-__global__ void __launch_bounds__(block_threads)
-    reset_tensor_scale(KERNELS_PARAMETER TensorScaleArgs args, platform::Grid /*grid*/) {
-  platform::grid_dependency_wait();
-  // For an empty x, this is the call's only kernel.
-  if (args.grid_size > 0) platform::launch_dependents();
-  if (thread_index() == 0) *args.tensor_scale = min_tensor_scale;
-}
-
 template <class T>
 __global__ void __launch_bounds__(block_threads)
     update_tensor_scale(KERNELS_PARAMETER TensorScaleArgs args, platform::Grid grid) {
   // The grid goes backwards, so that the cache ends up holding what the quantization reads first.
-  const RowTile tile(args.geometry, args.tiling, args.grid_size - 1 - grid.block());
+  const ShortRowTile tile(args.geometry, args.tiling, args.grid_size - 1 - grid.block());
   platform::grid_dependency_wait();
   platform::launch_dependents();
 
@@ -39,16 +31,15 @@ __global__ void __launch_bounds__(block_threads)
       if (is_finite(vec[i])) amax = std::fmax(amax, std::fabs(vec[i]));
     }
   }
-  amax = block_reduce(amax, block_threads, [](float a, float b) { return std::fmax(a, b); });
-  if (thread_index() != 0) return;
+  amax = block_reduce(amax, args.threads_per_scale, [](float a, float b) { return std::fmax(a, b); });
+  if ((thread_index() & (args.threads_per_scale - 1)) != 0) return;
   const float range = float_of(E2M1::max_value_bits) * float_of(E4M3::max_value_bits);
-  platform::atomic_max(reinterpret_cast<uint32_t*>(args.tensor_scale), bits_in(amax / range));
+  platform::atomic_max(reinterpret_cast<uint32_t*>(args.tensor_scale) + tile.row().tensor_scale, bits_in(amax / range));
 }
 
 }  // namespace
 
 void launch(const TensorScaleArgs& args, void* stream) {
-  platform::launch(reset_tensor_scale, {.blocks = 1, .stream = stream}, args);
   with_float_type(args.high_precision.type, [&]<class T>(T) {
     platform::launch(update_tensor_scale<T>, {.blocks = args.grid_size, .stream = stream}, args);
   });

@@ -1,0 +1,159 @@
+// What is computed from a row before it is quantized. Each producer replaces a thread's vectors by
+// its results, rounded to their type, and keeps the elements beyond the row's end at 0.
+//
+// Every product and sum is spelled out, so that no compiler fuses them differently in two kernels.
+#pragma once
+
+#include "kernels/common/activations.hpp"
+#include "kernels/quantize/row_reduce.hpp"
+#include "kernels/quantize/long_row_tile.hpp"
+
+#include <cmath>
+#include <type_traits>
+
+namespace kernels::detail::quantize {
+
+template <class T>
+using RowValues = Vec8<T>[long_row_vecs];
+
+/// Adds the residual, or computes SiLU-mul. The second operand comes in batches, to save registers.
+template <class T, bool Aligned>
+KERNELS_DEVICE void combine(const ProducerArgs& producer, const LongRowTile<Aligned>& tile,
+                            RowValues<T>& values) {
+  constexpr int batch = loads_per_thread / Vec8<T>::pack_count;
+  const RowMatrix& second = producer.second;
+  const int64_t row_offset = second.row_offset(tile.row_index());
+  KERNELS_UNROLL
+  for (int first = 0; first < long_row_vecs; first += batch) {
+    if (first >= tile.vecs()) break;
+    Vec8<T> others[batch];
+    tile.load(others, first, second, row_offset, second.stride);
+    KERNELS_UNROLL
+    for (int k = 0; k < batch; ++k) {
+      if (first + k >= tile.vecs()) break;
+      const Vec8<T> own = values[first + k];
+      if (producer.kind == Producer::silu_mul) {
+        values[first + k] = Vec8<T>::rounded([&](int i) {
+          return platform::product(platform::product(own[i], logistic(own[i])), others[k][i]);
+        });
+      } else {
+        values[first + k] = Vec8<T>::rounded([&](int i) { return own[i] + others[k][i]; });
+      }
+    }
+  }
+}
+
+/// The sum of `term(p)` over the tile.
+template <RowReduction which, bool Aligned, class Term>
+KERNELS_DEVICE float tile_sum(const LongRowTile<Aligned>& tile, int threads, const Term& term) {
+  float terms[long_row_vecs] = {};
+  KERNELS_UNROLL
+  for (int p = 0; p < long_row_vecs; ++p) {
+    if (tile.has(p)) terms[p] = term(p);
+  }
+  const auto add = [](float a, float b) { return a + b; };
+  return row_reduce<which>(farthest_first(terms, add), threads, add);
+}
+
+/// The sum of the squares of `value(0)` to `value(7)`.
+template <class Value>
+KERNELS_DEVICE float sum_of_squares(const Value& value) {
+  float sum = 0;
+  KERNELS_UNROLL
+  for (int i = 0; i < vec_size; ++i) sum = std::fma(value(i), value(i), sum);
+  return sum;
+}
+
+template <class T, bool Aligned>
+KERNELS_DEVICE Moments tile_moments(Producer norm, const LongRowTile<Aligned>& tile, int threads,
+                                    const RowValues<T>& values) {
+  if (norm == Producer::rms_norm) {
+    return {0, tile_sum<RowReduction::m2>(tile, threads, [&](int p) {
+              return sum_of_squares([&](int i) { return values[p][i]; });
+            })};
+  }
+  const float sum =
+      tile_sum<RowReduction::mean>(tile, threads, [&](int p) {
+        // With the 0, no sum is -0, which absent vectors would change.
+        return tree_sum<vec_size>([&](int i) { return values[p][i]; }) + 0.0F;
+      });
+  const float mean = sum / static_cast<float>(tile.length());
+  return {mean, tile_sum<RowReduction::m2>(tile, threads, [&](int p) {
+            return sum_of_squares(
+                [&](int i) { return i < tile.count(p) ? values[p][i] - mean : 0; });
+          })};
+}
+
+/// Merges the moments that an earlier kernel stored for the tiles of a row.
+KERNELS_DEVICE Moments row_moments(const ProducerArgs& producer, int row, int row_length) {
+  const Moments* tiles = producer.moments + int64_t{row} * producer.moments_per_row;
+  const auto length = [&](int tile) {
+    return static_cast<float>(
+        at_most(row_length - tile * producer.moments_length, producer.moments_length));
+  };
+  // Means are taken relative to the first, which keeps a single or a constant one exact.
+  float shift = 0;
+  KERNELS_NO_UNROLL
+  for (int tile = 1; tile < producer.moments_per_row; ++tile)
+    shift = std::fma(tiles[tile].mean - tiles[0].mean, length(tile), shift);
+  Moments merged{tiles[0].mean + shift / static_cast<float>(row_length), 0};
+  KERNELS_NO_UNROLL
+  for (int tile = 0; tile < producer.moments_per_row; ++tile) {
+    const float distance = tiles[tile].mean - merged.mean;
+    merged.m2 += std::fma(platform::product(distance, distance), length(tile), tiles[tile].m2);
+  }
+  return merged;
+}
+
+/// Asks for a weight or a bias early, as it is loaded only after the moments are known.
+KERNELS_DEVICE void prefetch(const RowVector& vector) {
+  const int64_t byte = int64_t{thread_index()} * cache_line_bytes;
+  if (byte < vector.span * (vector.type == DataType::f32 ? 4 : 2))
+    platform::prefetch(static_cast<const char*>(vector.data) + byte);
+}
+
+/// `Parameter` is the type of the weight and the bias.
+template <class Parameter, class T, bool Aligned>
+KERNELS_DEVICE void scale_and_shift(const ProducerArgs& producer, const LongRowTile<Aligned>& tile,
+                                    float mean, float inv_std, RowValues<T>& values) {
+  // A norm's rows are short enough for an int.
+  auto column = static_cast<int>(tile.vec(0).first);
+  const float offset = platform::product(producer.weight_offset, inv_std);
+  KERNELS_UNROLL
+  for (int p = 0; p < long_row_vecs; ++p, column += tile.step()) {
+    if (!tile.has(p)) continue;
+    const auto load = [&](const RowVector& vector) KERNELS_INLINE_LAMBDA {
+      const Parameter* from = static_cast<const Parameter*>(vector.data) + column * (Aligned ? 1 : vector.stride);
+      return Vec8<Parameter>::template load<CacheHint::keep>(from, vector.stride, tile.count(p),
+                                                             tile.is_whole(p, vector));
+    };
+    const Vec8<T> x = values[p];
+    Vec8<Parameter> weight;
+    if (producer.weight.data != nullptr) weight = load(producer.weight);
+    const auto factor = [&](int i) { return std::fma(weight[i], inv_std, offset); };
+    if (producer.bias.data != nullptr) {
+      const Vec8<Parameter> bias = load(producer.bias);
+      values[p] = Vec8<T>::rounded([&](int i) { return std::fma(x[i] - mean, factor(i), bias[i]); });
+    } else {
+      values[p] = Vec8<T>::rounded([&](int i) { return platform::product(x[i] - mean, factor(i)); });
+    }
+    values[p].truncate(tile.count(p));
+  }
+}
+
+template <class T, bool Aligned>
+KERNELS_DEVICE void normalize(const ProducerArgs& producer, const LongRowTile<Aligned>& tile,
+                              const Moments& moments, int row_length, RowValues<T>& values) {
+  // An overflow must not pass for a row of zeros.
+  const float inv_std =
+      is_finite(moments.m2)
+          ? 1 / std::sqrt(moments.m2 / static_cast<float>(row_length) + producer.epsilon)
+          : float_of(float_nan);
+  if (SmallFloat<T> && (producer.weight.type == DataType::f32 || producer.bias.type == DataType::f32)) {
+    scale_and_shift<float>(producer, tile, moments.mean, inv_std, values);
+  } else {
+    scale_and_shift<T>(producer, tile, moments.mean, inv_std, values);
+  }
+}
+
+}  // namespace kernels::detail::quantize
