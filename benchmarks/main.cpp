@@ -136,7 +136,8 @@ int run_all() {
     }
   }
   for (const Workload& workload : model_widths()) add(workload, nullptr, false, findings);
-  for (const auto& sweep : {reduction_sweep(), training_sweep(), backward_sweep(), quantization_sweep()}) {
+  for (const auto& sweep :
+       {reduction_sweep(), training_sweep(), backward_sweep(), quantization_sweep()}) {
     for (const Workload& workload : sweep) add(workload, nullptr, true, findings);
   }
 

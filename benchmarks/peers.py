@@ -1,9 +1,10 @@
-"""Times us, PyTorch and torch.compile in one process, and checks that the outputs agree.
+"""Times us, PyTorch, torch.compile and SGLang in one process, and checks that the outputs agree.
 
 Prints CSV: a copy's microseconds, and each one's copy ratio. docs/performance.md has the method.
 """
 
 import argparse
+import importlib
 import math
 import re
 import statistics
@@ -14,15 +15,14 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch_workloads import WORKLOADS, Function, Workload
+from torch_workloads import WORKLOADS
+from workload import Function, Workload
 
 from libkernels.torch._library import DEVICE_TYPE as DEVICE
 from libkernels.torch._library import ON_GPU
 
 # The peers round their partial results otherwise, which 16-bit outputs show in their last place.
 MOST_ERROR = 2**-7
-# A peer's quotient can be a last place off, which changes a code that lies on a tie.
-MOST_OTHER_BYTES = 0.01
 
 
 def random_x(workload: Workload) -> Tensor:
@@ -76,18 +76,18 @@ def copy_microseconds(moved: int) -> float:
     return microseconds(lambda x: (-x,), sets)
 
 
-def agree(ours: Tensor, theirs: Tensor) -> bool:
+def agree(workload: Workload, ours: Tensor, theirs: Tensor) -> bool:
     if ours.shape != theirs.shape:
         return False
     if ours.itemsize == 1:
         differing = ours.view(torch.uint8) != theirs.view(torch.uint8)
-        return bool(differing.count_nonzero() <= MOST_OTHER_BYTES * ours.numel())
+        return bool(differing.count_nonzero() <= workload.most_other_bytes * ours.numel())
     if not ours.is_floating_point():
         return torch.equal(ours, theirs)
     return bool(torch.dist(ours.float(), theirs.float()) <= MOST_ERROR * torch.norm(ours.float()))
 
 
-def measure(workload: Workload) -> bool:
+def measure(workload: Workload, sglang: Function | None = None) -> bool:
     """Prints its row, and returns whether the peers agree with us."""
     sets = [workload.arguments(random_x(workload))]
     read = workload.least_reads * sets[0][0].nbytes
@@ -97,10 +97,19 @@ def measure(workload: Workload) -> bool:
 
     torch.compiler.reset()
     compiled = torch.compile(workload.compilable or workload.eager, dynamic=False)
-    functions = {"ours": workload.ours, "eager": workload.eager, "compiled": compiled}
+    functions = {
+        "ours": workload.ours,
+        "eager": workload.eager,
+        "compiled": compiled,
+        "sglang": sglang,
+    }
     wrong, ratios = [], []
     for name, function in functions.items():
-        if not all(agree(*pair) for pair in zip(expected, function(*sets[0]), strict=True)):
+        if function is None:
+            ratios.append("")
+            continue
+        pairs = zip(expected, function(*sets[0]), strict=True)
+        if not all(agree(workload, *pair) for pair in pairs):
             wrong.append(name)
         ratios.append(f"{microseconds(function, sets) / copy:.3f}")
     print(workload.name, f"{copy:.3f}", *ratios, " ".join(wrong), sep=",", flush=True)
@@ -110,7 +119,9 @@ def measure(workload: Workload) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for the names")
-    pattern = parser.parse_args().filter
+    parser.add_argument("--sglang", action="store_true", help="also time SGLang's quantizers")
+    options = parser.parse_args()
+    pattern = options.filter
     try:
         chosen = [workload for workload in WORKLOADS if re.search(pattern, workload.name)]
     except re.error as error:
@@ -120,8 +131,11 @@ def main() -> int:
     if not ON_GPU:
         print("On the CPU, sizes are small, and times mean nothing for a GPU.", file=sys.stderr)
     torch.manual_seed(0)
-    print("workload,copy_us,ours,eager,compiled,disagreeing")
-    return 0 if all([measure(workload) for workload in chosen]) else 1
+    peer_for = (
+        importlib.import_module("sglang_peers").peer_for if options.sglang else lambda _: None
+    )
+    print("workload,copy_us,ours,eager,compiled,sglang,disagreeing")
+    return 0 if all([measure(workload, peer_for(workload.name)) for workload in chosen]) else 1
 
 
 if __name__ == "__main__":

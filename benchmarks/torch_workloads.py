@@ -1,38 +1,21 @@
-"""56 of the workloads in workloads.cpp, each in our operators and in PyTorch's own."""
+"""Most of the workloads in workloads.cpp, each in our operators and in PyTorch's own."""
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import torch
+from quantization_workloads import quantizations
 from torch import Tensor
 from torch.nn import functional as F
+from workload import Workload
 
-from libkernels.torch import quantize, reduce
+from libkernels.torch import reduce
 from libkernels.torch._activations import RELU
 from libkernels.torch._library import ops
 
 f16, bf16, f32 = torch.float16, torch.bfloat16, torch.float32
 EPSILON = 1e-5
-
-Function = Callable[..., Sequence[Tensor]]
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    dtype: torch.dtype
-    shape: tuple[int, ...]
-    ours: Function
-    eager: Function
-    # What torch.compile does best with, if that is not the eager code.
-    compilable: Function | None = None
-    # Gives a call's arguments from a random x.
-    arguments: Callable[[Tensor], Sequence[Tensor]] = lambda x: (x,)
-    # The arguments that any implementation must read. The rest are small, or PyTorch's own need.
-    least_reads: int = 1
-    channels_last: bool = False
 
 
 def _reduction(
@@ -162,56 +145,4 @@ def _batchnorms() -> Iterator[Workload]:
         )
 
 
-def _fp4_bytes(values: Tensor) -> Tensor:
-    magnitude = values.abs().clamp(max=6)
-    # The steps between values are 1/2 up to 2, then 1 up to 4, and then 2.
-    code = (magnitude * 2).round().minimum(magnitude.round() + 2)
-    code = code.minimum((magnitude / 2).round() + 4).to(torch.uint8) + 8 * values.signbit()
-    return (code[:, 0::2] + 16 * code[:, 1::2]).to(torch.uint8)
-
-
-@functools.cache
-def _one(device: torch.device) -> Tensor:
-    return torch.ones(1, device=device)
-
-
-def _quantization(
-    name: str, format: str, dtype: torch.dtype, shape: tuple[int, ...], axis: int = 1
-) -> Workload:
-    size = {"nvfp4": 16, "fp8_1x128": 128}.get(format, 32)
-    max_value = 6 if "fp4" in format else 448
-
-    def eager(x: Tensor) -> Sequence[Tensor]:
-        blocks = torch.unflatten(x.float(), axis, (-1, size))
-        stored = scale = blocks.abs().amax(axis + 1, keepdim=True) / max_value
-        if format == "nvfp4":
-            stored = scale.clamp(2**-6, 448).to(torch.float8_e4m3fn)
-            scale = stored.float()
-        elif format.startswith("mx"):
-            exponent = (scale.view(torch.int32) - 1 >> 23) + 1
-            stored, scale = exponent.to(torch.uint8), (exponent << 23).view(f32)
-        values = (blocks * scale.reciprocal()).flatten(axis, axis + 1)
-        codes = (
-            _fp4_bytes(values)
-            if max_value == 6
-            else values.clamp(-max_value, max_value).to(torch.float8_e4m3fn)
-        )
-        return codes, stored.squeeze(axis + 1)
-
-    def ours(x: Tensor) -> Sequence[Tensor]:
-        # PyTorch's side has no tensor scale to read, which is the same as one of 1.
-        tensor_scale = _one(x.device) if format == "nvfp4" else None
-        return quantize(x, format, axis, tensor_scale=tensor_scale)
-
-    return Workload(name, dtype, shape, ours, eager)
-
-
-def _quantizations() -> Iterator[Workload]:
-    for format in ("mxfp8", "mxfp4", "nvfp4", "fp8_1x128"):
-        yield _quantization(f"{format}_rows", format, bf16, (16384, 7168))
-    yield _quantization("mxfp8_cols", "mxfp8", bf16, (16384, 7168), axis=0)
-    yield _quantization("mxfp8_rows_f32", "mxfp8", f32, (8192, 4096))
-    yield _quantization("mxfp8_decode", "mxfp8", bf16, (128, 7168))
-
-
-WORKLOADS = [*_reductions(), *_batchnorms(), *_quantizations()]
+WORKLOADS = [*_reductions(), *_batchnorms(), *quantizations()]

@@ -156,15 +156,19 @@ std::vector<Workload> long_blocks() {
       workload("fp8_per_column", D{.format = fp8_per_row, .x = x, .block = {.axis = 0}}),
       workload("fp8_per_column_transposed",
                D{.format = fp8_per_row, .x = x, .block = {.axis = 0}, .transpose = true}),
-      workload("fp8_static", D{.format = fp8_per_tensor, .x = x, .given_scale = TensorDescriptor()}),
+      workload("fp8_static",
+               D{.format = fp8_per_tensor, .x = x, .given_scale = TensorDescriptor()}),
       workload("int8_per_row", D{.format = int8_per_row, .x = x}),
       workload("fp8_per_row_odd", D{.format = fp8_per_row, .x = odd}),
       workload("mxfp8_rows_odd", D{.format = mxfp8, .x = odd}),
-      workload("nvfp4_16x16",
-               D{.format = nvfp4, .x = x, .block = {.extents = {16, 16}}, .tensor_scale = TensorDescriptor()}),
+      workload("nvfp4_16x16", D{.format = nvfp4,
+                                .x = x,
+                                .block = {.extents = {16, 16}},
+                                .tensor_scale = TensorDescriptor()}),
       workload("nvfp4_experts",
                D{.format = nvfp4, .x = experts, .tensor_scale = {{f32, {experts.dims()[0]}}}}),
-      workload("dequantize_fp8_per_row", tools::reverse_of(*infer(D{.format = fp8_per_row, .x = x}))),
+      workload("dequantize_fp8_per_row",
+               tools::reverse_of(*infer(D{.format = fp8_per_row, .x = x}))),
   };
 }
 
@@ -181,6 +185,7 @@ std::vector<Workload> fused_quantizations() {
       fused("rms_norm_per_row_1", rms_norm, fp8_per_row, 1, 5120),
       fused("rms_norm_1x128", rms_norm, fp8_1x128, 8192, 7168),
       fused("rms_norm_1x128_64", rms_norm, fp8_1x128, 64, 7168),
+      fused("rms_norm_mxfp4", rms_norm, mxfp4, 8192, 7168),
       fused("rms_norm_mxfp4_64", rms_norm, mxfp4, 64, 7168),
       fused("add_rms_norm_per_row", rms_norm, fp8_per_row, 8192, 5120, true),
       fused("add_rms_norm_per_row_64", rms_norm, fp8_per_row, 64, 5120, true),
@@ -261,9 +266,10 @@ QuantizeDescriptor fused_of(const Fusion& fusion, BlockFormat format, int64_t ro
 std::vector<Workload> model_widths() {
   using enum Producer;
   std::vector<Workload> all;
-  for (const Fusion fusion : {Fusion{none}, {rms_norm}, {rms_norm, true}, {layer_norm},
-                              {layer_norm, true}, {silu_mul}}) {
-    for (const BlockFormat format : {BlockFormat::fp8_per_row, BlockFormat::fp8_1x128, BlockFormat::mxfp4}) {
+  for (const Fusion fusion :
+       {Fusion{none}, {rms_norm}, {rms_norm, true}, {layer_norm}, {layer_norm, true}, {silu_mul}}) {
+    for (const BlockFormat format :
+         {BlockFormat::fp8_per_row, BlockFormat::fp8_1x128, BlockFormat::mxfp4}) {
       if (fusion.producer == none && format != BlockFormat::fp8_per_row) continue;
       for (const int64_t width : {2880, 4096, 5120, 7168, 14336}) {
         all.push_back(workload(fmt::format("widths/{}{},{},{}", fusion.adds_residual ? "add_" : "",
@@ -279,8 +285,8 @@ std::vector<Workload> named_workloads() {
   std::vector<Workload> all;
   for (const std::vector<Workload>& group :
        {reductions(), sequence_poolings(), batchnorms("inference", inference_of),
-        batchnorms("training", training_of), batchnorms("backward", backward_of),
-        quantizations(), long_blocks(), fused_quantizations()}) {
+        batchnorms("training", training_of), batchnorms("backward", backward_of), quantizations(),
+        long_blocks(), fused_quantizations()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

@@ -19,6 +19,7 @@ add_library(kernels_torch MODULE)
 kernels_unity_sources(kernels_torch operators
   csrc/autograd.cpp
   csrc/batchnorm.cpp
+  csrc/block_scaling.cpp
   csrc/composite_backward.cpp
   csrc/launch.cpp
   csrc/quantize.cpp

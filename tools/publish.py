@@ -32,9 +32,9 @@ CHART_COLUMNS = (
     ("Batchnorm, inference", "Batchnorm, training", "Batchnorm, backward"),
 )
 # A run that broke off would hide the workloads that it did not reach.
-PEERS_WORKLOADS = 56
+PEERS_WORKLOADS = 80
 LIBRARIES = {"cudnn": "cuDNN", "cub": "CUB"}
-FRAMEWORKS = {"eager": "PyTorch", "compiled": "torch.compile"}
+FRAMEWORKS = {"eager": "PyTorch", "compiled": "torch.compile", "sglang": "SGLang"}
 BATCHES = ("128", "32")
 
 
@@ -58,7 +58,8 @@ def with_peers(variants: Variants, from_python: dict[str, str] | None) -> Varian
             raise ValueError(f"{from_python['workload']}: the peers' outputs disagree with ours")
         scale = float(from_python["copy_us"]) / ours["copy_us"]
         for column, name in FRAMEWORKS.items():
-            named[name] = {"copy_ratio": float(from_python[column]) * scale}
+            if from_python[column]:
+                named[name] = {"copy_ratio": float(from_python[column]) * scale}
     for variant, row in variants.items():
         if variant != OURS:
             named[LIBRARIES.get(variant, variant)] = row | {"label": "†" if "label" in row else ""}

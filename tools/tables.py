@@ -17,7 +17,8 @@ SECTIONS = {
     "Batchnorm, inference": "bn_inference_",
     "Batchnorm, training": "bn_training_",
     "Batchnorm, backward": "bn_backward_",
-    "Quantization": "mx|nvfp4|fp8|dequantize",
+    "Quantization": "mx|nvfp4|fp8|int8|dequantize|(add_)?rms_norm|layer_norm|silu_mul",
+    "Model widths": "widths$",
     "Random shapes": ".*_sweep$",
     "The host's time": "miopen_|bn_new_shapes",
     "Reduction": "",
@@ -97,6 +98,19 @@ def sweep_table(sweeps: Workloads) -> Iterator[str]:
     yield from table(header, (_sweep_line(name, problems) for name, problems in sweeps.items()))
 
 
+def widths_table(problems: Variants) -> Iterator[str]:
+    """Each variant is named `producer,format,width`."""
+    cells: dict[tuple[str, str], dict[str, str]] = {}
+    for name in problems:
+        producer, format, width = name.split(",")
+        row = problems[name]
+        text = figure(row["copy_ratio"]) if "copy_ratio" in row else row.get("error_message", "")
+        cells.setdefault((producer, format), {})[width] = text
+    widths = sorted({width for line in cells.values() for width in line}, key=int)
+    lines = ([*form, *(line.get(width, "") for width in widths)] for form, line in cells.items())
+    return table(["Producer", "Format", *widths], lines, words=2)
+
+
 def _host_lines(benchmarks: Workloads) -> Iterator[list[str]]:
     def line(what: str, row: Row, counter: str, unit: str = "µs") -> list[str]:
         return [what, f"{row[counter]:.{1 if unit == 'µs' else 0}f} {unit}"]
@@ -121,4 +135,6 @@ def _host_lines(benchmarks: Workloads) -> Iterator[list[str]]:
 def section_table(title: str, workloads: Workloads) -> Iterator[str]:
     if title == "The host's time":
         return table(["What", "Takes"], _host_lines(workloads))
+    if title == "Model widths":
+        return widths_table(workloads["widths"])
     return sweep_table(workloads) if title == "Random shapes" else workload_table(workloads)

@@ -23,15 +23,15 @@ enum class KERNELS_API BlockFormat {
   unset,
   mxfp8_e4m3,  ///< e4m3, e8m0, 32
   mxfp8 = mxfp8_e4m3,
-  mxfp8_e5m2,   ///< e5m2, e8m0, 32
-  mxfp6_e2m3,   ///< e2m3, e8m0, 32
-  mxfp6_e3m2,   ///< e3m2, e8m0, 32
-  mxfp4,        ///< e2m1, e8m0, 32
-  mxint8,       ///< i8, e8m0, 32
-  nvfp4,        ///< e2m1, e4m3, 16, and a tensor scale
-  fp8_1x128,    ///< e4m3 or another FP8 type, f32, 128
-  fp8_128x128,  ///< e4m3 or another FP8 type, f32, 128 x 128
-  fp8_per_row,  ///< e4m3 or another FP8 type, f32, all of the blocked axis
+  mxfp8_e5m2,       ///< e5m2, e8m0, 32
+  mxfp6_e2m3,       ///< e2m3, e8m0, 32
+  mxfp6_e3m2,       ///< e3m2, e8m0, 32
+  mxfp4,            ///< e2m1, e8m0, 32
+  mxint8,           ///< i8, e8m0, 32
+  nvfp4,            ///< e2m1, e4m3, 16, and a tensor scale
+  fp8_1x128,        ///< e4m3 or another FP8 type, f32, 128
+  fp8_128x128,      ///< e4m3 or another FP8 type, f32, 128 x 128
+  fp8_per_row,      ///< e4m3 or another FP8 type, f32, all of the blocked axis
   fp8_per_tensor,   ///< e4m3 or another FP8 type, f32, all of x
   int8_per_row,     ///< i8 from -127 to 127, f32, all of the blocked axis
   int8_per_tensor,  ///< i8 from -127 to 127, f32, all of x

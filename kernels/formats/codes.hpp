@@ -50,22 +50,30 @@ struct Codes {
     if constexpr (bits == 4) {
       return encode_some<vec_size>(value, 0, max_value);
     } else {
-      return encode_some<4>(value, 0, max_value) |
-             uint64_t{encode_some<4>(value, 4, max_value)} << 4 * bits;
+      return encode_some<4>(value, 0, max_value) | uint64_t{encode_some<4>(value, 4, max_value)}
+                                                       << 4 * bits;
     }
   }
 
-  /// Gives the invalid code to the elements that `mask` has the bits of.
-  static KERNELS_DEVICE uint64_t invalidate(uint64_t codes, uint64_t mask) {
-    return (codes & ~mask) | (all_invalid & mask);
-  }
-
-  /// A given scale cannot mark NaN and infinities, so their codes must.
-  template <class Values>
-  static KERNELS_DEVICE uint64_t invalidate_non_finite(uint64_t codes, const Values& values) {
-    if (bits != 8 || values.amax_bits() < float_exponent_field) [[likely]]
-      return codes;
-    return invalidate(codes, mask([&](int i) { return !values.is_finite(i); }));
+  /// Like `encode` for E2M1, from four pairs of bf16 and a factor that is a power of two. The
+  /// products are exact, so encode_piecewise_linear works on a pair at a time, by adding 2^7.
+  static KERNELS_DEVICE uint64_t encode_bfloat16_pairs(const Pack<BFloat16, vec_size>& values,
+                                                       float factor) {
+    const auto twice = [](float value) { return (bits_in(value) >> 16) * 0x10001; };
+    return tree_sum<vec_size / 2>([&](int k) {
+      const uint32_t pair = values.words[k];
+      const uint32_t magnitudes = platform::bfloat16_fma(pair & 0x7FFF7FFF, twice(factor), 0);
+      const auto line = [&](float slope, float intercept) {
+        return platform::bfloat16_fma(magnitudes, twice(slope), twice(128 + intercept));
+      };
+      const uint32_t lowest =
+          platform::min_halves(platform::min_halves(line(2, 0), line(1, 2)),
+                               platform::min_halves(line(0.5F, 4), twice(128 + 7)));
+      constexpr uint32_t signs = 0x00080008;
+      const uint32_t codes = (lowest & ~signs) | (pair >> 12 & signs);
+      // The product brings the two codes together in its third byte.
+      return ((codes - twice(128)) * 0x10010 >> 16 & 0xFF) << 8 * k;
+    });
   }
 
   static KERNELS_DEVICE uint64_t load(const uint8_t* from, int count, bool whole) {
@@ -90,33 +98,6 @@ struct Codes {
     }
   }
 
-  /// Stores to any address. The lanes of a run hold a row's consecutive vectors, and each stores the
-  /// aligned words that start among its own bytes, so only the run's ends go byte by byte. `next`
-  /// is the next lane's codes, and `rest` counts the elements from this vector to the row's end.
-  static KERNELS_DEVICE void store_unaligned(uint8_t* to, uint64_t codes, uint64_t next, int rest,
-                                             bool starts_run, bool ends_run) {
-    using Aligned = std::conditional_t<bits == 8, uint64_t, uint32_t>;
-    constexpr int size = sizeof(Aligned);
-    const int bytes = bytes_for(std::min(rest, (ends_run ? 1 : 2) * vec_size));
-    const auto head = static_cast<int>(-reinterpret_cast<std::uintptr_t>(to) % size);
-    uint32_t left = (1U << std::min(bytes, int{bits})) - 1;
-    if (!starts_run && bytes >= head) left &= ~0U << head;
-    KERNELS_UNROLL
-    for (int ahead = 0; ahead < bits; ahead += size) {
-      const int start = head + ahead;
-      if (start >= bits || start + size > bytes) continue;
-      // One shift of 64 places would be undefined.
-      *reinterpret_cast<Aligned*>(to + start) =
-          static_cast<Aligned>(codes >> 8 * start | next << 8 << 8 * (bits - start - 1));
-      left &= ~(((1U << size) - 1) << start);
-    }
-    if (left == 0) return;
-    KERNELS_UNROLL
-    for (int i = 0; i < bits; ++i) {
-      if ((left >> i & 1) != 0) to[i] = static_cast<uint8_t>(codes >> 8 * i);
-    }
-  }
-
   static KERNELS_DEVICE uint64_t gather(const uint8_t* from, int64_t stride, int bytes) {
     return std::bit_cast<Word>(Bytes::gather(from, stride, bytes, 0));
   }
@@ -132,11 +113,13 @@ struct Codes {
   template <int Count, class Value>
   static KERNELS_DEVICE uint32_t encode_some(const Value& value, int first, float max_value) {
     if constexpr (platform::encodes(Element::type)) {
-      return platform::encode_word<Element::type>([&](int i) { return value(first + i); }, max_value);
+      return platform::encode_word<Element::type>([&](int i) { return value(first + i); },
+                                                  max_value);
     } else if constexpr (Element::exponent_bits == 2) {
       return encode_piecewise_linear<Count>(value, first);
     } else {
-      return tree_sum<Count>([&](int i) { return Element::encode(value(first + i), max_value) << i * bits; });
+      return tree_sum<Count>(
+          [&](int i) { return Element::encode(value(first + i), max_value) << i * bits; });
     }
   }
 

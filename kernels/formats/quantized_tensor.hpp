@@ -42,6 +42,11 @@ struct Scaling {
   /// A null tensor scale stands for 1.
   const float* tensor_scale = nullptr;
   const float* given_scales = nullptr;
+
+  /// Whether the kernel before is of the same call, so that x can be loaded before that has ended.
+  constexpr bool follows_own_pass() const {
+    return stage != ScaleStage::compute && given_scales == nullptr;
+  }
 };
 
 /// The least tensor scale t for which 1 / t / s is finite under every e4m3 scale s.

@@ -30,6 +30,16 @@ KERNELS_DEVICE void write_padding(const QuantizedTensor& quantized, int block) {
     store_scale(quantized, quantized.padding.offset(position), 0);
 }
 
+/// A given scale cannot mark NaN and infinities, so their codes are overwritten. Those are bytes.
+template <class T>
+KERNELS_DEVICE void overwrite_non_finite(uint8_t* codes, const Vec8<T>& values,
+                                         uint32_t invalid_code) {
+  KERNELS_UNROLL
+  for (int i = 0; i < vec_size; ++i) {
+    if (!values.is_finite(i)) codes[i] = static_cast<uint8_t>(invalid_code);
+  }
+}
+
 /// Computes and applies scales, which are passed as their stored bits. The constructor reads device
 /// memory.
 template <class Element>
@@ -80,7 +90,7 @@ class Scales {
     if (!is_f32()) return static_cast<const uint8_t*>(quantized_.scales)[offset];
     auto* output = static_cast<uint32_t*>(quantized_.scales) + offset;
     uint32_t scale = bits_in(1.0F);
-    if (is_given()) {
+    if (scaling().given_scales != nullptr) {
       const float given = scaling().given_scales[scaling().broadcasts_given ? 0 : offset];
       scale = given > 0 && is_finite(given) ? bits_in(std::fmax(given, min_f32_scale)) : float_nan;
     } else if (const uint32_t recorded = *output; recorded != 0) {
@@ -89,8 +99,6 @@ class Scales {
     if (stores) *output = scale;
     return scale;
   }
-
-  KERNELS_DEVICE bool is_given() const { return is_f32() && scaling().given_scales != nullptr; }
 
   /// What encoding multiplies by. It is NaN for a scale block that is not finite, and for no other.
   KERNELS_DEVICE float factor(uint32_t scale) const {
@@ -102,6 +110,11 @@ class Scales {
   /// The codes of a vector under one factor.
   template <class T>
   KERNELS_DEVICE uint64_t encode_vec(const Vec8<T>& values, float factor) const {
+    if constexpr (platform::has_bfloat16_fma && std::is_same_v<T, BFloat16> &&
+                  std::is_same_v<Element, E2M1>) {
+      if (!is_e4m3())
+        return factor != factor ? 0 : Codes<E2M1>::encode_bfloat16_pairs(values.packs[0], factor);
+    }
     const uint64_t codes = Codes<Element>::encode(
         [&](int i) { return platform::product(values[i], factor); }, max_value());
     // This is a select rather than a branch, so that the instructions of a thread's vectors can

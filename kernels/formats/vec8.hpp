@@ -30,7 +30,8 @@ struct Vec8 {
 
   /// It looks at the bits, as a widened element would stay in a register of its own.
   KERNELS_DEVICE bool is_finite(int i) const {
-    constexpr uint32_t exponent_field = std::is_same_v<T, Half> ? 0x7C00 : float_exponent_field >> (32 - 8 * sizeof(T));
+    constexpr uint32_t exponent_field =
+        std::is_same_v<T, Half> ? 0x7C00 : float_exponent_field >> (32 - 8 * sizeof(T));
     return (bits_in(element(i)) & exponent_field) != exponent_field;
   }
 
@@ -78,40 +79,37 @@ struct Vec8 {
     }
   }
 
-  /// Makes each element, which is a magnitude, the greater of itself and the other's magnitude. NaN
-  /// is the greatest.
+  /// Gives each element the greater of its own magnitude and the other's, and any sign. NaN is the
+  /// greatest.
   KERNELS_DEVICE void accumulate_amax(const Vec8& other) {
     KERNELS_UNROLL
     for (int i = 0; i < 4 * pack_count; ++i) {
       uint32_t& mine = packs[i / 4].words[i % 4];
-      mine = greater(mine, other.packs[i / 4].words[i % 4] & magnitude_bits);
+      mine = greater(mine, other.packs[i / 4].words[i % 4]);
     }
   }
 
   /// The bits of the greatest magnitude, or of a NaN.
   KERNELS_DEVICE uint32_t amax_bits() const {
     // Widening small floats for this would keep twice the registers until they are encoded.
-    if constexpr (platform::has_max_or_nan && !SmallFloat<T>) {
+    const uint32_t word =
+        tree_reduce<4 * pack_count>([&](int i) { return packs[i / 4].words[i % 4]; },
+                                    [](uint32_t a, uint32_t b) { return greater(a, b); });
+    if constexpr (SmallFloat<T>) {
       return bits_in(
-          tree_reduce<vec_size>([&](int i) { return std::fabs((*this)[i]); },
-                                [](float a, float b) { return platform::max_or_nan(a, b); }));
-    } else {
-      const uint32_t word = tree_reduce<4 * pack_count>(
-          [&](int i) { return packs[i / 4].words[i % 4] & magnitude_bits; },
-          [](uint32_t a, uint32_t b) { return greater(a, b); });
-      if constexpr (SmallFloat<T>) {
-        return bits_in(widen<float>(T{static_cast<std::uint16_t>(greater(word, word >> 16))}));
-      }
-      return word;
+          widen<float>(T{static_cast<std::uint16_t>(greater(word, word >> 16) & 0x7FFF)}));
     }
+    return word;
   }
 
  private:
-  static constexpr uint32_t magnitude_bits = SmallFloat<T> ? 0x7FFF7FFF : ~float_sign;
-
   /// The greater of the magnitudes in two words, each of which has one f32 or two small floats.
   static KERNELS_DEVICE uint32_t greater(uint32_t a, uint32_t b) {
-    return SmallFloat<T> ? platform::max_halves(a, b) : std::max(a, b);
+    if (std::is_same_v<T, Half>) return platform::max_magnitudes<DataType::f16>(a, b);
+    if (std::is_same_v<T, BFloat16>) return platform::max_magnitudes<DataType::bf16>(a, b);
+    if (platform::has_max_or_nan)
+      return bits_in(platform::max_or_nan(std::fabs(float_of(a)), std::fabs(float_of(b))));
+    return std::max(a & ~float_sign, b & ~float_sign);
   }
 
   template <class Source>

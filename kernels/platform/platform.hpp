@@ -21,6 +21,7 @@
 //   parameters(first)               a kernel's first parameter; each call reads it afresh
 //   opaque(value)                   an optimization barrier: nothing that depends on the result is
 //                                   hoisted above it and kept in registers
+//   recomputed(count)               the same for an int, and on NVIDIA GPUs too
 //   read_accumulation_registers(p)  a copy of a pack that is to live in AMD's AGPRs
 //
 // Memory
@@ -43,12 +44,16 @@
 // Arithmetic
 //   and_xor(a, b, c)                (a & b) ^ c
 //   max_halves(a, b)                the maximum of each 16-bit unsigned half of two words
+//   max_magnitudes<type>(a, b)      of two pairs of f16 or bf16, with any signs; NaN is the
+//   greatest has_bfloat16_fma                whether the next is one instruction bfloat16_fma(a, b,
+//   c)           a * b + c, for two pairs of bf16 min_halves(a, b)                like max_halves
 //   product(a, b)                   a * b, rounded, and never fused with a sum that follows
 //   max_or_nan(a, b)                the greater, or NaN if either is
 //   has_max_or_nan                  whether that is one instruction
 //   max_number(a, b)                the greater, or a if b is NaN; a must not be NaN
 //   quick_exp(x)                    within 2 + 2 |x| ulps; a subnormal result may be 0
 //   quick_reciprocal(x)             within 1 ulp; a subnormal result may be 0
+//   quick_rsqrt(x)                  within 2 ulps; a subnormal x may count as 0
 //
 // Conversions
 //   half_to_float(bits)

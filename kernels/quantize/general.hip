@@ -1,8 +1,8 @@
 // The general path: scale blocks of any shape and tensors of any strides, element by element.
 //
-// One kernel finds the scales, with one group of threads or several for each scale block. In another, each
-// thread converts 8 elements along the codes' rows, and looks up each scale as it enters its scale
-// block. So quantization reads its input twice here.
+// One kernel finds the scales, with one group of threads or several for each scale block. In
+// another, each thread converts 8 elements along the codes' rows, and looks up each scale as it
+// enters its scale block. So quantization reads its input twice here.
 #include "kernels/common/block_reduce.hpp"
 #include "kernels/formats/scales.hpp"
 #include "kernels/formats/vec8.hpp"
@@ -133,9 +133,10 @@ __global__ void __launch_bounds__(block_threads)
     vec.for_each([&](int64_t offset) { return scales.factor(scales.known(offset, true)); },
                  [&](int i, float factor) {
                    const float value = widen<float>(values[i * vec.along.value_stride]);
-                   const uint32_t code = factor != factor || !is_finite(value)
-                                             ? Element::invalid_code
-                                             : Element::encode(platform::product(value, factor), scales.max_value());
+                   const uint32_t code =
+                       factor != factor || !is_finite(value)
+                           ? Element::invalid_code
+                           : Element::encode(platform::product(value, factor), scales.max_value());
                    codes |= uint64_t{code} << i * Element::bits;
                  });
   });

@@ -4,6 +4,7 @@
 #include <kernels/quantization.hpp>
 
 #include "kernels/formats/quantized_tensor.hpp"
+#include "kernels/quantize/producer.hpp"
 
 #include <array>
 #include <cstdint>
@@ -60,13 +61,22 @@ struct RowArgs {
   QuantizedTensor quantized;
 };
 
-/// Rows that are cut into runs, and each run into tiles. A group of adjacent threads takes one tile.
-struct LongRowTiling : RowTiling {
+/// Rows that are cut into runs, and each run into tiles. A group of adjacent threads takes one
+/// tile.
+struct LongRowTiling {
+  /// The tiles, which are fewer than 2^31.
+  int count = 0;
+  int threads_log2 = 0;
   /// The vectors of each thread.
   int vecs = 0;
+  SmallDivider tiles_per_row;
+  SmallDivider tiles_per_run;
+  /// Whether each row lies `row_step` after the one before, which spares a walk through the dims.
+  bool has_even_rows = false;
+  Offsets row_step;
+  int64_t row_length = 0;
   /// A scale block's length. With short scale blocks, the whole row's.
   int64_t run_length = 0;
-  Divider tiles_per_run;
 };
 
 /// A vector as long as a row. Where the pass has none, its type is unset and its data null.
@@ -96,6 +106,17 @@ enum class MomentStage : std::uint8_t {
 struct ProducerArgs {
   Producer kind = Producer::none;
   MomentStage stage = MomentStage::compute;
+  // Which tensors it has. A launch that reads fewer lines of its arguments starts sooner.
+  bool has_weight = false;
+  bool has_bias = false;
+  bool has_second = false;
+  bool has_residual_sum = false;
+  bool has_unquantized = false;
+  /// Whether the weight and the bias are f32 rather than of x's type.
+  bool has_f32_parameters = false;
+  /// The cache lines of each of the two, or 0 where they are strided.
+  int prefetched_lines = 0;
+  float inverse_length = 0;
   float epsilon = 0;
   float weight_offset = 0;
   /// The tiles in a row, and their length, in the stage `store`.

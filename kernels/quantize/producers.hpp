@@ -5,32 +5,29 @@
 #pragma once
 
 #include "kernels/common/activations.hpp"
-#include "kernels/quantize/row_reduce.hpp"
 #include "kernels/quantize/long_row_tile.hpp"
+#include "kernels/quantize/row_reduce.hpp"
 
 #include <cmath>
 #include <type_traits>
 
 namespace kernels::detail::quantize {
 
-template <class T>
-using RowValues = Vec8<T>[long_row_vecs];
-
 /// Adds the residual, or computes SiLU-mul. The second operand comes in batches, to save registers.
-template <class T, bool Aligned>
-KERNELS_DEVICE void combine(const ProducerArgs& producer, const LongRowTile<Aligned>& tile,
-                            RowValues<T>& values) {
+template <class T, class Tile>
+KERNELS_DEVICE void combine(const ProducerArgs& producer, const Tile& tile,
+                            Vec8<T> (&values)[Tile::max_vecs]) {
   constexpr int batch = loads_per_thread / Vec8<T>::pack_count;
   const RowMatrix& second = producer.second;
   const int64_t row_offset = second.row_offset(tile.row_index());
   KERNELS_UNROLL
-  for (int first = 0; first < long_row_vecs; first += batch) {
-    if (first >= tile.vecs()) break;
+  for (int first = 0; first < Tile::max_vecs; first += batch) {
+    if (!tile.has(first)) break;
     Vec8<T> others[batch];
     tile.load(others, first, second, row_offset, second.stride);
     KERNELS_UNROLL
     for (int k = 0; k < batch; ++k) {
-      if (first + k >= tile.vecs()) break;
+      if (!tile.has(first + k)) break;
       const Vec8<T> own = values[first + k];
       if (producer.kind == Producer::silu_mul) {
         values[first + k] = Vec8<T>::rounded([&](int i) {
@@ -44,15 +41,16 @@ KERNELS_DEVICE void combine(const ProducerArgs& producer, const LongRowTile<Alig
 }
 
 /// The sum of `term(p)` over the tile.
-template <RowReduction which, bool Aligned, class Term>
-KERNELS_DEVICE float tile_sum(const LongRowTile<Aligned>& tile, int threads, const Term& term) {
-  float terms[long_row_vecs] = {};
+template <RowReduction which, class Tile, class Term>
+KERNELS_DEVICE float tile_sum(const Tile& tile, int threads, const Term& term) {
+  float terms[Tile::max_vecs] = {};
   KERNELS_UNROLL
-  for (int p = 0; p < long_row_vecs; ++p) {
-    if (tile.has(p)) terms[p] = term(p);
+  for (int p = 0; p < Tile::max_vecs; ++p) {
+    if (!tile.has(p)) break;
+    terms[p] = term(p);
   }
-  const auto add = [](float a, float b) { return a + b; };
-  return row_reduce<which>(farthest_first(terms, add), threads, add);
+  return row_reduce<which>(sum_farthest_first(terms), threads,
+                           [](float a, float b) { return a + b; });
 }
 
 /// The sum of the squares of `value(0)` to `value(7)`.
@@ -64,24 +62,23 @@ KERNELS_DEVICE float sum_of_squares(const Value& value) {
   return sum;
 }
 
-template <class T, bool Aligned>
-KERNELS_DEVICE Moments tile_moments(Producer norm, const LongRowTile<Aligned>& tile, int threads,
-                                    const RowValues<T>& values) {
+template <class T, class Tile>
+KERNELS_DEVICE Moments tile_moments(Producer norm, const Tile& tile, int threads,
+                                    const Vec8<T> (&values)[Tile::max_vecs]) {
   if (norm == Producer::rms_norm) {
     return {0, tile_sum<RowReduction::m2>(tile, threads, [&](int p) {
               return sum_of_squares([&](int i) { return values[p][i]; });
             })};
   }
-  const float sum =
-      tile_sum<RowReduction::mean>(tile, threads, [&](int p) {
-        // With the 0, no sum is -0, which absent vectors would change.
-        return tree_sum<vec_size>([&](int i) { return values[p][i]; }) + 0.0F;
-      });
+  const float sum = tile_sum<RowReduction::mean>(tile, threads, [&](int p) {
+    // With the 0, no sum is -0, which absent vectors would change.
+    return tree_sum<vec_size>([&](int i) { return values[p][i]; }) + 0.0F;
+  });
   const float mean = sum / static_cast<float>(tile.length());
-  return {mean, tile_sum<RowReduction::m2>(tile, threads, [&](int p) {
-            return sum_of_squares(
-                [&](int i) { return i < tile.count(p) ? values[p][i] - mean : 0; });
-          })};
+  return {
+      mean, tile_sum<RowReduction::m2>(tile, threads, [&](int p) {
+        return sum_of_squares([&](int i) { return i < tile.count(p) ? values[p][i] - mean : 0; });
+      })};
 }
 
 /// Merges the moments that an earlier kernel stored for the tiles of a row.
@@ -105,54 +102,63 @@ KERNELS_DEVICE Moments row_moments(const ProducerArgs& producer, int row, int ro
   return merged;
 }
 
-/// Asks for a weight or a bias early, as it is loaded only after the moments are known.
-KERNELS_DEVICE void prefetch(const RowVector& vector) {
-  const int64_t byte = int64_t{thread_index()} * cache_line_bytes;
-  if (byte < vector.span * (vector.type == DataType::f32 ? 4 : 2))
-    platform::prefetch(static_cast<const char*>(vector.data) + byte);
+/// Asks for the weight and the bias early, as they are loaded only after the moments are known.
+KERNELS_DEVICE void prefetch_parameters(const ProducerArgs& producer) {
+  if (thread_index() >= producer.prefetched_lines) return;
+  const auto prefetch = [](const RowVector& vector) {
+    platform::prefetch(static_cast<const char*>(vector.data) +
+                       int64_t{thread_index()} * cache_line_bytes);
+  };
+  if (producer.has_weight) prefetch(producer.weight);
+  if (producer.has_bias) prefetch(producer.bias);
 }
 
-/// `Parameter` is the type of the weight and the bias.
-template <class Parameter, class T, bool Aligned>
-KERNELS_DEVICE void scale_and_shift(const ProducerArgs& producer, const LongRowTile<Aligned>& tile,
-                                    float mean, float inv_std, RowValues<T>& values) {
+/// `Parameter` is the type of the weight and the bias. Without `Shifts`, there is a weight, but no
+/// mean and no bias.
+template <class Parameter, bool Shifts, class T, class Tile>
+KERNELS_DEVICE void scale_and_shift(const ProducerArgs& producer, const Tile& tile, float mean,
+                                    float inv_std, Vec8<T> (&values)[Tile::max_vecs]) {
   // A norm's rows are short enough for an int.
   auto column = static_cast<int>(tile.vec(0).first);
   const float offset = platform::product(producer.weight_offset, inv_std);
   KERNELS_UNROLL
-  for (int p = 0; p < long_row_vecs; ++p, column += tile.step()) {
-    if (!tile.has(p)) continue;
+  for (int p = 0; p < Tile::max_vecs; ++p, column += tile.step()) {
+    if (!tile.has(p)) break;
     const auto load = [&](const RowVector& vector) KERNELS_INLINE_LAMBDA {
-      const Parameter* from = static_cast<const Parameter*>(vector.data) + column * (Aligned ? 1 : vector.stride);
+      const Parameter* from =
+          static_cast<const Parameter*>(vector.data) + column * (Tile::aligned ? 1 : vector.stride);
       return Vec8<Parameter>::template load<CacheHint::keep>(from, vector.stride, tile.count(p),
                                                              tile.is_whole(p, vector));
     };
     const Vec8<T> x = values[p];
     Vec8<Parameter> weight;
-    if (producer.weight.data != nullptr) weight = load(producer.weight);
-    const auto factor = [&](int i) { return std::fma(weight[i], inv_std, offset); };
-    if (producer.bias.data != nullptr) {
-      const Vec8<Parameter> bias = load(producer.bias);
-      values[p] = Vec8<T>::rounded([&](int i) { return std::fma(x[i] - mean, factor(i), bias[i]); });
-    } else {
-      values[p] = Vec8<T>::rounded([&](int i) { return platform::product(x[i] - mean, factor(i)); });
-    }
+    // Adding -0 changes no number, not even a zero's sign.
+    auto bias = Vec8<Parameter>::rounded([](int /*i*/) { return -0.0F; });
+    if (!Shifts || producer.has_weight) weight = load(producer.weight);
+    if (Shifts && producer.has_bias) bias = load(producer.bias);
+    values[p] = Vec8<T>::rounded([&](int i) {
+      const float factor = std::fma(weight[i], inv_std, offset);
+      return Shifts ? std::fma(x[i] - mean, factor, bias[i]) : platform::product(x[i], factor);
+    });
     values[p].truncate(tile.count(p));
   }
 }
 
-template <class T, bool Aligned>
-KERNELS_DEVICE void normalize(const ProducerArgs& producer, const LongRowTile<Aligned>& tile,
-                              const Moments& moments, int row_length, RowValues<T>& values) {
+template <class T, class Tile>
+KERNELS_DEVICE void normalize(const ProducerArgs& producer, const Tile& tile,
+                              const Moments& moments, Vec8<T> (&values)[Tile::max_vecs]) {
   // An overflow must not pass for a row of zeros.
   const float inv_std =
       is_finite(moments.m2)
-          ? 1 / std::sqrt(moments.m2 / static_cast<float>(row_length) + producer.epsilon)
+          ? platform::quick_rsqrt(std::fma(moments.m2, producer.inverse_length, producer.epsilon))
           : float_of(float_nan);
-  if (SmallFloat<T> && (producer.weight.type == DataType::f32 || producer.bias.type == DataType::f32)) {
-    scale_and_shift<float>(producer, tile, moments.mean, inv_std, values);
+  if (SmallFloat<T> && producer.has_f32_parameters) {
+    scale_and_shift<float, true>(producer, tile, moments.mean, inv_std, values);
+  } else if (Tile::aligned && producer.kind == Producer::rms_norm && producer.has_weight &&
+             !producer.has_bias) {
+    scale_and_shift<T, false>(producer, tile, 0, inv_std, values);
   } else {
-    scale_and_shift<T>(producer, tile, moments.mean, inv_std, values);
+    scale_and_shift<T, true>(producer, tile, moments.mean, inv_std, values);
   }
 }
 

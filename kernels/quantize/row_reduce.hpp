@@ -15,10 +15,10 @@ namespace kernels::detail::quantize {
 /// Each reduction of a kernel has shared memory of its own, so that it takes one barrier.
 enum class RowReduction : std::uint8_t { mean, m2, amax, count };
 
-template <class Value, class Merge>
-KERNELS_DEVICE Value farthest_first(const Value (&v)[8], const Merge& merge) {
-  return merge(merge(merge(v[0], v[4]), merge(v[2], v[6])),
-               merge(merge(v[1], v[5]), merge(v[3], v[7])));
+template <int Vecs>
+KERNELS_DEVICE float sum_farthest_first(const float (&terms)[Vecs]) {
+  const auto pair = [&](int p) { return Vecs == 8 ? terms[p] + terms[(p + 4) % Vecs] : terms[p]; };
+  return (pair(0) + pair(2)) + (pair(1) + pair(3));
 }
 
 /// Reduces over each group of `threads` adjacent threads. The whole block must call it.
@@ -32,16 +32,25 @@ KERNELS_DEVICE Value row_reduce(Value mine, int threads, const Merge& merge) {
     const int thread = thread_index();
     table[thread] = bits_in(mine);
     __syncthreads();
-    const uint32_t* column = table + (thread & -threads) + thread % lanes;
-    Value partials[block_threads / lanes];
-    KERNELS_UNROLL
-    for (int k = 0; k < block_threads / lanes; ++k)
-      partials[k] = std::bit_cast<Value>(k * lanes < threads ? column[k * lanes] : 0);
-    mine = farthest_first(partials, merge);
+    const uint32_t* column = table + (thread & -threads) + (thread & (lanes - 1));
+    const auto pair = [&](int k, int distance) {
+      return merge(std::bit_cast<Value>(column[k * lanes]),
+                   std::bit_cast<Value>(column[(k + distance) * lanes]));
+    };
+    if (threads == 2 * lanes) {
+      mine = pair(0, 1);
+    } else if (threads == 4 * lanes) {
+      mine = merge(pair(0, 2), pair(1, 2));
+    } else {
+      mine = merge(merge(pair(0, 4), pair(2, 4)), merge(pair(1, 4), pair(3, 4)));
+    }
   }
-  KERNELS_UNROLL
-  for (int mask = lanes / 2; mask > 0; mask /= 2) {
-    if (mask < threads) mine = merge(mine, shuffle_xor(mine, mask));
+  if (threads >= lanes) [[likely]] {
+    KERNELS_UNROLL
+    for (int mask = lanes / 2; mask > 0; mask /= 2) mine = merge(mine, shuffle_xor(mine, mask));
+  } else {
+    KERNELS_NO_UNROLL
+    for (int mask = threads / 2; mask > 0; mask /= 2) mine = merge(mine, shuffle_xor(mine, mask));
   }
   return mine;
 }

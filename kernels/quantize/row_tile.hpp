@@ -37,23 +37,20 @@ class RowTile {
   }
 
  protected:
-  /// Beyond a tile's end.
-  static constexpr int far = 2 * Vecs * block_threads * vec_size;
-
-  KERNELS_DEVICE explicit RowTile(const RowTiling& tiling) : threads_log2_(tiling.threads_log2) {}
+  KERNELS_DEVICE explicit RowTile(int threads_log2) : threads_log2_(threads_log2) {}
 
   KERNELS_DEVICE int threads_log2() const { return threads_log2_; }
 
-  /// Counts the groups of threads in the grid.
-  KERNELS_DEVICE int64_t group_in(int block) const {
-    return int64_t{block} * (block_threads >> threads_log2_) + (platform::thread_index() >> threads_log2_);
-  }
+  /// The groups of threads in a block, and the thread's group among them.
+  KERNELS_DEVICE int groups() const { return block_threads >> threads_log2_; }
+  KERNELS_DEVICE int group() const { return platform::thread_index() >> threads_log2_; }
 
-  /// Places the thread in a tile that has the elements from `start` up to `end`.
-  KERNELS_DEVICE void place(const Offsets& row, int64_t start, int64_t end, bool exists) {
+  /// Places the thread in a tile that has `length` elements from `start` on.
+  KERNELS_DEVICE void place(const Offsets& row, int64_t start, int length) {
+    const int in_tile = (platform::thread_index() & ((1 << threads_log2_) - 1)) * vec_size;
     row_ = row;
-    first_ = start + (platform::thread_index() & ((1 << threads_log2_) - 1)) * vec_size;
-    rest_ = exists ? at_most(end - first_, far) : -far;
+    first_ = start + in_tile;
+    rest_ = length - in_tile;
   }
 
  private:
@@ -67,10 +64,12 @@ class RowTile {
 class ShortRowTile : public RowTile<vecs_per_thread> {
  public:
   KERNELS_DEVICE ShortRowTile(const Geometry& geometry, const RowTiling& tiling, int block)
-      : RowTile(tiling), along_(geometry.dims[0]) {
-    const auto [row, tile] = along_.parts.divide(group_in(block));
-    place(geometry.offsets(row, 1), tile * vecs_per_thread * vec_size << tiling.threads_log2,
-          along_.extent, row < tiling.rows);
+      : RowTile(tiling.threads_log2), along_(geometry.dims[0]) {
+    constexpr int longest = vecs_per_thread * block_threads * vec_size;
+    const auto [row, tile] = along_.parts.divide(int64_t{block} * groups() + group());
+    const int64_t start = tile * vecs_per_thread * vec_size << tiling.threads_log2;
+    place(geometry.offsets(row, 1), start,
+          row < tiling.rows ? at_most(along_.extent - start, 2 * longest) : 0);
   }
 
   /// Calls `visit(p, vec)` for the vectors that have elements. In the first loop, which nearly all

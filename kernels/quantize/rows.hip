@@ -58,7 +58,8 @@ __global__ void __launch_bounds__(block_threads, resident_rows<T>)
   Vec8<T> values[vecs_per_thread];
   tile.load(values, args.high_precision);
   float factors[vecs_per_thread];
-  scale_short_blocks<0, Element>(quantized, args.scale_block_lanes_log2, tile, values, factors);
+  scale_short_blocks<Element>(quantized, args.scale_block_lanes_log2, tile, vecs_per_thread, values,
+                              factors);
 
   const Scales<Element> scales(quantized, tile.row());
   uint64_t codes[vecs_per_thread];

@@ -1,5 +1,8 @@
-// The scales of short scale blocks in a row tile. Adjacent lanes make up a scale block, and find its
-// amax by shuffles.
+// The scales of short scale blocks in a row tile. Adjacent lanes make up a scale block, and find
+// its amax by shuffles.
+//
+// A scale can take three divisions, which all those lanes would repeat. So they take several
+// vectors at a time, and each lane computes the scale of one.
 #pragma once
 
 #include "kernels/common/block_reduce.hpp"
@@ -11,49 +14,63 @@
 
 namespace kernels::detail::quantize {
 
-/// Writes the scales of the thread's four vectors from `First` on, and gives their factors. A scale
-/// block has two lanes or more, and a scale can take three divisions. So odd lanes compute the
-/// scales of the odd vectors, and even lanes those of the even ones.
-template <int First, class Element, class T, int Vecs>
-KERNELS_DEVICE void scale_short_blocks(const QuantizedTensor& quantized, int lanes_log2,
-                                       const RowTile<Vecs>& tile, const Vec8<T> (&values)[Vecs],
-                                       float (&factors)[Vecs]) {
-  constexpr int pairs = vecs_per_thread / 2;
-  const Scales<Element> scales(quantized, tile.row());
-  const int odd = thread_index() & 1;
-  const int lanes = 1 << lanes_log2;
-
-  struct Amaxes {
-    uint32_t at[pairs];
-  } amaxes;
-  KERNELS_UNROLL
-  for (int k = 0; k < pairs; ++k) {
-    const uint32_t first = values[First + 2 * k].amax_bits();
-    const uint32_t second = values[First + 2 * k + 1].amax_bits();
-    amaxes.at[k] = std::max(odd != 0 ? second : first, shuffle_xor(odd != 0 ? first : second, 1));
+/// Of `Count` adjacent lanes, the one numbered i gets the greatest of their `amax(i)`.
+template <int Count, class Amax>
+KERNELS_DEVICE uint32_t reduce_scatter(const Amax& amax) {
+  if constexpr (Count == 1) {
+    return amax(0);
+  } else {
+    constexpr int half = Count / 2;
+    const uint32_t low = reduce_scatter<half>(amax);
+    const uint32_t high = reduce_scatter<half>([&](int i) { return amax(half + i); });
+    const bool is_high = (thread_index() & half) != 0;
+    return std::max(is_high ? high : low, shuffle_xor(is_high ? low : high, half));
   }
-  amaxes = warp_reduce<2>(amaxes, lanes, [](Amaxes a, const Amaxes& b) {
-    KERNELS_UNROLL
-    for (int k = 0; k < pairs; ++k) a.at[k] = std::max(a.at[k], b.at[k]);
-    return a;
-  });
+}
 
-  const bool stores_scale = (thread_index() & (lanes - 1)) < 2;
+/// Writes the scales of the thread's `Count` vectors from `first` on, and gives their factors. A
+/// scale block has that many lanes, or more.
+template <int Count, class Element, class T, int Vecs>
+KERNELS_DEVICE void scale_vecs(const QuantizedTensor& quantized, const Scales<Element>& scales,
+                               int lanes_log2, const RowTile<Vecs>& tile, int first,
+                               const Vec8<T> (&values)[Vecs], float (&factors)[Vecs]) {
+  uint32_t amax = reduce_scatter<Count>([&](int i) { return values[first + i].amax_bits(); });
   KERNELS_UNROLL
-  for (int k = 0; k < pairs; ++k) {
-    const int even = First + 2 * k;
-    const uint32_t scale = scales.of_amax(amaxes.at[k]);
-    // A short scale block may have elements in the even lane alone.
-    const VecPosition vec = tile.vec(even + odd);
-    if (stores_scale && vec.rest + odd * vec_size > 0) {
-      const int64_t scale_block = vec.first >> (vec_size_log2 + lanes_log2);
-      store_scale(quantized, tile.row().scale + quantized.geometry.dims[0].scale(scale_block),
-                  scale);
+  for (int mask = Count; mask < max_row_scale_block / vec_size; mask *= 2) {
+    if (mask < 1 << lanes_log2) amax = std::max(amax, shuffle_xor(amax, mask));
+  }
+  const uint32_t scale = scales.of_amax(amax);
+
+  const int lane = thread_index() & ((1 << lanes_log2) - 1);
+  const VecPosition vec = tile.vec(first + lane);
+  // A short scale block may have elements in its first lane alone.
+  if (lane < Count && vec.rest + lane * vec_size > 0) {
+    const int64_t scale_block = vec.first >> (vec_size_log2 + lanes_log2);
+    store_scale(quantized, tile.row().scale + quantized.geometry.dims[0].scale(scale_block), scale);
+  }
+
+  const float factor = scales.factor(scale);
+  KERNELS_UNROLL
+  for (int i = 0; i < Count; ++i) factors[first + i] = shuffle_xor(factor, (lane % Count) ^ i);
+}
+
+/// Likewise for the first `count` vectors or a few more, and scale blocks of two lanes or more.
+template <class Element, class T, int Vecs>
+KERNELS_DEVICE void scale_short_blocks(const QuantizedTensor& quantized, int lanes_log2,
+                                       const RowTile<Vecs>& tile, int count,
+                                       const Vec8<T> (&values)[Vecs], float (&factors)[Vecs]) {
+  const Scales<Element> scales(quantized, tile.row());
+  const auto in_groups_of = [&]<int Count>() KERNELS_INLINE_LAMBDA {
+    KERNELS_UNROLL
+    for (int first = 0; first < Vecs; first += Count) {
+      if (first < count)
+        scale_vecs<Count>(quantized, scales, lanes_log2, tile, first, values, factors);
     }
-    const float mine = scales.factor(scale);
-    const float theirs = float_of(shuffle_xor(bits_in(mine), 1));
-    factors[even] = odd != 0 ? theirs : mine;
-    factors[even + 1] = odd != 0 ? mine : theirs;
+  };
+  if (lanes_log2 > 1) {
+    in_groups_of.template operator()<4>();
+  } else {
+    in_groups_of.template operator()<2>();
   }
 }
 

@@ -31,10 +31,12 @@ __global__ void __launch_bounds__(block_threads)
       if (is_finite(vec[i])) amax = std::fmax(amax, std::fabs(vec[i]));
     }
   }
-  amax = block_reduce(amax, args.threads_per_scale, [](float a, float b) { return std::fmax(a, b); });
+  amax =
+      block_reduce(amax, args.threads_per_scale, [](float a, float b) { return std::fmax(a, b); });
   if ((thread_index() & (args.threads_per_scale - 1)) != 0) return;
   const float range = float_of(E2M1::max_value_bits) * float_of(E4M3::max_value_bits);
-  platform::atomic_max(reinterpret_cast<uint32_t*>(args.tensor_scale) + tile.row().tensor_scale, bits_in(amax / range));
+  platform::atomic_max(reinterpret_cast<uint32_t*>(args.tensor_scale) + tile.row().tensor_scale,
+                       bits_in(amax / range));
 }
 
 }  // namespace

@@ -45,8 +45,8 @@ class TilePosition {
     return d == 0 ? (thread & 7) | (thread >> 2 & 8) : (thread >> 3 & 3) | (thread >> 4 & 12);
   }
 
-  /// The thread's first element along a dim, the elements from there to the tile's end, and how many
-  /// of those it has. The counts can be negative.
+  /// The thread's first element along a dim, the elements from there to the tile's end, and how
+  /// many of those it has. The counts can be negative.
   KERNELS_DEVICE int64_t start(int d) const {
     return tile_start(d) + thread_coordinate(d) * vec_size;
   }

@@ -17,6 +17,7 @@
 // Larger scale blocks take two passes of the same kernel: see ScaleStage.
 #include "kernels/common/block_reduce.hpp"
 #include "kernels/formats/scales.hpp"
+#include "kernels/formats/unaligned_codes.hpp"
 #include "kernels/formats/unaligned_vec8.hpp"
 #include "kernels/quantize/dispatch.hpp"
 #include "kernels/quantize/thread_tile.hpp"
@@ -96,15 +97,19 @@ KERNELS_DEVICE void for_each_scale_block_row(const ScaleBlockShape& shape,
     const int first = column << shape.length_log2;
     const bool in_tensor =
         i < count && first < position.tile_count(along) && row < position.tile_count(1 - along);
-    const Dim* dims = quantized.geometry.dims;
-    visit(ScaleBlockRow{
-        .column = column,
-        .row = row,
-        .in_tile = i < count,
-        .in_tensor = in_tensor,
-        .leads = in_tensor && (row & ((1 << shape.rows_log2) - 1)) == 0,
-        .scale_offset = matrix_scale + dims[along].scale_of(position.tile_start(along) + first) +
-                        dims[1 - along].scale_of(position.tile_start(1 - along) + row)});
+    const auto scale_of = [&](int d, int in_tile, int part_log2) {
+      const Dim& dim = quantized.geometry.dims[d];
+      const int64_t index = position.tile_start(d) + in_tile;
+      return quantized.scaling.stage == ScaleStage::compute ? dim.scale(index >> part_log2)
+                                                            : dim.scale_of(index);
+    };
+    visit(ScaleBlockRow{.column = column,
+                        .row = row,
+                        .in_tile = i < count,
+                        .in_tensor = in_tensor,
+                        .leads = in_tensor && (row & ((1 << shape.rows_log2) - 1)) == 0,
+                        .scale_offset = matrix_scale + scale_of(along, first, shape.length_log2) +
+                                        scale_of(1 - along, row, shape.rows_log2)});
   }
 }
 
@@ -116,7 +121,7 @@ KERNELS_DEVICE Vec8<float> row_amaxes(const ThreadTile<T>& thread_tile,
   if (shape.rows_log2 == 0 && thread_tile.along == shape.along)
     return Vec8<float>::of([&](int p) { return float_of(thread_tile.vecs[p].amax_bits()); });
   const Vec8<T> amaxes = thread_tile.amaxes();
-  if (shape.rows_log2 == 0) return Vec8<float>::of([&](int i) { return amaxes[i]; });
+  if (shape.rows_log2 == 0) return Vec8<float>::of([&](int i) { return std::fabs(amaxes[i]); });
   const float amax = float_of(amaxes.amax_bits());
   return Vec8<float>::of([&](int /*i*/) { return amax; });
 }
@@ -130,8 +135,8 @@ KERNELS_DEVICE uint32_t scale_block_amax(AmaxTable& amaxes, const ScaleBlockShap
   KERNELS_NO_UNROLL
   for (int thread = 0; thread < 1 << threads_log2_of(shape); thread += 2) {
     const int first = (column << threads_log2_of(shape)) + thread;
-    amax = greater(
-        amax, greater(bits_in(amaxes.at(first, row)), bits_in(amaxes.at(first + 1, row))));
+    amax =
+        greater(amax, greater(bits_in(amaxes.at(first, row)), bits_in(amaxes.at(first + 1, row))));
   }
   return warp_reduce(amax, (1 << shape.rows_log2) / vec_size, greater);
 }
@@ -199,15 +204,12 @@ KERNELS_DEVICE void encode(const ThreadTile<T>& thread_tile, const Scales<Elemen
         [&](int i) { return platform::product(thread_tile.vecs[p][i], factors(p, i)); },
         scales.max_value());
   }
-  if (scales.is_given()) {
-    KERNELS_UNROLL
-    for (int p = 0; p < vec_size; ++p)
-      codes[p] = Codes<Element>::invalidate_non_finite(codes[p], thread_tile.vecs[p]);
-  }
   if (!std::isnan(factors.amax())) return;
   KERNELS_UNROLL
-  for (int p = 0; p < vec_size; ++p)
-    codes[p] = Codes<Element>::invalidate(codes[p], factors.nan_mask<Element>(p));
+  for (int p = 0; p < vec_size; ++p) {
+    const uint64_t mask = factors.nan_mask<Element>(p);
+    codes[p] = (codes[p] & ~mask) | (Codes<Element>::all_invalid & mask);
+  }
 }
 
 template <class T>
@@ -226,15 +228,17 @@ KERNELS_DEVICE void load(const TileArgs& args, const TilePosition& position, int
         });
   }
   const T* first = static_cast<const T*>(tensor.data) + corner;
-  const auto lead = [&](int p) { return UnalignedVec8<T>::lead_bytes(first + p * pitch); };
-  UnalignedVec8<T> words[vec_size];
+  const auto odd = [&](int p) { return UnalignedVec8<T>::is_odd(first + p * pitch); };
+  UnalignedVec8<T> pairs[vec_size];
   KERNELS_UNROLL
   for (int p = 0; p < vec_size; ++p) {
-    if (p < rows) words[p].load(first + p * pitch, lead(p));
+    if (p < rows) pairs[p].load(first + p * pitch, odd(p));
   }
   KERNELS_UNROLL
-  for (int p = 0; p < vec_size; ++p)
-    thread_tile.vecs[p] = words[p].shifted(lead(p), position.count(0));
+  for (int p = 0; p < vec_size; ++p) thread_tile.vecs[p] = pairs[p].shifted(odd(p));
+  if (position.count(0) == vec_size) return;
+  KERNELS_UNROLL
+  for (Vec8<T>& vec : thread_tile.vecs) vec.truncate(position.count(0));
 }
 
 template <class Element>
@@ -259,9 +263,25 @@ KERNELS_DEVICE void store(const QuantizedTensor& quantized, const TilePosition& 
   for (int p = 0; p < vec_size; ++p) {
     const uint64_t next = shuffle_xor(codes[p], to_next);
     if (rest <= 0 || p >= position.count(1 - d)) continue;
-    Coded::store_unaligned(Coded::at(quantized, corner + p * pitch), codes[p], next, rest,
-                           lane == 0, lane == last);
+    uint8_t* to = Coded::at(quantized, corner + p * pitch);
+    const UnalignedCodes<Element> unaligned(to);
+    unaligned.store(to, codes[p], next, unaligned.stores_for(rest, lane == 0, lane == last));
   }
+}
+
+template <class Element, class T>
+KERNELS_DEVICE void invalidate_non_finite(const QuantizedTensor& quantized,
+                                          const TilePosition& position,
+                                          const ThreadTile<T>& thread_tile) {
+  // A neighbour may have stored the codes.
+  __syncthreads();
+  if (thread_tile.amaxes().amax_bits() < float_exponent_field) [[likely]]
+    return;
+  for_each_code_vec<Element>(
+      quantized, position, quantized.geometry.offsets(position.matrix(), 2).code,
+      [&](int p, uint8_t* to, int /*count*/, bool /*whole*/) KERNELS_INLINE_LAMBDA {
+        overwrite_non_finite(to, thread_tile.vecs[p], Element::invalid_code);
+      });
 }
 
 /// A thread block loads, computes and stores in turn, so others must keep memory busy meanwhile.
@@ -287,11 +307,11 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
       stage == ScaleStage::accumulate ? args.grid_size - 1 - grid.block() : grid.block();
   const TilePosition position(args.tensors[0].geometry, platform::opaque(block));
   const int64_t matrix_value = args.tensors[0].geometry.offsets(position.matrix(), 2).value;
-  platform::grid_dependency_wait();
-  if (stage == ScaleStage::accumulate) platform::launch_dependents();
-
+  if (!args.tensors[0].scaling.follows_own_pass()) platform::grid_dependency_wait();
   ThreadTile<T> thread_tile;
   load(args, position, matrix_value, thread_tile);
+  platform::grid_dependency_wait();
+  if (stage == ScaleStage::accumulate) platform::launch_dependents();
 
   // Each table is rewritten only after the barrier that its last readers have passed.
   KERNELS_NO_UNROLL
@@ -306,24 +326,24 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
       __syncthreads();
     }
 
-    for_each_scale_block_row(
-        shape, quantized, position, matrix.scale,
-        [&](const ScaleBlockRow& at) KERNELS_INLINE_LAMBDA {
-          float factor = 0;
-          if (stage != ScaleStage::load) {
-            const uint32_t amax = scale_block_amax(amaxes, shape, at.column, at.row);
-            const uint32_t scale = scales.of_amax(amax);
-            if (at.leads) scales.record(at.scale_offset, amax, scale);
-            factor = scales.factor(scale);
-          } else if (at.in_tensor) {
-            factor = scales.factor(scales.known(at.scale_offset, at.leads));
-          }
-          if (shape.rows_log2 == 0) {
-            factors.at(at.column, at.row) = factor;
-          } else if (at.in_tile) {
-            factors.fill(at.column, at.row, factor);
-          }
-        });
+    for_each_scale_block_row(shape, quantized, position, matrix.scale,
+                             [&](const ScaleBlockRow& at) KERNELS_INLINE_LAMBDA {
+                               float factor = 0;
+                               if (stage != ScaleStage::load) {
+                                 const uint32_t amax =
+                                     scale_block_amax(amaxes, shape, at.column, at.row);
+                                 const uint32_t scale = scales.of_amax(amax);
+                                 if (at.leads) scales.record(at.scale_offset, amax, scale);
+                                 factor = scales.factor(scale);
+                               } else if (at.in_tensor) {
+                                 factor = scales.factor(scales.known(at.scale_offset, at.leads));
+                               }
+                               if (shape.rows_log2 == 0) {
+                                 factors.at(at.column, at.row) = factor;
+                               } else if (at.in_tile) {
+                                 factors.fill(at.column, at.row, factor);
+                               }
+                             });
     if (stage == ScaleStage::accumulate) return;
     __syncthreads();
 
@@ -334,6 +354,9 @@ __global__ void __launch_bounds__(block_threads, resident_tiles<T>)
            codes);
     store<Element>(platform::parameters(passed).tensors[n], position, matrix.code, codes);
   }
+
+  if (Element::bits == 8 && args.tensors[0].scaling.given_scales != nullptr)
+    invalidate_non_finite<Element>(platform::parameters(passed).tensors[0], position, thread_tile);
 }
 
 /// The values of the scales of the thread's 8 rows.
@@ -343,8 +366,8 @@ KERNELS_DEVICE Vec8<float> row_scales(const QuantizedTensor& quantized,
                                       const Offsets& matrix) {
   const Dim* dims = quantized.geometry.dims;
   const int along = shape.along;
-  const int64_t first = matrix.scale + dims[0].scale_of(position.start(0)) +
-                        dims[1].scale_of(position.start(1));
+  const int64_t first =
+      matrix.scale + dims[0].scale_of(position.start(0)) + dims[1].scale_of(position.start(1));
   const int rows = position.count(along) > 0 ? position.count(1 - along) : 0;
   const Scales<Element> scales(quantized, matrix);
   uint32_t stored[vec_size] = {};

@@ -1,225 +1,236 @@
-// The operators of block-scale quantization. Codes and scales are contiguous, whatever the values'
-// strides.
-#include "launch.hpp"
+// The operators of block-scale quantization.
+#include "block_scaling.hpp"
 #include "operators.hpp"
 
 #include <ATen/ops/empty.h>
+#include <ATen/ops/empty_like.h>
 
-#include <numeric>
-#include <tuple>
+#include <vector>
 
 namespace libkernels {
 namespace {
 
-using kernels::BlockFormat;
-using kernels::DataType;
-using kernels::ScaleLayout;
+using kernels::Producer;
+using MaybeInt = std::optional<std::int64_t>;
 
-/// What is needed to size the outputs for symbolic shapes, which `kernels::infer` cannot take. The
-/// library checks each size against its own.
-struct FormatFacts {
-  at::ScalarType codes;
-  at::ScalarType scales = at::kFloat8_e8m0fnu;
-  int block = 32;
-  bool square = false;
-  /// The type of elements that are packed into bytes.
-  DataType packed = DataType::unset;
-
-  bool is_packed() const { return packed != DataType::unset; }
-  int bits() const { return is_packed() ? kernels::bits_of(packed) : 8; }
+/// The tensors of a quantization, besides x, the codes and the scales. Most are undefined.
+struct OtherTensors {
+  Tensor given_scale{};
+  Tensor tensor_scale{};
+  Tensor computed_tensor_scale{};
+  Tensor weight{};
+  Tensor bias{};
+  Tensor residual{};
+  Tensor residual_sum{};
+  Tensor unquantized{};
 };
 
-FormatFacts facts_of(BlockFormat format) {
-  switch (format) {
-    case BlockFormat::mxfp8_e4m3: return {at::kFloat8_e4m3fn};
-    case BlockFormat::mxfp8_e5m2: return {at::kFloat8_e5m2};
-    case BlockFormat::mxfp6_e2m3: return {.codes = at::kByte, .packed = DataType::e2m3};
-    case BlockFormat::mxfp6_e3m2: return {.codes = at::kByte, .packed = DataType::e3m2};
-    case BlockFormat::mxfp4: return {.codes = at::kByte, .packed = DataType::e2m1};
-    case BlockFormat::mxint8: return {at::kChar};
-    case BlockFormat::nvfp4: return {at::kByte, at::kFloat8_e4m3fn, 16, false, DataType::e2m1};
-    case BlockFormat::fp8_1x128: return {at::kFloat8_e4m3fn, at::kFloat, 128};
-    case BlockFormat::fp8_128x128: return {at::kFloat8_e4m3fn, at::kFloat, 128, true};
-    case BlockFormat::unset: break;
-  }
-  TORCH_CHECK_VALUE(false, "format is unset");
+/// The library has no tensor without dims.
+std::optional<Reinterpretation> if_single(const Tensor& tensor) {
+  static constexpr std::int64_t one = 1;
+  if (!tensor.defined() || tensor.numel() != 1) return std::nullopt;
+  return Reinterpretation{one};
 }
 
-struct ScaleTile {
-  int rows;
-  int columns;
-  /// The tiles down a matrix of scales are padded to a multiple of this.
-  int stacked = 1;
-};
-
-std::optional<ScaleTile> tile_of(ScaleLayout layout) {
-  switch (layout) {
-    case ScaleLayout::tile128x4: return ScaleTile{128, 4};
-    case ScaleLayout::tile32x8: return ScaleTile{32, 8};
-    case ScaleLayout::tile32x8_pad256: return ScaleTile{32, 8, 8};
-    case ScaleLayout::linear: break;
-  }
-  return std::nullopt;
+/// One float32, or one for each scale and laid out like them.
+Tensor given_scales_for(const Tensor& given, const Tensor& scales) {
+  if (!given.defined()) return given;
+  TORCH_CHECK_TYPE(given.is_floating_point(), "scale has the type ",
+                   python_name(given.scalar_type()), ", but must be floating");
+  if (given.numel() == 1) return given.to(at::kFloat);
+  const Tensor each = unsqueezed(given, scales.sizes()).to(at::kFloat);
+  TORCH_CHECK_VALUE(each.sizes() == scales.sizes(), "scale has the shape ", given.sizes(),
+                    ", but must be one element, or have the scales' shape ", scales.sizes());
+  if (each.strides() == scales.strides() || each.device() != scales.device()) return each;
+  return at::empty_like(scales, at::kFloat).copy_(each);
 }
 
-c10::SymInt ceil_div(const c10::SymInt& extent, int size) { return (extent + (size - 1)) / size; }
-
-/// Rows start on an element that starts on a byte.
-c10::SymInt row_bytes(const c10::SymInt& length, int bits) {
-  const int group = std::lcm(bits, 8);
-  return ceil_div(length * bits, group) * (group / 8);
-}
-
-/// Tiled scales get dims of their own for a tile, in the order of x's dims. So `dequantize`
-/// notices, by their shape, a layout or an axis that is left out.
-at::SymDimVector scale_sizes(c10::SymIntArrayRef values, const FormatFacts& facts,
-                             std::int64_t axis, const std::optional<ScaleTile>& tile) {
-  const std::int64_t rank = std::ssize(values);
-  TORCH_CHECK_VALUE(-rank <= axis && axis < rank, "axis is ", axis, ", but x has ", rank, " dims");
-  if (axis < 0) axis += rank;
-  const std::int64_t neighbour = axis + 1 < rank ? axis + 1 : axis - 1;
-  at::SymDimVector counts(values);
-  counts[axis] = ceil_div(counts[axis], facts.block);
-  if (facts.square && rank > 1) counts[neighbour] = ceil_div(counts[neighbour], facts.block);
-  if (!tile) return counts;
-
-  at::SymDimVector sizes;
-  for (std::int64_t dim = 0; dim < rank; ++dim) {
-    if (dim != axis && dim != neighbour) sizes.push_back(counts[dim]);
-  }
-  const c10::SymInt rows = rank > 1 ? counts[neighbour] : 1;
-  sizes.append({ceil_div(rows, tile->rows * tile->stacked) * tile->stacked,
-                ceil_div(counts[axis], tile->columns), tile->rows, tile->columns});
-  if (axis != rank - 1) std::swap(sizes.end()[-2], sizes.back());
+at::SymDimVector result_sizes(const Tensor& x, Producer producer) {
+  TORCH_CHECK_VALUE(x.dim() > 0, "x has no dims");
+  at::SymDimVector sizes(x.sym_sizes());
+  if (producer == Producer::silu_mul) sizes.back() = sizes.back() / 2;
   return sizes;
 }
 
-/// The library takes tiled scales as padded matrices.
-Tensor as_matrices(const Tensor& scales, const std::optional<ScaleTile>& tile) {
-  if (!tile) return scales;
-  at::DimVector sizes(scales.sizes().slice(0, scales.dim() - 2));
-  sizes.end()[-2] *= tile->rows;
-  sizes.back() *= tile->columns;
-  return scales.reshape(sizes);
-}
-
-std::optional<Reinterpretation> unpacked(const FormatFacts& facts, const Tensor& values) {
-  if (!facts.is_packed()) return std::nullopt;
-  return Reinterpretation{values.sizes(), facts.packed};
-}
-
-/// Gives the codes and the scales. At most one of the two tensor scales is defined.
-std::tuple<Tensor, Tensor> run_quantize(const Tensor& x, std::string_view format, std::int64_t axis,
-                                        std::string_view scale_layout, std::string_view rounding,
-                                        bool power_of_two_scale,
-                                        std::optional<at::ScalarType> dtype, const Tensor& given,
-                                        const Tensor& computed) {
-  kernels::QuantizeDescriptor descriptor{
-      .format = parse_argument<BlockFormat>("format", format),
-      .block = {.axis = static_cast<int>(axis)},
-      .rounding = parse_argument<kernels::ScaleRounding>("rounding", rounding),
-      .power_of_two_scale = power_of_two_scale,
-      .scale_layout = parse_argument<ScaleLayout>("scale_layout", scale_layout)};
-  const FormatFacts facts = facts_of(descriptor.format);
-  const std::optional<ScaleTile> tile = tile_of(descriptor.scale_layout);
-  const at::ScalarType type = dtype.value_or(facts.codes);
-  TORCH_CHECK_VALUE(!facts.is_packed() || type == facts.codes, "dtype is ", python_name(type),
-                    ", but ", format, " packs its elements into ", python_name(facts.codes));
-
-  const at::TensorOptions options = at::device(x.device());
-  Tensor scales =
-      at::empty_symint(scale_sizes(x.sym_sizes(), facts, axis, tile), options.dtype(facts.scales));
-  at::SymDimVector sizes(x.sym_sizes());
-  if (facts.is_packed()) sizes.back() = row_bytes(sizes.back(), facts.bits());
-  Tensor codes = at::empty_symint(sizes, options.dtype(type));
-  if (x.is_meta()) return {codes, scales};
+/// Gives the codes, the scales, and then those other outputs that are defined. `d` has the settings
+/// that `scaling` does not.
+std::vector<Tensor> run_quantize(const Tensor& x, const BlockScaling& scaling,
+                                 kernels::QuantizeDescriptor& d, bool column_major_scales,
+                                 std::optional<at::ScalarType> dtype, const OtherTensors& others) {
+  const at::ScalarType type = dtype.value_or(scaling.code_type());
+  TORCH_CHECK_VALUE(!scaling.is_packed() || type == scaling.code_type(), "dtype is ",
+                    python_name(type), ", but ", kernels::to_string(scaling.format),
+                    " packs its elements into ", python_name(scaling.code_type()));
+  const at::SymDimVector sizes = result_sizes(x, d.producer);
+  const Tensor scales = scaling.empty_scales(sizes, x.device(), column_major_scales);
+  const Tensor codes = scaling.empty_codes(sizes, at::device(x.device()).dtype(type),
+                                           d.producer == Producer::none ? x : Tensor());
+  std::vector outputs = {codes, scales};
+  for (const Tensor* output :
+       {&others.computed_tensor_scale, &others.residual_sum, &others.unquantized}) {
+    if (output->defined()) outputs.push_back(*output);
+  }
+  if (x.is_meta()) return outputs;
 
   // The library leaves the bytes between rows alone.
-  const std::int64_t written = (x.size(-1) * facts.bits() + 7) / 8;
+  const at::IntArrayRef values = c10::asIntArrayRefUnchecked(sizes);
+  const std::int64_t written = (values.back() * scaling.bits() + 7) / 8;
   if (written < codes.size(-1)) codes.slice(-1, written).zero_();
-  const std::int64_t one = 1;
-  kernels::QuantizeArguments arguments;
-  launch(descriptor, arguments, Operand({"x", x}, descriptor.x, arguments.x),
-         Operand({"codes", codes, unpacked(facts, x)}, descriptor.y, arguments.y),
-         Operand({"scales", as_matrices(scales, tile)}, descriptor.scale, arguments.scale),
-         Operand({"tensor_scale", given}, descriptor.tensor_scale, arguments.tensor_scale),
-         Operand({"tensor_scale", computed, Reinterpretation{one}},
-                 descriptor.computed_tensor_scale, arguments.computed_tensor_scale));
-  return {std::move(codes), std::move(scales)};
+  const Tensor given = given_scales_for(others.given_scale, scales);
+  d.format = scaling.format;
+  d.block = scaling.block;
+  d.scale_layout = scaling.scale_layout;
+  kernels::QuantizeArguments a;
+  launch(d, a, Operand({"x", x}, d.x, a.x),
+         Operand({"codes", codes, scaling.unpacked(values)}, d.y, a.y),
+         Operand({"scales", scaling.as_matrices(scales)}, d.scale, a.scale),
+         Operand({"scale", given, if_single(given)}, d.given_scale, a.given_scale),
+         Operand({"tensor_scale", others.tensor_scale, if_single(others.tensor_scale)},
+                 d.tensor_scale, a.tensor_scale),
+         Operand({"tensor_scale", others.computed_tensor_scale,
+                  if_single(others.computed_tensor_scale)},
+                 d.computed_tensor_scale, a.computed_tensor_scale),
+         Operand({"weight", others.weight}, d.weight, a.weight),
+         Operand({"bias", others.bias}, d.bias, a.bias),
+         Operand({"residual", others.residual}, d.residual, a.residual),
+         Operand({"the sum", others.residual_sum}, d.residual_sum, a.residual_sum),
+         Operand({"the result", others.unquantized}, d.unquantized, a.unquantized));
+  return outputs;
 }
 
-std::tuple<Tensor, Tensor> quantize(const Tensor& x, std::string_view format, std::int64_t axis,
-                                    std::string_view scale_layout, std::string_view rounding,
-                                    bool power_of_two_scale, std::optional<at::ScalarType> dtype,
-                                    const MaybeTensor& tensor_scale) {
-  return run_quantize(x, format, axis, scale_layout, rounding, power_of_two_scale, dtype,
-                      or_undefined(tensor_scale), Tensor());
+kernels::QuantizeDescriptor rules_of(std::string_view rounding, bool power_of_two_scale,
+                                     std::optional<double> amax_upper_bound,
+                                     std::optional<double> max_value) {
+  return {.rounding = parse_argument<kernels::ScaleRounding>("rounding", rounding),
+          .power_of_two_scale = power_of_two_scale,
+          .amax_upper_bound = amax_upper_bound,
+          .max_value = max_value};
 }
 
-std::tuple<Tensor, Tensor, Tensor> quantize_auto_scale(
-    const Tensor& x, std::string_view format, std::int64_t axis, std::string_view scale_layout,
-    std::string_view rounding, bool power_of_two_scale, std::optional<at::ScalarType> dtype) {
-  Tensor computed = at::empty({}, at::device(x.device()).dtype(at::kFloat));
-  auto [codes, scales] = run_quantize(x, format, axis, scale_layout, rounding, power_of_two_scale,
-                                      dtype, Tensor(), computed);
-  return {std::move(codes), std::move(scales), std::move(computed)};
+/// With `computed_dims`, it computes a tensor scale that has so many of x's first dims.
+std::vector<Tensor> quantize(const Tensor& x, std::string_view format, std::int64_t axis,
+                             std::string_view scale_layout, std::string_view rounding,
+                             bool power_of_two_scale, std::optional<at::ScalarType> dtype,
+                             const MaybeTensor& tensor_scale, MaybeInt block_size,
+                             at::OptionalIntArrayRef block_extents, bool column_major_scales,
+                             const MaybeTensor& scale, std::optional<double> amax_upper_bound,
+                             std::optional<double> max_value, MaybeInt computed_dims) {
+  kernels::QuantizeDescriptor d =
+      rules_of(rounding, power_of_two_scale, amax_upper_bound, max_value);
+  OtherTensors others{.given_scale = or_undefined(scale),
+                      .tensor_scale = or_undefined(tensor_scale)};
+  if (computed_dims) {
+    others.computed_tensor_scale = at::empty_symint(x.sym_sizes().slice(0, *computed_dims),
+                                                    at::device(x.device()).dtype(at::kFloat));
+  }
+  return run_quantize(x, {format, axis, block_size, block_extents, scale_layout}, d,
+                      column_major_scales, dtype, others);
 }
 
-Tensor dequantize(const Tensor& codes, const Tensor& scales, std::string_view format,
-                  std::int64_t axis, std::string_view scale_layout, const MaybeTensor& tensor_scale,
+std::vector<Tensor> fused_quantize(
+    const Tensor& x, std::string_view producer, const MaybeTensor& weight, const MaybeTensor& bias,
+    std::optional<double> eps, bool zero_centered_weight, const MaybeTensor& residual,
+    bool return_unquantized, std::string_view format, std::string_view scale_layout,
+    std::string_view rounding, bool power_of_two_scale, std::optional<at::ScalarType> dtype,
+    const MaybeTensor& tensor_scale, MaybeInt block_size, bool column_major_scales,
+    const MaybeTensor& scale, std::optional<double> amax_upper_bound,
+    std::optional<double> max_value) {
+  kernels::QuantizeDescriptor d =
+      rules_of(rounding, power_of_two_scale, amax_upper_bound, max_value);
+  d.producer = parse_argument<Producer>("producer", producer);
+  d.epsilon = eps.value_or(d.epsilon);
+  d.zero_centered_weight = zero_centered_weight;
+  OtherTensors others{.given_scale = or_undefined(scale),
+                      .tensor_scale = or_undefined(tensor_scale),
+                      .weight = or_undefined(weight),
+                      .bias = or_undefined(bias),
+                      .residual = or_undefined(residual)};
+  for (const auto& [name, tensor] :
+       {std::pair("weight", weight), {"bias", bias}, {"residual", residual}}) {
+    // The library would take that for dims that it is to infer.
+    TORCH_CHECK_VALUE(!tensor || tensor->dim() > 0, name, " has no dims");
+  }
+  const at::SymDimVector sizes = result_sizes(x, d.producer);
+  const at::TensorOptions like_x = at::device(x.device()).dtype(x.dtype());
+  if (residual) others.residual_sum = at::empty_symint(sizes, like_x);
+  if (return_unquantized) others.unquantized = at::empty_symint(sizes, like_x);
+  return run_quantize(x, {format, -1, block_size, std::nullopt, scale_layout}, d,
+                      column_major_scales, dtype, others);
+}
+
+/// In the shape and the type that the library takes.
+Tensor stored_scales(const Tensor& stored, const BlockScaling& scaling, at::IntArrayRef sizes) {
+  Tensor scales = scaling.has_whole_blocks() ? unsqueezed(stored, sizes) : stored;
+  if (scales.scalar_type() != at::kByte) return scales;
+  return scales.view(scaling.scale_type() == at::kFloat ? at::kFloat8_e8m0fnu
+                                                        : scaling.scale_type());
+}
+
+Tensor dequantize(const Tensor& codes, const Tensor& stored, std::string_view format,
+                  std::int64_t axis, MaybeInt block_size, at::OptionalIntArrayRef block_extents,
+                  std::string_view scale_layout, const MaybeTensor& tensor_scale,
                   at::ScalarType dtype, std::optional<c10::SymInt> length) {
-  kernels::DequantizeDescriptor descriptor{
-      .format = parse_argument<BlockFormat>("format", format),
-      .block = {.axis = static_cast<int>(axis)},
-      .scale_layout = parse_argument<ScaleLayout>("scale_layout", scale_layout)};
-  const FormatFacts facts = facts_of(descriptor.format);
-  const std::optional<ScaleTile> tile = tile_of(descriptor.scale_layout);
+  const BlockScaling scaling(format, axis, block_size, block_extents, scale_layout);
   TORCH_CHECK_VALUE(codes.dim() > 0, "codes has no dims");
-  TORCH_CHECK_TYPE(!facts.is_packed() || codes.scalar_type() == facts.codes, "codes has the type ",
-                   python_name(codes.scalar_type()), ", but ", format, " needs ",
-                   python_name(facts.codes));
+  TORCH_CHECK_TYPE(!scaling.is_packed() || codes.scalar_type() == scaling.code_type(),
+                   "codes has the type ", python_name(codes.scalar_type()), ", but ", format,
+                   " needs ", python_name(scaling.code_type()));
 
   at::SymDimVector sizes(codes.sym_sizes());
   const c10::SymInt bytes = sizes.back();
-  const c10::SymInt most = bytes * 8 / facts.bits();
+  const c10::SymInt most = bytes * 8 / scaling.bits();
   sizes.back() = std::move(length).value_or(most);
   TORCH_CHECK_VALUE(
-      sizes.back() >= 0 && sizes.back() <= most && row_bytes(sizes.back(), facts.bits()) == bytes,
+      sizes.back() >= 0 && sizes.back() <= most && scaling.row_bytes(sizes.back()) == bytes,
       sizes.back(), " elements of ", format, " do not make rows of ", bytes, " bytes");
   Tensor values = at::empty_symint(sizes, at::device(codes.device()).dtype(dtype));
   if (codes.is_meta()) return values;
 
-  const at::SymDimVector expected = scale_sizes(sizes, facts, axis, tile);
-  TORCH_CHECK_VALUE(scales.sym_sizes().equals(expected), "scales has the shape ", scales.sizes(),
-                    ", but axis=", axis, " and scale_layout='", scale_layout, "' need ",
-                    c10::SymIntArrayRef(expected), ": give the settings that quantize had");
-  kernels::DequantizeArguments arguments;
-  launch(descriptor, arguments,
-         Operand({"codes", facts.is_packed() ? codes.contiguous() : codes, unpacked(facts, values)},
-                 descriptor.x, arguments.x),
-         Operand({"scales", as_matrices(scales, tile)}, descriptor.scale, arguments.scale),
-         Operand({"the result", values}, descriptor.y, arguments.y),
-         Operand({"tensor_scale", or_undefined(tensor_scale)}, descriptor.tensor_scale,
-                 arguments.tensor_scale));
+  const at::SymDimVector scale_sizes = scaling.scale_sizes(sizes);
+  const at::IntArrayRef expected = c10::asIntArrayRefUnchecked(scale_sizes);
+  const Tensor scales = stored_scales(stored, scaling, expected);
+  TORCH_CHECK_VALUE(scales.sizes() == expected, "scales has the shape ", scales.sizes(),
+                    ", but the block, axis=", axis, " and scale_layout='", scale_layout, "' need ",
+                    expected, ": give the settings that quantize had");
+  kernels::DequantizeDescriptor d{
+      .format = scaling.format, .block = scaling.block, .scale_layout = scaling.scale_layout};
+  kernels::DequantizeArguments a;
+  const Tensor& second_level = or_undefined(tensor_scale);
+  launch(d, a,
+         Operand({"codes", scaling.is_packed() ? codes.contiguous() : codes,
+                  scaling.unpacked(values.sizes())},
+                 d.x, a.x),
+         Operand({"scales", scaling.as_matrices(scales)}, d.scale, a.scale),
+         Operand({"the result", values}, d.y, a.y),
+         Operand({"tensor_scale", second_level, if_single(second_level)}, d.tensor_scale,
+                 a.tensor_scale));
   return values;
 }
 
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(libkernels, library) {
-  const std::string settings =
+  define_without_gradient(
+      library, "quantize",
       "(Tensor x, str format, int axis, str scale_layout, str rounding, bool power_of_two_scale, "
-      "ScalarType? dtype";
-  define_without_gradient(library, "quantize",
-                          settings + ", Tensor? tensor_scale) -> (Tensor, Tensor)",
-                          TORCH_FN(quantize));
-  define_without_gradient(library, "quantize_auto_scale",
-                          settings + ") -> (Tensor, Tensor, Tensor)",
-                          TORCH_FN(quantize_auto_scale));
-  define_without_gradient(library, "dequantize",
-                          "(Tensor codes, Tensor scales, str format, int axis, str scale_layout, "
-                          "Tensor? tensor_scale, ScalarType dtype, SymInt? length) -> Tensor",
-                          TORCH_FN(dequantize));
+      "ScalarType? dtype, Tensor? tensor_scale, int? block_size, int[]? block_extents, "
+      "bool column_major_scales, Tensor? scale, float? amax_upper_bound, float? max_value, "
+      "int? computed_dims) -> Tensor[]",
+      TORCH_FN(quantize));
+  define_without_gradient(
+      library, "fused_quantize",
+      "(Tensor x, str producer, Tensor? weight, Tensor? bias, float? eps, bool "
+      "zero_centered_weight, "
+      "Tensor? residual, bool return_unquantized, str format, str scale_layout, str rounding, "
+      "bool power_of_two_scale, ScalarType? dtype, Tensor? tensor_scale, int? block_size, "
+      "bool column_major_scales, Tensor? scale, float? amax_upper_bound, float? max_value) -> "
+      "Tensor[]",
+      TORCH_FN(fused_quantize));
+  define_without_gradient(
+      library, "dequantize",
+      "(Tensor codes, Tensor scales, str format, int axis, int? block_size, int[]? block_extents, "
+      "str scale_layout, Tensor? tensor_scale, ScalarType dtype, SymInt? length) -> Tensor",
+      TORCH_FN(dequantize));
 }
 
 }  // namespace libkernels

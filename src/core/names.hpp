@@ -43,7 +43,8 @@ constexpr auto names_of(ActivationMode /*tag*/) {
 }
 constexpr auto names_of(BlockFormat /*tag*/) {
   return in_order("unset", "mxfp8_e4m3", "mxfp8_e5m2", "mxfp6_e2m3", "mxfp6_e3m2", "mxfp4",
-                  "mxint8", "nvfp4", "fp8_1x128", "fp8_128x128", "fp8_per_row", "fp8_per_tensor", "int8_per_row", "int8_per_tensor");
+                  "mxint8", "nvfp4", "fp8_1x128", "fp8_128x128", "fp8_per_row", "fp8_per_tensor",
+                  "int8_per_row", "int8_per_tensor");
 }
 constexpr auto names_of(ScaleRounding /*tag*/) {
   return in_order("rceil", "floor", "ceil", "even");

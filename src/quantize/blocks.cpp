@@ -78,7 +78,9 @@ Dims Blocks::counts(const Dims& dims) const {
 }
 
 Blocks BlockScaled::blocks(int rank) const {
-  Blocks found{.extents = Dims(static_cast<std::size_t>(rank), 1), .axis = rank - 1, .may_be_empty = parts_of(format).block == whole_dim};
+  Blocks found{.extents = Dims(static_cast<std::size_t>(rank), 1),
+               .axis = rank - 1,
+               .may_be_empty = parts_of(format).block == whole_dim};
   Dims& extents = found.extents;
   if (block.extents.empty()) {
     found.axis = checked_axis("block.axis", block.axis.value_or(-1), rank);
@@ -123,8 +125,7 @@ Dims BlockScaled::scale_dims(const Dims& dims) const {
 }
 
 bool BlockScaled::has_integer_codes() const {
-  return codes.data_type() == i8 &&
-         (is_float(scales.data_type()) || parts_of(format).scale == f32);
+  return codes.data_type() == i8 && (is_float(scales.data_type()) || parts_of(format).scale == f32);
 }
 
 Dims BlockScaled::tensor_scale_strides() const {
@@ -149,7 +150,8 @@ void BlockScaled::require_computable() const {
                   ", and only f16, bf16 and f32 are supported");
   const std::vector<DataType> elements = elements_under(scales.data_type(), dequantizes);
   require_support(!elements.empty(), scales_name, " has the type ", scales.data_type(),
-                  ", and only e8m0, e4m3", dequantizes ? ", f16, bf16" : "", " and f32 are supported");
+                  ", and only e8m0, e4m3", dequantizes ? ", f16, bf16" : "",
+                  " and f32 are supported");
   require_support(std::ranges::count(elements, codes.data_type()) != 0, codes_name,
                   " has the type ", codes.data_type(), ", and with ", scales.data_type(),
                   " scales only ", elements, " are supported");
@@ -157,14 +159,26 @@ void BlockScaled::require_computable() const {
                   "compute_type is ", compute_type, ", and only f32 is supported");
   if (codes.element_count() == 0) return;
   const int packed = pack_dim();
-  require_support(codes.dims()[packed] == 1 || tensor_scale_strides()[packed] == 0,
-                  codes_name, " has strides ", codes.strides(),
-                  ", and with a tensor scale for each matrix only packing along one of the last two dims is supported");
+  require_support(codes.dims()[packed] == 1 || tensor_scale_strides()[packed] == 0, codes_name,
+                  " has strides ", codes.strides(),
+                  ", and with a tensor scale for each matrix only packing along one of the last "
+                  "two dims is supported");
 }
 
 BlockScaled input_of(const DequantizeDescriptor& descriptor) {
   const DequantizeDescriptor& d = descriptor;
-  return {d.y, d.x, d.scale, "y", "x", "scale", d.format, d.block, d.scale_layout, d.compute_type, d.tensor_scale, true};
+  return {d.y,
+          d.x,
+          d.scale,
+          "y",
+          "x",
+          "scale",
+          d.format,
+          d.block,
+          d.scale_layout,
+          d.compute_type,
+          d.tensor_scale,
+          true};
 }
 
 std::vector<BlockScaled> outputs_of(const QuantizeDescriptor& descriptor) {

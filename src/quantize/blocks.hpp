@@ -3,6 +3,8 @@
 
 #include <kernels/quantization.hpp>
 
+#include "kernels/quantize/producer.hpp"
+
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -23,10 +25,6 @@ FormatParts parts_of(BlockFormat format);
 
 constexpr bool is_per_tensor(BlockFormat format) {
   return format == BlockFormat::fp8_per_tensor || format == BlockFormat::int8_per_tensor;
-}
-
-constexpr bool is_norm(Producer producer) {
-  return producer == Producer::rms_norm || producer == Producer::layer_norm;
 }
 
 /// What a tiled layout pads the rows and the columns of a matrix of scales to multiples of.

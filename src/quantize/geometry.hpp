@@ -10,7 +10,8 @@
 
 namespace kernels::detail::quantize {
 
-/// The values' dims, from the fastest. With a producer the last dim leads, and stays a dim of its own.
+/// The values' dims, from the fastest. With a producer the last dim leads, and stays a dim of its
+/// own.
 std::vector<int> traversal_order(std::span<const BlockScaled> problems);
 
 /// Each set of codes and scales over the same dims, with every element a part of its own. The

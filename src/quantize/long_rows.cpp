@@ -23,24 +23,38 @@ int power_at_least(int64_t count) {
       std::bit_ceil(static_cast<unsigned>(std::min<int64_t>(count, block_threads))));
 }
 
-/// Each thread takes many vectors, which hide the latency of its barriers, unless that leaves the
-/// device idle.
-LongRowTiling tile_long_rows(Geometry& geometry, const Cut& cut, const Tuning& tuning) {
-  Dim& along = geometry.dims[0];
-  const int64_t rows = geometry.parts() / along.parts.divisor();
-  const int64_t runs_per_row = ceil_div(along.extent, cut.run_length);
+/// Sets `row_step`, where one gives every row's offsets.
+void find_row_step(const Geometry& geometry, LongRowTiling& tiling) {
+  const Dim across = geometry.rank > 1 ? geometry.dims[1] : Dim();
+  const int64_t block = across.scale_block.divisor();
+  tiling.has_even_rows = geometry.rank <= 2 && across.scale.is_linear() &&
+                         across.tensor_scale_stride == 0 && (block == 1 || block >= across.extent);
+  tiling.row_step = {across.value_stride, across.code_stride, across.scale.high};
+}
+
+/// Each thread takes many vectors, over which its barriers and its setup spread, unless that leaves
+/// the device idle.
+LongRowTiling tile_long_rows(const Geometry& geometry, const Cut& cut, int thread_vecs,
+                             int min_threads_log2, const Tuning& tuning) {
+  const int64_t length = geometry.dims[0].extent;
+  const int64_t rows = geometry.parts() / length;
+  const int64_t runs_per_row = ceil_div(length, cut.run_length);
   const int64_t vecs = ceil_div(cut.run_length, vec_size);
-  const int64_t wanted = std::clamp<int64_t>(rows * runs_per_row * vecs / tuning.busy_threads, 1,
-                                             tuning.long_row_thread_vecs);
-  const int threads =
-      std::max({power_at_least(ceil_div(vecs, wanted)), cut.scale_block_lanes,
-                std::min(power_at_least(vecs), 1 << tuning.min_long_row_threads_log2)});
+  const int64_t wanted =
+      std::clamp<int64_t>(rows * runs_per_row * vecs / tuning.busy_threads, 1, thread_vecs);
+  const int threads = std::max({2, power_at_least(ceil_div(vecs, wanted)), cut.scale_block_lanes,
+                                std::min(power_at_least(vecs), 1 << min_threads_log2)});
   const int64_t tiles = ceil_div(vecs, threads * (cut.splits ? wanted : long_row_vecs));
-  along.parts = Divider(runs_per_row * tiles);
-  return {{.rows = rows, .threads_log2 = log2_of(threads)},
-          static_cast<int>(ceil_div(vecs, threads * tiles)),
-          cut.run_length,
-          Divider(tiles)};
+  LongRowTiling tiling;
+  tiling.count = launchable(rows * runs_per_row * tiles);
+  tiling.threads_log2 = log2_of(threads);
+  tiling.vecs = static_cast<int>(ceil_div(vecs, threads * tiles));
+  tiling.tiles_per_row = SmallDivider(static_cast<int>(runs_per_row * tiles));
+  tiling.tiles_per_run = SmallDivider(static_cast<int>(tiles));
+  tiling.row_length = length;
+  tiling.run_length = cut.run_length;
+  find_row_step(geometry, tiling);
+  return tiling;
 }
 
 int64_t block_length_of(const QuantizedTensor& quantized) {
@@ -58,13 +72,10 @@ LongRowArgs arguments_for(DataType type, const QuantizedTensor& quantized, const
   LongRowArgs args;
   args.quantized = quantized;
   args.producer = producer;
-  Geometry& geometry = args.quantized.geometry;
-  args.tiling = tile_long_rows(geometry, cut, tuning);
+  const Geometry& geometry = args.quantized.geometry;
   args.scale_block_lanes_log2 = log2_of(cut.scale_block_lanes);
   args.high_precision = high_precision_of(type, geometry);
   find_alignment(args.quantized);
-  args.grid_size = checked_grid_size(
-      ceil_div(geometry.parts(), block_threads >> args.tiling.threads_log2), quantized);
 
   const int64_t row_length = geometry.dims[0].extent;
   const bool runs_are_aligned = cut.run_length == row_length || cut.run_length % vec_size == 0;
@@ -75,6 +86,13 @@ LongRowArgs arguments_for(DataType type, const QuantizedTensor& quantized, const
     tensor->aligned = tensor->aligned && runs_are_aligned;
     args.aligned = args.aligned && tensor->aligned;
   }
+
+  args.tiling = tile_long_rows(
+      geometry, cut,
+      producer.has_second ? tuning.two_input_thread_vecs : tuning.long_row_thread_vecs,
+      args.aligned ? tuning.min_aligned_threads_log2 : tuning.min_unaligned_threads_log2, tuning);
+  args.grid_size = checked_grid_size(
+      ceil_div(args.tiling.count, block_threads >> args.tiling.threads_log2), quantized);
   return args;
 }
 
@@ -111,6 +129,20 @@ ProducerArgs producer_of(const QuantizeDescriptor& d) {
   if (d.residual_sum) producer.residual_sum = row_matrix_of(*d.residual_sum, order);
   if (d.unquantized) producer.unquantized = row_matrix_of(*d.unquantized, order);
   if (d.producer == Producer::silu_mul) producer.second = row_matrix_of(outputs[0].values, order);
+  producer.has_weight = d.weight.has_value();
+  producer.has_bias = d.bias.has_value();
+  producer.has_second = producer.second.type != DataType::unset;
+  producer.has_residual_sum = d.residual_sum.has_value();
+  producer.has_unquantized = d.unquantized.has_value();
+  producer.inverse_length = 1 / static_cast<float>(d.y.dims().back());
+  if (const OptionalTensor& parameter = d.weight ? d.weight : d.bias) {
+    producer.has_f32_parameters = parameter->data_type() == DataType::f32;
+    const bool is_dense =
+        (!d.weight || producer.weight.stride == 1) && (!d.bias || producer.bias.stride == 1);
+    if (is_dense)
+      producer.prefetched_lines =
+          static_cast<int>(ceil_div(parameter->size_bytes(), cache_line_bytes));
+  }
   return producer;
 }
 
@@ -121,15 +153,19 @@ std::optional<LongRowArgs> long_row_pass(DataType type, QuantizedTensor quantize
   move_dim(quantized, quantized.pack_dim, 0);
   const Dim& along = quantized.geometry.dims[0];
   const int64_t length = block_length_of(quantized);
-  const bool starts_on_bytes = length == along.extent || length * bits_of(quantized.element) % 8 == 0;
-  if (along.code_stride != 1 || length == 1 || !starts_on_bytes) return std::nullopt;
+  const bool starts_on_bytes =
+      length == along.extent || length * bits_of(quantized.element) % 8 == 0;
+  const int64_t runs = quantized.geometry.parts() / along.extent * ceil_div(along.extent, length);
+  if (along.code_stride != 1 || length == 1 || !starts_on_bytes || runs >= launch_limit)
+    return std::nullopt;
 
   const ScaleStage stage = quantized.scaling.stage;
   const bool within_rows = has_blocks_within_rows(quantized.geometry);
   if (stage == ScaleStage::compute && (!within_rows || length > max_resident_row))
     return std::nullopt;
   if (stage == ScaleStage::compute && has_short_blocks(along)) {
-    return arguments_for(type, quantized, {along.extent, true, static_cast<int>(length) / vec_size}, tuning);
+    return arguments_for(type, quantized, {along.extent, true, static_cast<int>(length) / vec_size},
+                         tuning);
   }
   if (stage == ScaleStage::accumulate && length < tuning.min_accumulated_run) return std::nullopt;
   return arguments_for(type, quantized,
@@ -139,7 +175,6 @@ std::optional<LongRowArgs> long_row_pass(DataType type, QuantizedTensor quantize
 std::vector<LongRowArgs> producer_passes(const QuantizeDescriptor& descriptor,
                                          const QuantizedTensor& quantized, const Tuning& tuning) {
   const Dim& along = quantized.geometry.dims[0];
-  launchable(quantized.geometry.parts() / along.extent);
   ProducerArgs producer = producer_of(descriptor);
   std::vector<LongRowArgs> passes;
   const auto add = [&](ScaleStage stage, const Cut& cut) {
@@ -179,7 +214,7 @@ std::vector<LongRowArgs> producer_passes(const QuantizeDescriptor& descriptor,
 
   // The outputs may replace the inputs, so only the last pass writes them.
   for (LongRowArgs& early : std::span(passes).first(passes.size() - 1))
-    early.producer.residual_sum = early.producer.unquantized = {};
+    early.producer.has_residual_sum = early.producer.has_unquantized = false;
   return passes;
 }
 

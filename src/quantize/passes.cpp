@@ -57,12 +57,11 @@ std::optional<ScaleBlockShape> scale_block_shape(const QuantizedTensor& quantize
       (!has_one_row && part_log2(1 - along) < vec_size_log2))
     return std::nullopt;
   // Adjacent threads should write adjacent scales.
-  return ScaleBlockShape{
-      .along = along,
-      .length_log2 = part_log2(along),
-      .rows_log2 = part_log2(1 - along),
-      .rows_fastest = !has_one_row || dims[along].scale(1) == 0 ||
-                      dims[1 - along].scale(1) < dims[along].scale(1)};
+  return ScaleBlockShape{.along = along,
+                         .length_log2 = part_log2(along),
+                         .rows_log2 = part_log2(1 - along),
+                         .rows_fastest = !has_one_row || dims[along].scale(1) == 0 ||
+                                         dims[1 - along].scale(1) < dims[along].scale(1)};
 }
 
 }  // namespace
@@ -122,7 +121,8 @@ std::optional<TileArgs> tile_pass(Direction direction, DataType type,
 }
 
 ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized, const Tuning& tuning) {
-  ScaleArgs args{.scales = {}, .groups_across = {}, .high_precision = {.type = type}, .quantized = quantized};
+  ScaleArgs args{
+      .scales = {}, .groups_across = {}, .high_precision = {.type = type}, .quantized = quantized};
   Geometry& geometry = args.quantized.geometry;
   int64_t elements = 1;
   for (int d = geometry.rank - 1; d >= 0; --d) {
@@ -144,10 +144,10 @@ ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized, const Tuni
     args.threads_log2 = static_cast<int>(std::bit_width(static_cast<unsigned>(threads))) - 1;
   }
 
-  const int64_t groups = std::max<int64_t>(
-      std::min((tuning.busy_threads >> args.threads_log2) / scales,
-               (elements >> args.threads_log2) / tuning.min_split_elements),
-      1);
+  const int64_t groups =
+      std::max<int64_t>(std::min((tuning.busy_threads >> args.threads_log2) / scales,
+                                 (elements >> args.threads_log2) / tuning.min_split_elements),
+                        1);
   const int64_t groups_across = std::min(groups, args.runs);
   args.groups_across = Divider(groups_across);
   args.groups_along = groups / groups_across;

@@ -74,7 +74,7 @@ struct Call {
     bind(args.high_precision, values);
     bind(args.quantized, output);
     args.aligned = args.aligned && args.high_precision.aligned && args.quantized.aligned;
-    for (std::size_t n = 0; RowVector* tensor : args.producer.tensors()) {
+    for (std::size_t n = 0; RowVector * tensor : args.producer.tensors()) {
       const void* data = producer_tensors.at(n++);
       if (tensor->type == DataType::unset) continue;
       bind(*tensor, data);
@@ -174,7 +174,8 @@ struct Planner<QuantizeDescriptor> : quantize::BlockScalePlanner<QuantizeDescrip
   static void enqueue(const QuantizeDescriptor& descriptor, const Schedule& schedule,
                       const QuantizeArguments& arguments, void* workspace, Stream stream) {
     const QuantizeArguments& a = arguments;
-    const bool has_up_half = descriptor.producer == Producer::silu_mul && descriptor.x.element_count() > 0;
+    const bool has_up_half =
+        descriptor.producer == Producer::silu_mul && descriptor.x.element_count() > 0;
     const void* second = has_up_half ? quantize::up_half_of(descriptor.x, a.x) : a.residual;
     quantize::Call{
         .direction = quantize::Direction::encode,
@@ -184,7 +185,9 @@ struct Planner<QuantizeDescriptor> : quantize::BlockScalePlanner<QuantizeDescrip
         .stream = stream,
         .given_scale = a.given_scale,
         .producer_tensors = {a.weight, a.bias, second, a.residual_sum, a.unquantized},
-        .moments = schedule.workspace.bytes() > 0 ? schedule.moments.in<quantize::Moments>(workspace) : nullptr}
+        .moments = schedule.workspace.bytes() > 0
+                       ? schedule.moments.in<quantize::Moments>(workspace)
+                       : nullptr}
         .enqueue(schedule);
   }
 };

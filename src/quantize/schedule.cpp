@@ -85,8 +85,15 @@ void add_passes(Schedule& schedule, const QuantizeDescriptor& d, const BlockScal
   };
 
   if (!d.given_scale) {
-    if (const auto only = fast_pass_at(ScaleStage::compute)) return add(*only);
-    if (const auto first = fast_pass_at(ScaleStage::accumulate)) {
+    const auto only = fast_pass_at(ScaleStage::compute);
+    const auto is_tiled = [](const auto& pass) {
+      return pass && std::holds_alternative<TileArgs>(*pass);
+    };
+    if (only && (quantized.pack_dim == 0 || is_tiled(only))) return add(*only);
+    // Two passes of square tiles cost less than one whose rows cross the values' own.
+    const auto first = fast_pass_at(ScaleStage::accumulate);
+    if (only && !is_tiled(first)) return add(*only);
+    if (first) {
       add(fill_pass(problem.scales, 0));
       add(*first);
     } else {
@@ -105,9 +112,8 @@ void add_producer_passes(Schedule& schedule, const QuantizeDescriptor& d,
   for (const LongRowArgs& args :
        producer_passes(d, tensors_with_rules(d, {&problem, 1})[0], tuning)) {
     if (args.producer.stage == MomentStage::store) {
-      schedule.moments = schedule.workspace.reserve(
-          static_cast<std::size_t>(args.tiling.rows * args.producer.moments_per_row) *
-          sizeof(Moments));
+      schedule.moments =
+          schedule.workspace.reserve(static_cast<std::size_t>(args.tiling.count) * sizeof(Moments));
     }
     if (args.quantized.scaling.stage == ScaleStage::accumulate)
       schedule.passes.push_back({fill_pass(d.scale, 0)});

@@ -23,8 +23,12 @@ struct Tuning {
   int busy_threads;
   /// The vectors that a thread of the long-row kernel takes, where it has the choice.
   int long_row_thread_vecs = long_row_vecs;
-  /// The threads of its tile, as a power of two, that it takes at least if each gets a vector.
-  int min_long_row_threads_log2 = 2;
+  /// The same with a residual or SiLU-mul, which load twice as much.
+  int two_input_thread_vecs = long_row_vecs / 2;
+  /// The threads of its tile, as a power of two, that it takes at least if each gets a vector. An
+  /// unaligned tile stores bytes at both ends of each round, so its rounds are longer.
+  int min_aligned_threads_log2 = 2;
+  int min_unaligned_threads_log2 = 3;
   /// It accumulates scale blocks of several rows only from runs as long as this.
   int min_accumulated_run = 64;
   /// The elements of a run that each thread gets, at least, when the general path finds the scales.
@@ -38,7 +42,9 @@ struct Tuning {
         KERNELS_KNOB(*this, max_tile_sparsity, 1, 1024),
         KERNELS_KNOB(*this, busy_threads, 1, 1 << 30),
         KERNELS_KNOB(*this, long_row_thread_vecs, 1, long_row_vecs),
-        KERNELS_KNOB(*this, min_long_row_threads_log2, 0, 8),
+        KERNELS_KNOB(*this, two_input_thread_vecs, 1, long_row_vecs),
+        KERNELS_KNOB(*this, min_aligned_threads_log2, 0, 8),
+        KERNELS_KNOB(*this, min_unaligned_threads_log2, 0, 8),
         KERNELS_KNOB(*this, min_accumulated_run, 1, 1 << 30),
         KERNELS_KNOB(*this, min_thread_elements, 1, 1024),
         KERNELS_KNOB(*this, min_split_elements, 1, 1024),

@@ -109,7 +109,8 @@ void check_f32_scaling(const QuantizeDescriptor& d, const BlockScaled& output) {
           ", but must be positive and within the normal range of f32");
   if (d.max_value) {
     const DataType element = type_or(d.y, parts_of(d.format).element);
-    require(element == e4m3_fnuz, "max_value is set, but it is for e4m3_fnuz elements, and these are ", element);
+    require(element == e4m3_fnuz,
+            "max_value is set, but it is for e4m3_fnuz elements, and these are ", element);
     require(d.max_value == 224 || d.max_value == 240, "max_value is ", d.max_value,
             ", but must be 224 or 240");
   }

@@ -45,17 +45,16 @@ void check_row_wise(const QuantizeDescriptor& d, const BlockScaled& output) {
             d.producer, advice);
   };
   spans_rows(d.column_y.has_value(), "column_y");
-  spans_rows(d.computed_tensor_scale.has_value(), "computed_tensor_scale",
-             ": give a tensor_scale");
-  spans_rows(is_per_tensor(d.format) && !d.given_scale, "a scale per tensor",
-             ": set given_scale");
+  spans_rows(d.computed_tensor_scale.has_value(), "computed_tensor_scale", ": give a tensor_scale");
+  spans_rows(is_per_tensor(d.format) && !d.given_scale, "a scale per tensor", ": set given_scale");
   const int last = d.x.rank() - 1;
   if (last < 0) return;
   const Blocks blocks = output.blocks(last + 1);
   require(blocks.axis == last, "the blocked axis is ", blocks.axis, ", but the producer ",
           d.producer, " needs the last");
-  spans_rows(!d.given_scale && std::count(blocks.extents.begin(), blocks.extents.end() - 1, 1) < last,
-             "a block of several rows");
+  spans_rows(
+      !d.given_scale && std::count(blocks.extents.begin(), blocks.extents.end() - 1, 1) < last,
+      "a block of several rows");
 }
 
 }  // namespace
@@ -89,7 +88,8 @@ void check_producer_support(const QuantizeDescriptor& d, const BlockScaled& outp
   const DataType type = d.x.data_type();
   if (d.weight) require_supported_type("weight", d.weight->data_type(), {type, DataType::f32});
   if (d.bias) require_supported_type("bias", d.bias->data_type(), {type, DataType::f32});
-  if (d.bias && d.weight) require_supported_type("bias", d.bias->data_type(), {d.weight->data_type()});
+  if (d.bias && d.weight)
+    require_supported_type("bias", d.bias->data_type(), {d.weight->data_type()});
 
   const int64_t length = d.y.dims().back();
   require_support(!is_norm(d.producer) || length <= max_norm_length, "x has rows of ", length,

@@ -31,8 +31,9 @@ class ElementType {
       : bits_(bits_of(type)),
         small_(type == i8 ? nullptr : &small_float(type)),
         codes_per_one_(is_integer ? 1 : 64),
-        max_value_(static_cast<float>(max_value.value_or(
-            small_ != nullptr ? small_->max_value() : 127.0 / codes_per_one_))) {}
+        max_value_(static_cast<float>(
+            max_value.value_or(small_ != nullptr ? small_->max_value() : 127.0 / codes_per_one_))) {
+  }
 
   float max_value() const { return max_value_; }
   int mantissa_bits() const { return small_ != nullptr ? small_->mantissa_bits() : 6; }
@@ -47,7 +48,8 @@ class ElementType {
   }
 
   float load(const void* codes, int64_t offset) const {
-    if (small_ == nullptr) return static_cast<float>(read<std::int8_t>(codes, offset)) / codes_per_one_;
+    if (small_ == nullptr)
+      return static_cast<float>(read<std::int8_t>(codes, offset)) / codes_per_one_;
     const uint8_t* bytes = static_cast<const uint8_t*>(codes) + offset * bits_ / 8;
     const int64_t shift = offset * bits_ % 8;
     const unsigned stream = bytes[0] + (shift + bits_ > 8 ? 256U * bytes[1] : 0);
@@ -83,7 +85,8 @@ int scale_exponent(double amax, const ElementType& element, ScaleRounding roundi
 }
 
 /// For a finite block.
-float scale_for(float amax, const QuantizeDescriptor& d, const ElementType& element, float tensor_scale) {
+float scale_for(float amax, const QuantizeDescriptor& d, const ElementType& element,
+                float tensor_scale) {
   if (d.scale.data_type() == e8m0)
     return std::ldexp(1.0F, scale_exponent(amax, element, d.rounding));
   if (d.scale.data_type() == e4m3) {
@@ -169,7 +172,8 @@ void quantize(const QuantizeDescriptor& d, const detail::BlockScaled& output,
   const auto value = [&](int64_t offset) {
     return static_cast<float>(load(d.x.data_type(), data.values, offset));
   };
-  if (d.scale_layout != ScaleLayout::linear) std::memset(data.scales, 0, output.scales.size_bytes());
+  if (d.scale_layout != ScaleLayout::linear)
+    std::memset(data.scales, 0, output.scales.size_bytes());
 
   const std::vector<float> stored = tensor_scales_of(output, loops, data.tensor_scale);
   const auto scale_of = [&](int64_t block) {
@@ -225,7 +229,8 @@ void compute(const QuantizeDescriptor& d, const QuantizeArguments& arguments) {
     tensor_scale = a.computed_tensor_scale;
   }
   quantize(d, outputs[0], {values, a.y, a.scale, tensor_scale, a.given_scale});
-  if (d.column_y) quantize(d, outputs[1], {values, a.column_y, a.column_scale, tensor_scale, nullptr});
+  if (d.column_y)
+    quantize(d, outputs[1], {values, a.column_y, a.column_scale, tensor_scale, nullptr});
 }
 
 template <>

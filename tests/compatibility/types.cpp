@@ -69,9 +69,13 @@ void use_enums() {
               "identity relu elu softplus swish sigmoid tanh abs gelu gelu_tanh hard_swish");
   using F = BlockFormat;
   enumerators({F::unset, F::mxfp8_e4m3, F::mxfp8_e5m2, F::mxfp6_e2m3, F::mxfp6_e3m2, F::mxfp4,
-               F::mxint8, F::nvfp4, F::fp8_1x128, F::fp8_128x128},
+               F::mxint8, F::nvfp4, F::fp8_1x128, F::fp8_128x128, F::fp8_per_row, F::fp8_per_tensor,
+               F::int8_per_row, F::int8_per_tensor},
               "unset mxfp8_e4m3 mxfp8_e5m2 mxfp6_e2m3 mxfp6_e3m2 mxfp4 mxint8 nvfp4 fp8_1x128 "
-              "fp8_128x128");
+              "fp8_128x128 fp8_per_row fp8_per_tensor int8_per_row int8_per_tensor");
+  using P = Producer;
+  enumerators({P::none, P::rms_norm, P::layer_norm, P::silu_mul},
+              "none rms_norm layer_norm silu_mul");
   EXPECT(parse<F>("mxfp8").value() == F::mxfp8 && F::mxfp8 == F::mxfp8_e4m3);
   using E = ScaleRounding;
   enumerators({E::rceil, E::floor, E::ceil, E::even}, "rceil floor ceil even");
@@ -224,14 +228,19 @@ void use_quantize() {
   using A = QuantizeArguments;
   using D = QuantizeDescriptor;
   static_assert(go_together<D, A, QuantizePlan>);
-  fields<In, Out, Out, In, Out, Out, Out>(&A::x, &A::y, &A::scale, &A::tensor_scale,
-                                          &A::computed_tensor_scale, &A::column_y,
-                                          &A::column_scale);
+  fields<In, Out, Out, In, Out, Out, Out, In, In, In, In, Out, Out>(
+      &A::x, &A::y, &A::scale, &A::tensor_scale, &A::computed_tensor_scale, &A::column_y,
+      &A::column_scale, &A::given_scale, &A::weight, &A::bias, &A::residual, &A::residual_sum,
+      &A::unquantized);
   fields<BlockFormat, Tensor, Tensor, Tensor, BlockShape, bool, ScaleRounding, bool, ScaleLayout,
-         Maybe, Maybe, Maybe, Maybe, DataType, string>(
+         Maybe, Maybe, Maybe, Maybe, DataType, string, Maybe, optional<double>, optional<double>,
+         Producer, Maybe, Maybe, bool, double, Maybe, Maybe, Maybe>(
       &D::format, &D::x, &D::y, &D::scale, &D::block, &D::transpose, &D::rounding,
       &D::power_of_two_scale, &D::scale_layout, &D::tensor_scale, &D::computed_tensor_scale,
-      &D::column_y, &D::column_scale, &D::compute_type, &D::name);
+      &D::column_y, &D::column_scale, &D::compute_type, &D::name, &D::given_scale,
+      &D::amax_upper_bound, &D::max_value, &D::producer, &D::weight, &D::bias,
+      &D::zero_centered_weight, &D::epsilon, &D::residual, &D::residual_sum, &D::unquantized);
+  EXPECT(D{}.producer == Producer::none && !D{}.zero_centered_weight && D{}.epsilon == 1e-5);
   EXPECT(D{}.rounding == ScaleRounding::rceil && D{}.scale_layout == ScaleLayout::linear);
   EXPECT(!D{}.transpose && !D{}.power_of_two_scale);
 }

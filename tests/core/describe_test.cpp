@@ -49,8 +49,11 @@ TEST(Describe, QuantizationOfLongBlocksAndOddRows) {
   };
   EXPECT_TRUE(scheduled_as(of(256, 4096), "row tiles"));
   EXPECT_FALSE(is_by_elements(of(256, 4096)));
-  EXPECT_TRUE(scheduled_as(of(256, 4099), "row tiles (element by element"));
-  EXPECT_TRUE(scheduled_as(of(512, 4096), "general scales (element by element"));
+  EXPECT_TRUE(scheduled_as(of(256, 4099), "long rows (unaligned"));
+  EXPECT_TRUE(scheduled_as(of(512, 4096), "long rows (threads"));
+  QuantizeDescriptor columns = of(20, 4096);
+  columns.block.axis = 0;
+  EXPECT_TRUE(scheduled_as(columns, "general scales (element by element"));
 }
 
 }  // namespace

@@ -88,11 +88,13 @@ TEST_F(Driver, EveryFormatAndLayoutComesBack) {
   std::vector<float> values(std::size_t{131} * 3 * 15);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = i % 7 < 3 ? 6.0F : -6.0F;
   write("in", file_with({{"w", "F32", "[131,3,15]", bytes_of(values)}}));
-  for (const std::string format : {"mxfp8_e5m2", "mxfp6_e2m3", "mxint8",
-                                   "nvfp4 --tensor-scale 0.25", "fp8_128x128 --power-of-two"}) {
+  for (const std::string format :
+       {"mxfp8_e5m2", "mxfp6_e2m3", "mxint8", "nvfp4 --tensor-scale 0.25",
+        "fp8_128x128 --power-of-two", "int8_per_row --scale 0.5"}) {
     for (const char* layout :
          {"", " --axis 1 --transpose", " --axis 0 --block 4 --layout channels_last",
           " --axis -3 --transpose --scale-layout tile32x8"}) {
+      if (format.starts_with("int8") && std::string(layout).ends_with("tile32x8")) continue;
       ASSERT_TRUE(
           ends("quantize --input in --output small --format " + format + layout, 0, "exact"));
       ASSERT_TRUE(ends("dequantize --input small --output out", 0));
@@ -100,6 +102,36 @@ TEST_F(Driver, EveryFormatAndLayoutComesBack) {
       EXPECT_EQ(driver::Reader("out").header().entries.size(), 1U);
     }
   }
+}
+
+TEST_F(Driver, ScalesPerTensorAndPerMatrixComeBack) {
+  std::vector<float> values(std::size_t{2} * 4 * 32, 2688);
+  std::fill(values.begin() + 128, values.end(), -21.0F);
+  write("in", file_with({{"w", "F32", "[2,4,32]", bytes_of(values)}}));
+  const auto expect = [&](const std::string& format, const char* name,
+                          const std::vector<float>& scales) {
+    ASSERT_TRUE(ends("quantize --input in --output small --format " + format, 0, "exact"));
+    EXPECT_EQ(stored("small", name), bytes_of(scales));
+    ASSERT_TRUE(ends("dequantize --input small --output out", 0));
+    EXPECT_EQ(stored("out", "w"), bytes_of(values)) << format;
+  };
+  expect("nvfp4 --tensor-scale per_matrix", "w.tensor_scale", {1, 0x1p-7});
+  expect("fp8_per_tensor", "w.scale", {6});
+  expect("fp8_per_tensor --element e4m3_fnuz --max-value 224", "w.scale", {12});
+}
+
+TEST_F(Driver, RunsAProducerOnRandomData) {
+  for (const std::string flags :
+       {"rms_norm --residual --zero-centered-weight --format fp8_per_row --amax-upper-bound 3",
+        "layer_norm --epsilon 0.1 --unquantized --format mxfp4",
+        "silu_mul --format int8_per_tensor --scale 2"}) {
+    EXPECT_TRUE(
+        ends("quantize --dims 5x96 --type bf16 --producer " + flags, 0, "the bytes are exact"));
+  }
+  EXPECT_TRUE(ends("dequantize --dims 5x96 --format fp8_per_row --scale-type bf16", 0));
+  EXPECT_TRUE(ends("quantize --dims 5x96 --format mxfp8 --residual", 2, "--producer"));
+  EXPECT_TRUE(ends("quantize --input in --format mxfp8 --producer rms_norm", 2, "--dims"));
+  EXPECT_TRUE(ends("quantize --dims 5x96 --format fp8_per_row --scale 0", 2, "--scale is '0'"));
 }
 
 TEST_F(Driver, StoresCodesAsTheyLieButWithoutGaps) {

@@ -7,9 +7,9 @@
 namespace kernels::tests {
 namespace {
 
-/// The blocks of each kernel that moves the data. Merges touch only partial results.
+/// The blocks of each kernel that moves the data. Merges and fills touch only partial results.
 std::vector<int64_t> grids_of(const std::string& schedule) {
-  static const std::regex grid(R"((merge \()?grid (\d+)(?: x (\d+))?)");
+  static const std::regex grid(R"((merge \(|fill \()?grid (\d+)(?: x (\d+))?)");
   std::vector<int64_t> grids;
   for (std::sregex_iterator match(schedule.begin(), schedule.end(), grid), end; match != end;
        ++match) {
@@ -25,8 +25,8 @@ TEST(Schedules, LargeWorkloadsGiveEveryComputeUnitWork) {
   if (units != 304) GTEST_SKIP() << "This test needs KERNELS_HOST_DEVICE=gfx942.";
   shrinks_workloads = false;
   int large = 0;
-  for (const auto& group :
-       {named_workloads(), reduction_sweep(), training_sweep(), backward_sweep()}) {
+  for (const auto& group : {named_workloads(), reduction_sweep(), training_sweep(),
+                            backward_sweep(), model_widths(), quantization_sweep()}) {
     for (const Workload& workload : group) {
       const Problem problem = workload.plan();
       if (problem.least_bytes() < std::size_t{16} << 20) continue;

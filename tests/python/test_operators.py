@@ -203,14 +203,39 @@ def test_bad_input_is_named(call, kind, words):
         call(randn(4, 64))
 
 
+# From `rounding` to `max_value`.
+DEFAULTS = ("rceil", False, None, None, None, None, False, None, None, None)
+
+
 @pytest.mark.parametrize(
     ("operator", "arguments"),
     [
         ("reduce", lambda x: (x, "add", [1], False, None)),
         ("reduce_with_indices", lambda x: (x.t(), "max", None, True, torch.float64)),
-        ("quantize", lambda x: (x, "mxfp6_e2m3", 0, "tile32x8", "rceil", False, None, None)),
-        ("quantize_auto_scale", lambda x: (x, "nvfp4", -1, "linear", "rceil", False, None)),
-        ("dequantize", lambda x: (*quantize(x, "mxfp4"), "mxfp4", -1, "linear", None, x.dtype, 69)),
+        ("quantize", lambda x: (x, "mxfp6_e2m3", 0, "tile32x8", *DEFAULTS, None)),
+        ("quantize", lambda x: (x, "fp8_per_row", 0, "linear", *DEFAULTS, None)),
+        ("quantize", lambda x: (x, "nvfp4", -1, "linear", *DEFAULTS, 0)),
+        (
+            "fused_quantize",
+            lambda x: (
+                x,
+                "rms_norm",
+                x[0],
+                None,
+                0.1,
+                False,
+                x,
+                True,
+                "mxfp4",
+                "linear",
+                *DEFAULTS[:5],
+                *DEFAULTS[6:],
+            ),
+        ),
+        (
+            "dequantize",
+            lambda x: (*quantize(x, "mxfp4"), "mxfp4", -1, None, None, "linear", None, x.dtype, 69),
+        ),
     ],
 )
 def test_the_fake_kernel_matches_the_real_one(operator, arguments):

@@ -12,7 +12,7 @@ NAMED = {workload.name: workload for workload in WORKLOADS}
 
 def test_the_workloads_are_those_of_the_other_benchmarks():
     source = (Path(peers.__file__).parent / "workloads.cpp").read_text()
-    assert len(NAMED) == 56
+    assert len(NAMED) == 80
     assert [n for n in NAMED if '"' + re.sub("^bn_[a-z]+_", "", n) + '"' not in source] == []
 
 
@@ -22,7 +22,9 @@ def test_pytorch_agrees(name):
     arguments = workload.arguments(peers.random_x(workload))
     ours = workload.ours(*arguments)
     for peer in (workload.eager, workload.compilable or workload.eager):
-        assert all(peers.agree(*pair) for pair in zip(ours, peer(*arguments), strict=True))
+        assert all(
+            peers.agree(workload, *pair) for pair in zip(ours, peer(*arguments), strict=True)
+        )
 
 
 def test_a_wrong_result_is_reported(capsys):
@@ -30,4 +32,4 @@ def test_a_wrong_result_is_reported(capsys):
     wrong = dataclasses.replace(right, ours=lambda x: [right.ours(x)[0] * 1.02])
     assert peers.measure(right)
     assert not peers.measure(wrong)
-    assert capsys.readouterr().out.endswith(",eager compiled\n")
+    assert capsys.readouterr().out.endswith(",,eager compiled\n")

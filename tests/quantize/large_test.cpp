@@ -5,7 +5,9 @@ namespace kernels::tests {
 namespace {
 
 TEST_F(Gpu, EveryQuantizationKernelPast2To32Elements) {
-  for (const BlockShape& block : {BlockShape{}, BlockShape{.axis = 0}, BlockShape{.size = 24}, BlockShape{.size = 25}, BlockShape{.size = 32768}, BlockShape{.size = 256, .axis = 0}}) {
+  for (const BlockShape& block :
+       {BlockShape{}, BlockShape{.axis = 0}, BlockShape{.size = 24}, BlockShape{.size = 25},
+        BlockShape{.size = 32768}, BlockShape{.size = 256, .axis = 0}}) {
     const QuantizeDescriptor d = *infer(QuantizeDescriptor{
         .format = BlockFormat::mxfp4, .x = {f16, {65544, 65536}}, .block = block});
     const auto last = static_cast<std::size_t>(d.x.element_count() - 1);

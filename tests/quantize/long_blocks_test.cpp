@@ -15,7 +15,8 @@ TEST(LongBlocks, Int8CodesAreIntegersAndTiesGoToEven) {
   for (const Tensors& out : quantized_as({.format = BlockFormat::int8_per_row}, x)) {
     EXPECT_TRUE(holds(out.at("y"), {127, -127, 2, 4, 0, 0, 0, 0, 0, 0, 0, 0}));
     EXPECT_TRUE(holds(out.at("scale"), {2, 1, nan}));
-    const DequantizeDescriptor back{.format = BlockFormat::int8_per_row, .x = out.at("y").descriptor};
+    const DequantizeDescriptor back{.format = BlockFormat::int8_per_row,
+                                    .x = out.at("y").descriptor};
     EXPECT_TRUE(holds(run_checked(back, inputs_of_reverse({}, out)).at("y"),
                       {254, -254, 4, 8, 0, 0, 0, 0, nan, nan, nan, nan}));
   }
@@ -95,7 +96,8 @@ TEST(LongBlocks, AnUpperBoundOnTheAmaxSaturatesTheRest) {
 
 TEST(LongBlocks, Under224FnuzHasTheCodesOfE4m3AndTwiceTheScale) {
   const Tensor x({f32, {1, 4}}, {448, -100, 3, 1000});
-  const QuantizeDescriptor e4m3_settings{.format = BlockFormat::fp8_per_row, .amax_upper_bound = 448};
+  const QuantizeDescriptor e4m3_settings{.format = BlockFormat::fp8_per_row,
+                                         .amax_upper_bound = 448};
   QuantizeDescriptor fnuz_settings = e4m3_settings;
   fnuz_settings.y.set_data_type(e4m3_fnuz);
   fnuz_settings.max_value = 224;
@@ -112,7 +114,8 @@ TEST(LongBlocks, AGivenScaleIsUsedAndWrittenOut) {
   const QuantizeDescriptor d{
       .format = BlockFormat::fp8_per_row, .x = x.descriptor, .given_scale = wanted};
   EXPECT_FALSE(scheduled_as(d, "then"));
-  for (const Placement& placement : {Placement(), Placement{.in_place = {{"scale", "given_scale"}}}}) {
+  for (const Placement& placement :
+       {Placement(), Placement{.in_place = {{"scale", "given_scale"}}}}) {
     for (const Tensors& out : both(d, {{"x", x}, {"given_scale", each}}, placement)) {
       EXPECT_TRUE(holds(out.at("scale"), {2, nan, nan, 0x1p-126}));
       Bytes codes = {0x38, 0x7E};
@@ -122,8 +125,9 @@ TEST(LongBlocks, AGivenScaleIsUsedAndWrittenOut) {
     }
   }
   const Tensor one({f32, {1}}, {4});
-  for (const Tensors& out : quantized_as(
-           {.format = BlockFormat::fp8_per_row, .given_scale = one.descriptor}, x, {{"given_scale", one}}))
+  for (const Tensors& out :
+       quantized_as({.format = BlockFormat::fp8_per_row, .given_scale = one.descriptor}, x,
+                    {{"given_scale", one}}))
     EXPECT_TRUE(holds(out.at("scale"), {4, 4, 4, 4}));
 }
 
@@ -145,7 +149,8 @@ TEST(LongBlocks, DequantizationReadsNarrowScales) {
     codes.bytes = {0x40};
     Tensor scales({type, {1, 1}});
     scales.bytes = scale;
-    const DequantizeDescriptor d{.format = format, .x = codes.descriptor, .scale = scales.descriptor};
+    const DequantizeDescriptor d{
+        .format = format, .x = codes.descriptor, .scale = scales.descriptor};
     for (const Tensors& out : both(d, {{"x", codes}, {"scale", scales}}))
       EXPECT_TRUE(holds(out.at("y"), {value})) << d;
   };
@@ -164,25 +169,37 @@ TEST(LongBlocks, ABadSettingIsNamed) {
   };
   using enum BlockFormat;
   using D = QuantizeDescriptor;
-  const auto expect = [&](BlockFormat format, void (*change)(D&), StatusCode code, const char* words) {
+  const auto expect = [&](BlockFormat format, void (*change)(D&), StatusCode code,
+                          const char* words) {
     EXPECT_TRUE(refused(status_of(format, change), code, words)) << words;
   };
   expect(int8_per_row, [](D& d) { d.y.set_data_type(e4m3); }, invalid, "y has the type");
   expect(fp8_per_row, [](D& d) { d.scale.set_data_type(bf16); }, invalid, "scale has the type");
   expect(fp8_per_tensor, [](D& d) { d.block.size = 8; }, invalid, "block is");
-  expect(fp8_per_row, [](D& d) { d.scale_layout = ScaleLayout::tile128x4; }, invalid, "scale_layout");
+  expect(
+      fp8_per_row, [](D& d) { d.scale_layout = ScaleLayout::tile128x4; }, invalid, "scale_layout");
   expect(fp8_per_row, [](D& d) { d.amax_upper_bound = 0; }, invalid, "amax_upper_bound is 0");
   expect(fp8_per_row, [](D& d) { d.amax_upper_bound = nan; }, invalid, "amax_upper_bound is");
   expect(mxfp8, [](D& d) { d.amax_upper_bound = 1; }, invalid, "amax_upper_bound is set");
   expect(fp8_per_row, [](D& d) { d.max_value = 224; }, invalid, "max_value is set");
-  expect(fp8_per_row, [](D& d) { d.y.set_data_type(e4m3_fnuz), d.max_value = 200; }, invalid, "max_value is 200");
+  expect(
+      fp8_per_row, [](D& d) { d.y.set_data_type(e4m3_fnuz), d.max_value = 200; }, invalid,
+      "max_value is 200");
   expect(mxfp8, [](D& d) { d.given_scale = wanted; }, invalid, "given_scale is set");
   expect(fp8_per_row, [](D& d) { d.given_scale = {f32, {4}}; }, invalid, "given_scale has dims");
-  expect(fp8_per_row, [](D& d) { d.given_scale = {f16, {1}}; }, unsupported, "given_scale has the type");
-  expect(fp8_per_row, [](D& d) { d.given_scale = {f32, {4, 8, 1}, {1, 4, 1}}; }, unsupported, "given_scale has strides");
-  expect(fp8_per_row, [](D& d) { d.given_scale = wanted, d.amax_upper_bound = 1; }, invalid, "amax_upper_bound must not");
+  expect(
+      fp8_per_row, [](D& d) { d.given_scale = {f16, {1}}; }, unsupported,
+      "given_scale has the type");
+  expect(
+      fp8_per_row, [](D& d) { d.given_scale = {f32, {4, 8, 1}, {1, 4, 1}}; }, unsupported,
+      "given_scale has strides");
+  expect(
+      fp8_per_row, [](D& d) { d.given_scale = wanted, d.amax_upper_bound = 1; }, invalid,
+      "amax_upper_bound must not");
   expect(nvfp4, [](D& d) { d.tensor_scale = {f32, {8}}; }, invalid, "one for each matrix");
-  expect(nvfp4, [](D& d) { d.tensor_scale = {f32, {4}}, d.block.axis = 0; }, invalid, "spans several matrices");
+  expect(
+      nvfp4, [](D& d) { d.tensor_scale = {f32, {4}}, d.block.axis = 0; }, invalid,
+      "spans several matrices");
 }
 
 }  // namespace

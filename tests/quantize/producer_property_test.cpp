@@ -47,7 +47,8 @@ void vary_row_wise_format(Random& random, QuantizeDescriptor& d) {
   if (d.given_scale && random.one_in(2)) {
     d.format = d.y.data_type() == i8 ? BlockFormat::int8_per_tensor : BlockFormat::fp8_per_tensor;
   } else if (random.one_in(4)) {
-    d.block.size = random.pick<int64_t>({int64_t{8} << random.between(0, 12), 4 * random.between(4, 99)});
+    d.block.size =
+        random.pick<int64_t>({int64_t{8} << random.between(0, 12), 4 * random.between(4, 99)});
   }
 }
 
@@ -79,8 +80,14 @@ QuantizeDescriptor random_fusion(Random& random) {
 Placement random_reuse(Random& random, const Problem& problem) {
   Placement placement = random.one_in(2) ? Placement() : random_placement(random, problem);
   const QuantizeDescriptor& d = problem.as<QuantizeDescriptor>()->descriptor();
-  if (d.residual && d.residual == d.residual_sum) placement.in_place["residual_sum"] = "residual";
-  if (d.unquantized == d.x && random.one_in(2)) placement.in_place["unquantized"] = "x";
+  // The check takes the gaps of an output to be untouched poison.
+  const auto is_dense = [](const TensorDescriptor& tensor) {
+    return tensor == TensorDescriptor(tensor.data_type(), tensor.dims(), Layout::packed);
+  };
+  if (d.residual && d.residual == d.residual_sum && is_dense(*d.residual))
+    placement.in_place["residual_sum"] = "residual";
+  if (d.unquantized == d.x && is_dense(d.x) && random.one_in(2))
+    placement.in_place["unquantized"] = "x";
   return placement;
 }
 
@@ -107,7 +114,9 @@ TEST(ProducerProperty, NoTuningOrAlignmentChangesABit) {
     const ScopedTuning<detail::quantize::Tuning> tuning(random);
     const Problem tuned(d);
     EXPECT_TRUE(same_bits(run(tuned, inputs, random_placement(random, tuned)), run(usual, inputs)))
-        << usual.statement() << "\n" << usual.schedule() << "\n" << tuned.schedule();
+        << usual.statement() << "\n"
+        << usual.schedule() << "\n"
+        << tuned.schedule();
   });
 }
 

@@ -67,7 +67,8 @@ TEST(Producer, ARowHasTheSameBytesInAnyBatch) {
       std::copy_n(inputs.at("x").bytes.begin(), first.bytes.size(), first.bytes.begin());
       const Tensors all = run(batch, inputs);
       for (const auto& [name, tensor] : run_checked(alone, {{"x", first}})) {
-        EXPECT_TRUE(std::equal(tensor.bytes.begin(), tensor.bytes.end(), all.at(name).bytes.begin()))
+        EXPECT_TRUE(
+            std::equal(tensor.bytes.begin(), tensor.bytes.end(), all.at(name).bytes.begin()))
             << name << " of " << batch.schedule() << " and " << alone.schedule();
       }
     }
@@ -86,14 +87,16 @@ TEST(Producer, TakesOneLaunchAndNoWorkspaceUpTo16384) {
     }
   }
   EXPECT_TRUE(refused(
-      make_plan(fusion_of(Producer::rms_norm, {bf16, {1, 16385}}), {.max_workspace_bytes = 0}).status(),
+      make_plan(fusion_of(Producer::rms_norm, {bf16, {1, 16385}}), {.max_workspace_bytes = 0})
+          .status(),
       unsupported, "max_workspace_bytes"));
 }
 
 TEST(Producer, ABadSettingIsNamed) {
   using enum BlockFormat;
   using D = QuantizeDescriptor;
-  const auto expect = [](Producer producer, void (*change)(D&), StatusCode code, const char* words) {
+  const auto expect = [](Producer producer, void (*change)(D&), StatusCode code,
+                         const char* words) {
     D d = fusion_of(producer, {bf16, {4, 64}}, fp8_per_row);
     change(d);
     EXPECT_TRUE(refused(make_plan(d).status(), code, words)) << words;
@@ -109,11 +112,15 @@ TEST(Producer, ABadSettingIsNamed) {
   expect(norm, [](D& d) { d.bias = TensorDescriptor(f16); }, unsupported, "bias has the type");
   expect(norm, [](D& d) { d.zero_centered_weight = true; }, not_set, "weight");
   expect(norm, [](D& d) { d.residual = wanted; }, not_set, "residual_sum");
-  expect(norm, [](D& d) { d.residual = d.residual_sum = TensorDescriptor(f32); }, invalid, "residual has the type");
+  expect(
+      norm, [](D& d) { d.residual = d.residual_sum = TensorDescriptor(f32); }, invalid,
+      "residual has the type");
   expect(norm, [](D& d) { d.block.axis = 0; }, invalid, "the blocked axis is 0");
   expect(norm, [](D& d) { d.format = fp8_128x128; }, invalid, "a block of several rows");
   expect(norm, [](D& d) { d.format = fp8_per_tensor; }, invalid, "set given_scale");
-  expect(norm, [](D& d) { d.format = nvfp4, d.computed_tensor_scale = wanted; }, invalid, "give a tensor_scale");
+  expect(
+      norm, [](D& d) { d.format = nvfp4, d.computed_tensor_scale = wanted; }, invalid,
+      "give a tensor_scale");
   expect(norm, [](D& d) { d.column_y = d.column_scale = wanted; }, invalid, "column_y");
   expect(norm, [](D& d) { d.y = {e4m3, {4, 64}, {1, 4}}; }, unsupported, "y has strides");
   expect(norm, [](D& d) { d.format = mxfp4, d.block.size = 5; }, unsupported, "whole bytes");

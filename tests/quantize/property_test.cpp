@@ -63,7 +63,8 @@ void vary_format(Random& random, QuantizeDescriptor& d) {
     d.format = integers ? int8_per_tensor : fp8_per_tensor;
     d.block = {.axis = d.block.axis};
   } else if (!integers) {
-    d.format = random.pick({fp8_per_row, fp8_per_row, d.x.rank() > 1 ? fp8_128x128 : fp8_1x128, fp8_1x128});
+    d.format = random.pick(
+        {fp8_per_row, fp8_per_row, d.x.rank() > 1 ? fp8_128x128 : fp8_1x128, fp8_1x128});
   }
 }
 
@@ -120,10 +121,13 @@ void broadcast(Random& random, TensorDescriptor& input) {
 }
 
 /// Each kernel's name, alone and with its first remark.
-void add_kernels(std::set<std::string>& kernels, const std::string& prefix, const Problem& problem) {
+void add_kernels(std::set<std::string>& kernels, const std::string& prefix,
+                 const Problem& problem) {
   std::string schedule = problem.schedule();
-  for (std::size_t open = schedule.find(" ("); open != std::string::npos; open = schedule.find(" (")) {
-    kernels.insert({prefix + schedule.substr(0, open), prefix + schedule.substr(0, schedule.find_first_of(";)"))});
+  for (std::size_t open = schedule.find(" ("); open != std::string::npos;
+       open = schedule.find(" (")) {
+    kernels.insert({prefix + schedule.substr(0, open),
+                    prefix + schedule.substr(0, schedule.find_first_of(";)"))});
     const std::size_t next = schedule.find("then ");
     schedule.erase(0, next == std::string::npos ? next : next + 5);
   }

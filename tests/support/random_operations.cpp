@@ -22,12 +22,12 @@ Operation plain_operation(Random& random) {
   const OptionalTensor columns =
       random.one_in(3) ? OptionalTensor(TensorDescriptor()) : std::nullopt;
   const Activation relu{.mode = ActivationMode::relu};
-  const auto format = static_cast<BlockFormat>(random.pick<int64_t>({random.between(1, 9), 7}));
+  const auto format = static_cast<BlockFormat>(random.pick<int64_t>({random.between(1, 13), 7}));
   QuantizeDescriptor quantization{.format = format, .x = x};
   if (format == BlockFormat::nvfp4)
     (random.one_in(2) ? quantization.tensor_scale : quantization.computed_tensor_scale) = floats;
 
-  switch (random.between(0, 10)) {
+  switch (random.between(0, 11)) {
     case 0: return ReductionDescriptor{.mode = ReduceMode::max, .x = x, .axes = {0, -1}};
     case 1: {
       SeqTensorDescriptor sequences(x.data_type(), dims,
@@ -70,6 +70,15 @@ Operation plain_operation(Random& random) {
           .x = x, .dy = x, .saved_mean = floats, .saved_inv_std = floats, .activation = relu};
     case 8: quantization.column_y = quantization.column_scale = columns; return quantization;
     case 9: return reverse_of(*infer(quantization));
+    case 10:
+      return QuantizeDescriptor{.format = BlockFormat::fp8_per_row,
+                                .x = x,
+                                .y = TensorDescriptor(e4m3_fnuz),
+                                .max_value = 224,
+                                .producer = random.pick({Producer::rms_norm, Producer::layer_norm}),
+                                .weight = maybe(),
+                                .residual = wanted,
+                                .residual_sum = wanted};
     default:
       return QuantizeDescriptor{
           .x = x, .y = floats, .scale = floats, .block = {.size = 32}, .compute_type = f16};

@@ -51,7 +51,7 @@ def test_the_docs_show_the_kept_run():
 def test_a_loss_shows_in_the_table_the_summary_and_the_chart(project):
     change_row(project, "mxfp4_rows", lambda r: r.update(real_time=800, copy_us=100, copy_ratio=8))
     # This copy is half as fast, so the peers take 1,200 and 400 microseconds.
-    replace(project / "benchmarks/results/peers.csv", "^mxfp4_rows,.*", "mxfp4_rows,200,4,6,2,")
+    replace(project / "benchmarks/results/peers.csv", "^mxfp4_rows,.*", "mxfp4_rows,200,4,6,2,,")
     before = contents(project)
     assert publish(project, "--check").returncode == 1
     assert contents(project) == before

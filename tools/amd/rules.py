@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from code_objects import Kernel, Target
 
-MOST_CODE_BYTES = 12_000_000
+MOST_CODE_BYTES = 16_000_000
 STREAMING_WAVES = 4
 
 WIDE_LOAD = r"global_load_(dwordx4|b128)"
@@ -15,12 +15,12 @@ WIDE_STORE = r"global_store_(dwordx4|b128)"
 NARROW_FAMILIES = {
     "clear",
     "dequantize_general",
+    "fill_scales",
     "find_scales",
     "merge_partials",
     "merge_parts",
     "merge_splits",
     "quantize_general",
-    "reset_tensor_scale",
 }
 
 FP8_FLAVOURS = {"gfx942": "_fnuz", "gfx950": "", "gfx1200": "", "gfx1201": ""}
@@ -41,7 +41,7 @@ def least_waves(kernel: Kernel) -> int:
     """Only kernels that cache their input, or that `min_blocks_of` excepts, may have fewer."""
     if kernel.family.endswith("_in_registers"):
         return 1
-    if kernel.name.endswith("shared>"):
+    if kernel.name.endswith(("shared>", " Fused>", " FusedUnaligned>")):
         return 2
     if re.match(r"backward<TileIterator<\w+, 8, generic\w*>", kernel.name):
         return 3
@@ -50,6 +50,12 @@ def least_waves(kernel: Kernel) -> int:
 
 def native_conversions(kernel: Kernel) -> Iterator[str]:
     """The instructions that a kernel must have."""
+    if kernel.family == "quantize_long_rows":
+        # It branches on the element type.
+        if kernel.target in FP8_FLAVOURS:
+            yield from ("v_cvt_pk_fp8_f32", "v_cvt_pk_bf8_f32")
+        if kernel.target == "gfx950":
+            yield "v_cvt_scalef32_pk_fp4_f32"
     found = re.fullmatch(r"(de)?quantize_(?:rows|tiles)<(\w+), (\w+)>", kernel.name)
     if not found:
         return

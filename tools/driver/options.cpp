@@ -101,21 +101,48 @@ void add_batchnorm(CLI::App& app, Options& options) {
 }
 
 constexpr const char* format_names =
-    "mxfp8, mxfp8_e5m2, mxfp6_e2m3, mxfp6_e3m2, mxfp4, mxint8, nvfp4, fp8_1x128 or fp8_128x128";
+    "mxfp8, mxfp8_e5m2, mxfp6_e2m3, mxfp6_e3m2, mxfp4, mxint8, nvfp4, fp8_1x128, fp8_128x128, "
+    "fp8_per_row, fp8_per_tensor, int8_per_row or int8_per_tensor";
+
+/// `words` are the flag's other values.
+float scale_in(const std::string& text, const char* flag, int least_exponent,
+               const char* words = "") {
+  const char* end = text.data() + text.size();
+  float scale = 0;
+  const auto [next, error] = std::from_chars(text.data(), end, scale);
+  if (error != std::errc() || next != end || !std::isfinite(scale) ||
+      scale < std::ldexp(1.0F, least_exponent)) {
+    throw BadInput(fmt::format("{} is '{}', but must be {}a finite number from 2^{} on", flag, text,
+                               words, least_exponent));
+  }
+  return scale;
+}
 
 void take_tensor_scale(Options& options, const std::string& text) {
-  if (own_name_for(text) == "auto") {
+  options.scales_each_matrix = own_name_for(text) == "per_matrix";
+  if (options.scales_each_matrix || own_name_for(text) == "auto") {
     options.quantization.computed_tensor_scale.emplace();
-    return;
+  } else {
+    options.tensor_scale = scale_in(text, "--tensor-scale", -120, "auto, per_matrix or ");
+    options.quantization.tensor_scale.emplace();
   }
-  const char* end = text.data() + text.size();
-  float& scale = options.tensor_scale;
-  const auto [next, error] = std::from_chars(text.data(), end, scale);
-  if (error != std::errc() || next != end || !std::isfinite(scale) || scale < 0x1p-120F) {
-    throw BadInput(fmt::format(
-        "--tensor-scale is '{}', but must be auto or a finite number from 2^-120 on", text));
-  }
-  options.quantization.tensor_scale.emplace();
+}
+
+/// A checkpoint has weights, which nothing produces. So these are for random data.
+void add_producer(CLI::App& sub, QuantizeDescriptor& d) {
+  CLI::Option* producer = add_enum(sub, "--producer", d.producer,
+                                   "Computed from each row first: rms_norm, layer_norm or silu_mul")
+                              ->needs("--dims");
+  sub.add_option("--epsilon", d.epsilon, "A norm's; 1e-5 by default")->needs(producer);
+  sub.add_flag("--zero-centered-weight", d.zero_centered_weight, "A norm multiplies by weight + 1")
+      ->needs(producer);
+  sub.add_flag_callback(
+         "--residual", [&d] { d.residual = d.residual_sum = TensorDescriptor(); },
+         "Adds random data before a norm, and writes the sum")
+      ->needs(producer);
+  sub.add_flag_callback(
+         "--unquantized", [&d] { d.unquantized.emplace(); }, "Also writes the producer's result")
+      ->needs(producer);
 }
 
 void add_quantize(CLI::App& app, Options& options) {
@@ -134,7 +161,17 @@ void add_quantize(CLI::App& app, Options& options) {
            "For the fp8 formats: e4m3 (default), e5m2, e4m3_fnuz or e5m2_fnuz");
   sub.add_option_function<std::string>(
       "--tensor-scale", [&options](const std::string& text) { take_tensor_scale(options, text); },
-      "For nvfp4: auto (default) to compute it, or a number");
+      "For nvfp4: auto (default) to compute it, per_matrix for one in each, or a number");
+  const auto take_scale = [&options](const std::string& text) {
+    options.given_scale = scale_in(text, "--scale", -126);
+    options.quantization.given_scale = TensorDescriptor(DataType::f32, {1});
+  };
+  sub.add_option_function<std::string>("--scale", take_scale,
+                                       "For f32 scales: this number for every block");
+  sub.add_option("--amax-upper-bound", d.amax_upper_bound,
+                 "For f32 scales: greater magnitudes saturate");
+  sub.add_option("--max-value", d.max_value, "For e4m3_fnuz: 240 (default) or 224");
+  add_producer(sub, d);
   add_skip(sub, options);
 }
 
@@ -145,6 +182,9 @@ void add_dequantize(CLI::App& app, Options& options) {
   options.quantization.format = BlockFormat::mxfp8;
   add_enum(sub, "--format", options.quantization.format,
            "Of random data, as in quantize; mxfp8 by default")
+      ->needs("--dims");
+  add_enum(sub, "--scale-type", options.scale_type,
+           "Of random data, in place of f32: f16, bf16 or e8m0")
       ->needs("--dims");
 }
 

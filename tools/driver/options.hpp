@@ -43,8 +43,13 @@ struct Options {
   Activation activation{};
 
   QuantizeDescriptor quantization{};
-  /// Where `quantization` has a `tensor_scale`, its value.
+  /// Where `quantization` has a `tensor_scale` or a `given_scale`, its value.
   float tensor_scale = 1;
+  float given_scale = 1;
+  /// Whether a computed tensor scale is one for each matrix.
+  bool scales_each_matrix = false;
+  /// Of the scales that are dequantized.
+  DataType scale_type = DataType::unset;
 
   /// For replay, instead of `input`: the words after "MIOpenDriver".
   std::vector<std::string> miopen_command{};

@@ -25,15 +25,26 @@ const char* why_never_quantized(const Entry& entry) {
   return entry.shape.size() > max_rank ? "more than 8 dims" : nullptr;
 }
 
-QuantizeDescriptor settings_of(const Options& options) {
-  QuantizeDescriptor settings = options.quantization;
-  settings.y.set_data_type(options.out_type);
-  return settings;
+/// A quantization without its x.
+struct Settings {
+  QuantizeDescriptor descriptor;
+  bool scales_each_matrix = false;
+};
+
+Settings settings_of(const Options& options) {
+  QuantizeDescriptor d = options.quantization;
+  d.y.set_data_type(options.out_type);
+  if (d.producer == Producer::layer_norm) d.bias.emplace();
+  if (d.producer == Producer::rms_norm || d.bias) d.weight.emplace();
+  return {d, options.scales_each_matrix};
 }
 
 /// Codes and scales lie as a file holds them, whatever x's layout.
-QuantizeDescriptor descriptor_for(QuantizeDescriptor d, const TensorDescriptor& x) {
+QuantizeDescriptor descriptor_for(const Settings& settings, const TensorDescriptor& x) {
+  QuantizeDescriptor d = settings.descriptor;
   if (d.format == BlockFormat::nvfp4 && !d.tensor_scale) d.computed_tensor_scale.emplace();
+  if (settings.scales_each_matrix && x.rank() > 2)
+    d.computed_tensor_scale = {DataType::f32, Dims(x.dims().begin(), x.dims().end() - 2)};
   d.x = TensorDescriptor(x.data_type(), x.dims());
   d = infer(d).value();
   d.x = x;
@@ -54,24 +65,28 @@ std::map<std::string, std::vector<int>> orders_of(const QuantizeDescriptor& d, c
 }
 
 /// Restores `y`, in the type that the options ask for, from what `settings` make of it.
-Problem restoring(const Options& options, const QuantizeDescriptor& settings, TensorDescriptor y) {
+Problem restoring(const Options& options, const Settings& settings, TensorDescriptor y) {
   if (options.out_type != DataType::unset) y.set_data_type(options.out_type);
-  return tools::reverse_of(descriptor_for(settings, y));
+  DequantizeDescriptor d = tools::reverse_of(descriptor_for(settings, y));
+  if (options.scale_type != DataType::unset) d.scale.set_data_type(options.scale_type);
+  return d;
 }
 
 json record_of(const Options& options) {
   // Any tensor gives the same settings, and one of the highest rank has every axis.
   const QuantizeDescriptor d =
       descriptor_for(settings_of(options), {DataType::f32, Dims(max_rank, 1)});
-  return {{"version", format_version},
-          {"format", to_string(d.format)},
-          {"element", to_string(d.y.data_type())},
-          {"axis", d.block.axis.value_or(-1)},
-          {"block", d.block.size ? json(*d.block.size) : json()},
-          {"transpose", d.transpose},
-          {"rounding", to_string(d.rounding)},
-          {"power_of_two_scale", d.power_of_two_scale},
-          {"scale_layout", to_string(d.scale_layout)}};
+  json record = {{"version", format_version},
+                 {"format", to_string(d.format)},
+                 {"element", to_string(d.y.data_type())},
+                 {"axis", d.block.axis.value_or(-1)},
+                 {"block", d.block.size ? json(*d.block.size) : json()},
+                 {"transpose", d.transpose},
+                 {"rounding", to_string(d.rounding)},
+                 {"power_of_two_scale", d.power_of_two_scale},
+                 {"scale_layout", to_string(d.scale_layout)}};
+  if (options.scales_each_matrix) record["tensor_scale"] = "per_matrix";
+  return record;
 }
 
 template <class Enum>
@@ -93,7 +108,7 @@ Int integer_in(const json& value) {
   return value.get<Int>();
 }
 
-QuantizeDescriptor settings_in(const json& record) {
+Settings settings_in(const json& record) {
   if (record.at("version") != format_version) {
     throw BadInput(fmt::format("the metadata {} has version {}, and this release reads version {}",
                                record_key, record.at("version").dump(), format_version));
@@ -105,11 +120,11 @@ QuantizeDescriptor settings_in(const json& record) {
                        .rounding = enum_in<ScaleRounding>(record, "rounding"),
                        .scale_layout = enum_in<ScaleLayout>(record, "scale_layout")};
   if (!record.at("block").is_null()) d.block.size = integer_in<std::int64_t>(record.at("block"));
-  return d;
+  return {d, record.value("tensor_scale", "") == "per_matrix"};
 }
 
 std::vector<Job> jobs_to_restore(const Options& options, const json& record) {
-  const QuantizeDescriptor settings = settings_in(record);
+  const Settings settings = settings_in(record);
   std::vector<Job> jobs;
   for (const auto& item : record.at("tensors").get_ref<const json::object_t&>()) {
     const std::string& name = item.first;
@@ -127,7 +142,8 @@ std::vector<Job> jobs_to_restore(const Options& options, const json& record) {
             .inputs = {{"x", name}, {"scale", name + ".scale"}},
             .outputs = {{"y", name}},
             .orders = orders_of(descriptor_for(settings, y), "x")};
-    if (settings.format == BlockFormat::nvfp4) job.inputs["tensor_scale"] = name + ".tensor_scale";
+    if (settings.descriptor.format == BlockFormat::nvfp4)
+      job.inputs["tensor_scale"] = name + ".tensor_scale";
     jobs.push_back(std::move(job));
   }
   return jobs;
@@ -151,8 +167,12 @@ Job job_to_quantize(const Options& options, const std::string& name, const Entry
 }  // namespace
 
 Tensors given_inputs(const Options& options) {
-  if (!options.quantization.tensor_scale) return {};
-  return {{"tensor_scale", Tensor({DataType::f32, {1}}, {options.tensor_scale})}};
+  const TensorDescriptor one(DataType::f32, {1});
+  Tensors inputs;
+  if (options.quantization.tensor_scale)
+    inputs["tensor_scale"] = Tensor(one, {options.tensor_scale});
+  if (options.quantization.given_scale) inputs["given_scale"] = Tensor(one, {options.given_scale});
+  return inputs;
 }
 
 void require_unquantized(const Options& options, const Reader& input) {
@@ -206,7 +226,7 @@ Conversion quantize(const Options& options, Reader& input) {
 }
 
 Problem dequantize(const Options& options, const TensorDescriptor& y) {
-  return restoring(options, options.quantization, y);
+  return restoring(options, {options.quantization}, y);
 }
 
 Conversion dequantize(const Options& options, const Reader& input) {

@@ -35,13 +35,19 @@ void report_mismatch(const Problem& problem, const Tensors& outputs,
 
 double signal_to_noise(const QuantizeDescriptor& d, const Tensors& inputs, const Tensors& outputs) {
   DequantizeDescriptor reverse = tools::reverse_of(d);
-  reverse.y = {DataType::f32, d.x.dims()};
+  reverse.y = {DataType::f32, d.y.dims()};
   const Problem restore(reverse, {}, {.logged = false});
   Tensors quantized = {{"x", outputs.at("y")}, {"scale", outputs.at("scale")}};
   if (d.tensor_scale) quantized["tensor_scale"] = inputs.at("tensor_scale");
   if (d.computed_tensor_scale) quantized["tensor_scale"] = outputs.at("computed_tensor_scale");
-  const tools::Energies sums =
-      tools::energies(inputs.at("x"), restore.reference(quantized).at("y"));
+  Tensors produced;
+  if (d.producer != Producer::none) {
+    QuantizeDescriptor keeping = d;
+    keeping.unquantized.emplace();
+    produced = Problem(keeping, {}, {.logged = false}).reference(inputs);
+  }
+  const Tensor& original = produced.empty() ? inputs.at("x") : produced.at("unquantized");
+  const tools::Energies sums = tools::energies(original, restore.reference(quantized).at("y"));
   return sums.noise == 0 ? HUGE_VAL : 10 * std::log10(sums.signal / sums.noise);
 }
 
@@ -86,7 +92,10 @@ std::optional<Tensors> examine(const Problem& problem, const Tensors& inputs) {
     return std::nullopt;
   }
   if (const auto* call = problem.as<QuantizeDescriptor>()) {
-    report("check", "matches the reference byte for byte");
+    report("check",
+           call->descriptor().producer == Producer::none
+               ? "matches the reference byte for byte"
+               : "the producer matches the reference, and the bytes are exact for its result");
     report("noise", noise_in_words(signal_to_noise(call->descriptor(), inputs, outputs)));
   } else {
     report("check",

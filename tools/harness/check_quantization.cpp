@@ -39,7 +39,8 @@ Verdict compare_silu_mul(Comparison& comparison) {
   Tensor& expected = comparison.expected.at("unquantized");
   // That 0 times an infinity is NaN. Either spoils its block alike.
   expected.elements().for_all([&](int64_t /*position*/, const auto& at) {
-    const double actual = std::isinf(expected.at(at[0])) ? comparison.actual.at("unquantized").at(at[0]) : 0;
+    const double actual =
+        std::isinf(expected.at(at[0])) ? comparison.actual.at("unquantized").at(at[0]) : 0;
     if (std::isnan(actual)) expected.set(at[0], actual);
   });
   return comparison.within("unquantized", [&](int64_t position, int64_t offset) {
@@ -69,8 +70,9 @@ RowSizes sizes_of_row(const QuantizeDescriptor& d, const Tensor& x, int64_t row)
     sizes.mean = mean_of([](double value) { return value; });
     sizes.mean_magnitude = mean_of([](double value) { return std::fabs(value); });
   }
-  sizes.deviation = std::sqrt(
-      mean_of([&](double value) { return (value - sizes.mean) * (value - sizes.mean); }) + d.epsilon);
+  sizes.deviation =
+      std::sqrt(mean_of([&](double value) { return (value - sizes.mean) * (value - sizes.mean); }) +
+                d.epsilon);
   return sizes;
 }
 
@@ -80,9 +82,10 @@ Verdict compare_norm(const QuantizeDescriptor& d, const Comparison& comparison) 
   const int64_t length = d.x.dims().back();
   if (length == 0) return {};
   std::vector<RowSizes> rows(d.x.element_count() / length);
-  reference::in_parallel(std::ssize(rows), reference::grain / length, [&](int64_t row, int64_t end) {
-    for (; row < end; ++row) rows[row] = sizes_of_row(d, x, row);
-  });
+  reference::in_parallel(std::ssize(rows), reference::grain / length,
+                         [&](int64_t row, int64_t end) {
+                           for (; row < end; ++row) rows[row] = sizes_of_row(d, x, row);
+                         });
   const auto parameter = [&](const char* name, double otherwise) {
     return comparison.inputs.contains(name) ? comparison.inputs.at(name).values()
                                             : std::vector(length, otherwise);
@@ -93,12 +96,14 @@ Verdict compare_norm(const QuantizeDescriptor& d, const Comparison& comparison) 
     const RowSizes& row = rows[position / length];
     const double factor = weight[position % length] + (d.zero_centered_weight ? 1 : 0);
     const double size = (std::fabs(x.at(position) - row.mean) + row.mean_magnitude) / row.deviation;
-    return sum_epsilons * float_epsilon * (size * std::fabs(factor) + std::fabs(bias[position % length])) +
+    return sum_epsilons * float_epsilon *
+               (size * std::fabs(factor) + std::fabs(bias[position % length])) +
            least_normal;
   });
 }
 
-/// Against the reference in f32, from the rounded residual sum on. The two above take a row-major x.
+/// Against the reference in f32, from the rounded residual sum on. The two above take a row-major
+/// x.
 Verdict compare_unquantized(QuantizeDescriptor d, const Tensors& inputs, const Tensors& actual) {
   d.x = {DataType::f32, d.x.dims()};
   Tensors given = scales_in(inputs);
@@ -133,7 +138,8 @@ QuantizeDescriptor without_producer(const QuantizeDescriptor& d, const TensorDes
 
 Verdict compare_outputs(const Call<QuantizeDescriptor>& call, const Comparison& comparison) {
   QuantizeDescriptor d = call.descriptor();
-  if (d.producer == Producer::none) return compare_quantized(comparison.actual, comparison.expected);
+  if (d.producer == Producer::none)
+    return compare_quantized(comparison.actual, comparison.expected);
   Verdict verdict = comparison.within("residual_sum", exactly);
 
   // A problem that does not keep the result runs once more for it.

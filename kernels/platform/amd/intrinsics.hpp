@@ -19,6 +19,7 @@ namespace kernels::platform {
 
 inline constexpr bool may_have_async_copy = false;
 inline constexpr bool may_lack_async_copy = true;
+inline constexpr bool has_bfloat16_fma = false;
 #if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
 inline constexpr int accumulation_packs = instinct_accumulation_packs;
 #else
@@ -60,6 +61,8 @@ KERNELS_DEVICE T opaque(const T& value) {
   for (Word& word : words.at) asm volatile("" : "+v"(word));
   return std::bit_cast<T>(words);
 }
+
+KERNELS_DEVICE int recomputed(int count) { return opaque(count); }
 
 KERNELS_DEVICE int thread_index() {
   const int thread = opaque(static_cast<int>(__builtin_amdgcn_workitem_id_x()));
@@ -175,12 +178,6 @@ KERNELS_DEVICE void atomic_max(Word* at, Word word) {
 
 KERNELS_DEVICE void backoff() { __builtin_amdgcn_s_sleep(2); }
 
-KERNELS_DEVICE std::uint32_t max_halves(std::uint32_t a, std::uint32_t b) {
-  using Halves = std::uint16_t __attribute__((ext_vector_type(2)));
-  return std::bit_cast<std::uint32_t>(
-      __builtin_elementwise_max(std::bit_cast<Halves>(a), std::bit_cast<Halves>(b)));
-}
-
 #if (defined(__gfx950__) || defined(__GFX12__)) && __has_builtin(__builtin_elementwise_maximum)
 inline constexpr bool has_max_or_nan = true;
 KERNELS_DEVICE float max_or_nan(float a, float b) { return __builtin_elementwise_maximum(a, b); }
@@ -195,6 +192,7 @@ KERNELS_DEVICE float product(float a, float b) {
 
 KERNELS_DEVICE float quick_exp(float x) { return __expf(x); }
 KERNELS_DEVICE float quick_reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
+KERNELS_DEVICE float quick_rsqrt(float x) { return __builtin_amdgcn_rsqf(x); }
 
 KERNELS_DEVICE void launch_dependents() {}
 

@@ -31,6 +31,7 @@ inline constexpr int streaming_shared_bytes = (64 << 10) / amd_streaming_blocks;
 inline constexpr int fast_shuffle_lanes = 16;
 inline constexpr int max_comparisons = 8;
 inline constexpr bool has_max_or_nan = false;
+inline constexpr bool has_bfloat16_fma = true;
 constexpr int streaming_blocks(int on_nvidia) { return on_nvidia; }
 constexpr bool encodes(DataType /*type*/) { return false; }
 constexpr bool decodes(DataType /*type*/) { return false; }
@@ -44,6 +45,8 @@ template <class T>
 T opaque(const T& value) {
   return value;
 }
+
+inline int recomputed(int count) { return count; }
 
 inline void debug_assert(bool holds) {
   if (!holds) std::abort();
@@ -85,15 +88,12 @@ void atomic_max(Word* at, Word word) {
 }
 inline void backoff() {}
 
-inline std::uint32_t max_halves(std::uint32_t a, std::uint32_t b) {
-  return std::max(a & 0xFFFFU, b & 0xFFFFU) | std::max(a >> 16, b >> 16) << 16;
-}
-
 // The build turns contraction off.
 inline float product(float a, float b) { return a * b; }
 
 inline float quick_exp(float x) { return std::exp(x); }
 inline float quick_reciprocal(float x) { return 1 / x; }
+inline float quick_rsqrt(float x) { return 1 / std::sqrt(x); }
 
 inline float half_to_float(std::uint16_t bits) {
   const std::uint32_t sign = (bits & 0x8000U) << 16;

@@ -19,6 +19,7 @@ inline constexpr int streaming_shared_bytes = 48 << 10;
 inline constexpr int fast_shuffle_lanes = 1;
 inline constexpr int max_comparisons = 32;
 inline constexpr bool has_max_or_nan = true;
+inline constexpr bool has_bfloat16_fma = true;
 constexpr int streaming_blocks(int on_nvidia) { return on_nvidia; }
 
 constexpr void debug_assert(bool /*holds*/) {}
@@ -31,6 +32,11 @@ KERNELS_DEVICE const Args& parameters(const Args& first) {
 template <class T>
 KERNELS_DEVICE T opaque(const T& value) {
   return value;
+}
+
+KERNELS_DEVICE int recomputed(int count) {
+  asm volatile("" : "+r"(count));
+  return count;
 }
 
 KERNELS_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
@@ -157,6 +163,12 @@ KERNELS_DEVICE float quick_reciprocal(float x) {
   return reciprocal;
 }
 
+KERNELS_DEVICE float quick_rsqrt(float x) {
+  float result;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
 KERNELS_DEVICE std::uint32_t and_xor(std::uint32_t a, std::uint32_t b, std::uint32_t c) {
   // Where b and c are the same in every lane, the compiler would take two instructions.
   std::uint32_t result;
@@ -165,6 +177,29 @@ KERNELS_DEVICE std::uint32_t and_xor(std::uint32_t a, std::uint32_t b, std::uint
 }
 
 KERNELS_DEVICE std::uint32_t max_halves(std::uint32_t a, std::uint32_t b) { return __vmaxu2(a, b); }
+
+template <DataType type>
+KERNELS_DEVICE std::uint32_t max_magnitudes(std::uint32_t a, std::uint32_t b) {
+#if __CUDA_ARCH__ >= 860
+  std::uint32_t greater;
+  if constexpr (type == DataType::f16) {
+    asm("max.NaN.xorsign.abs.f16x2 %0, %1, %2;" : "=r"(greater) : "r"(a), "r"(b));
+  } else {
+    asm("max.NaN.xorsign.abs.bf16x2 %0, %1, %2;" : "=r"(greater) : "r"(a), "r"(b));
+  }
+  return greater;
+#else
+  return max_halves(a & 0x7FFF7FFF, b & 0x7FFF7FFF);
+#endif
+}
+
+KERNELS_DEVICE std::uint32_t min_halves(std::uint32_t a, std::uint32_t b) { return __vminu2(a, b); }
+
+KERNELS_DEVICE std::uint32_t bfloat16_fma(std::uint32_t a, std::uint32_t b, std::uint32_t c) {
+  std::uint32_t result;
+  asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(c));
+  return result;
+}
 
 KERNELS_DEVICE float product(float a, float b) { return __fmul_rn(a, b); }
 
@@ -208,7 +243,7 @@ constexpr bool encodes([[maybe_unused]] DataType type) {
 constexpr bool decodes(DataType type) { return encodes(type); }
 
 template <DataType type>
-KERNELS_DEVICE std::uint32_t encode_pair(float a, float b) {
+KERNELS_DEVICE std::uint16_t encode_pair(float a, float b) {
   std::uint16_t pair;
   if constexpr (type == DataType::e4m3) {
     asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(b), "f"(a));
@@ -220,7 +255,12 @@ KERNELS_DEVICE std::uint32_t encode_pair(float a, float b) {
 
 template <DataType type, class Value>
 KERNELS_DEVICE std::uint32_t encode_word(const Value& value, float /*greatest*/) {
-  return encode_pair<type>(value(0), value(1)) | encode_pair<type>(value(2), value(3)) << 16;
+  // Joined like this, the second conversion writes beside the first.
+  std::uint32_t word;
+  asm("mov.b32 %0, {%1, %2};"
+      : "=r"(word)
+      : "h"(encode_pair<type>(value(0), value(1))), "h"(encode_pair<type>(value(2), value(3))));
+  return word;
 }
 
 template <DataType type>

@@ -1,35 +1,18 @@
-"""Block-scale quantization. Codes and scales are row-major, whatever the values' strides."""
+"""Block-scale quantization."""
 
-from numbers import Real
+from collections.abc import Sequence
 from typing import Literal, overload
 
 import torch
 from torch import Tensor
 
-from ._arguments import whole_number
+from ._arguments import block_of, given_scale, given_tensor_scale, whole_number
 from ._library import ops
 
 _quantize = ops.quantize.default
-_quantize_auto_scale = ops.quantize_auto_scale.default
 _dequantize = ops.dequantize.default
 
-_LEAST_TENSOR_SCALE = 2.0**-120
-_GREATEST_TENSOR_SCALE = torch.finfo(torch.float32).max
-
-
-def _given_tensor_scale(given: object, format: str, like: Tensor, advice: str) -> Tensor | None:
-    if given is None:
-        if format == "nvfp4":
-            raise ValueError(f"nvfp4 needs a tensor_scale: {advice}")
-        return None
-    if isinstance(given, Tensor):
-        return given.reshape(-1)
-    if isinstance(given, bool) or not isinstance(given, Real):
-        raise TypeError(f"tensor_scale is {given!r}: {advice}")
-    number = float(given)
-    if not _LEAST_TENSOR_SCALE <= number <= _GREATEST_TENSOR_SCALE:
-        raise ValueError(f"tensor_scale is {number}, but must be a finite float32 from 2^-120 on")
-    return like.new_full((1,), number, dtype=torch.float32)
+_ADVICE = 'give "auto" to compute and return it, or else a number or a tensor'
 
 
 @overload
@@ -38,9 +21,14 @@ def quantize(
     format: str,
     axis: int = -1,
     *,
+    block: int | Sequence[int] | None = None,
     scale_layout: str = "linear",
+    column_major_scales: bool = False,
     rounding: str = "rceil",
     power_of_two_scale: bool = False,
+    scale: Tensor | float | None = None,
+    amax_upper_bound: float | None = None,
+    max_value: float | None = None,
     tensor_scale: Tensor | float | None = None,
     dtype: torch.dtype | None = None,
 ) -> tuple[Tensor, Tensor]: ...
@@ -52,10 +40,15 @@ def quantize(
     format: str,
     axis: int = -1,
     *,
+    block: int | Sequence[int] | None = None,
     scale_layout: str = "linear",
+    column_major_scales: bool = False,
     rounding: str = "rceil",
     power_of_two_scale: bool = False,
-    tensor_scale: Literal["auto"],
+    scale: Tensor | float | None = None,
+    amax_upper_bound: float | None = None,
+    max_value: float | None = None,
+    tensor_scale: Literal["auto", "per_matrix"],
     dtype: torch.dtype | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]: ...
 
@@ -65,30 +58,56 @@ def quantize(
     format: str,
     axis: int = -1,
     *,
+    block: int | Sequence[int] | None = None,
     scale_layout: str = "linear",
+    column_major_scales: bool = False,
     rounding: str = "rceil",
     power_of_two_scale: bool = False,
-    tensor_scale: Tensor | float | Literal["auto"] | None = None,
+    scale: Tensor | float | None = None,
+    amax_upper_bound: float | None = None,
+    max_value: float | None = None,
+    tensor_scale: Tensor | float | Literal["auto", "per_matrix"] | None = None,
     dtype: torch.dtype | None = None,
 ) -> tuple[Tensor, ...]:
     """Gives x's codes and scales, with blocks along `axis`. It has no gradient.
 
-    FP4 and FP6 codes are packed along the last dim, as uint8. `dtype` picks another FP8 type for
-    the fp8 formats.
+    `block` is a length along `axis`, or extents in the last dims. FP4 and FP6 codes are packed
+    along the last dim, as uint8. `dtype` picks another FP8 type for the fp8 formats. A given
+    `scale` makes the quantization static.
 
-    nvfp4 needs a `tensor_scale`: a number, or one float32 on x's device. "auto" computes it from x,
-    and returns it as a third result.
+    nvfp4 needs a `tensor_scale`: a number, or float32 on x's device, one in all or one for each
+    matrix. "auto" and "per_matrix" compute those from x, and return them as a third result.
     """
-    axis = whole_number("axis", axis)
-    settings = (format, axis, scale_layout, rounding, power_of_two_scale, dtype)
-    if isinstance(tensor_scale, str) and tensor_scale == "auto":
+    # A call takes a few microseconds, so an argument that is left out skips its check.
+    if type(axis) is not int:
+        axis = whole_number("axis", axis)
+    block_size, block_extents = (None, None) if block is None else block_of(block)
+    given = computed_dims = None
+    if isinstance(tensor_scale, str) and tensor_scale in ("auto", "per_matrix"):
         if format != "nvfp4":
             raise ValueError(f"tensor_scale is for nvfp4, but format is {format!r}")
-        outputs = _quantize_auto_scale(x, *settings)
-    else:
-        advice = 'give "auto" to compute and return it, or else a number or a tensor'
-        outputs = _quantize(x, *settings, _given_tensor_scale(tensor_scale, format, x, advice))
-    return tuple(outputs)
+        computed_dims = 0 if tensor_scale == "auto" else max(x.dim() - 2, 0)
+    elif tensor_scale is not None or format == "nvfp4":
+        given = given_tensor_scale(tensor_scale, format, x, _ADVICE)
+    return tuple(
+        _quantize(
+            x,
+            format,
+            axis,
+            scale_layout,
+            rounding,
+            power_of_two_scale,
+            dtype,
+            given,
+            block_size,
+            block_extents,
+            column_major_scales,
+            None if scale is None else given_scale(scale, x),
+            amax_upper_bound,
+            max_value,
+            computed_dims,
+        )
+    )
 
 
 def dequantize(
@@ -97,6 +116,7 @@ def dequantize(
     format: str,
     axis: int = -1,
     *,
+    block: int | Sequence[int] | None = None,
     scale_layout: str = "linear",
     tensor_scale: Tensor | float | None = None,
     dtype: torch.dtype = torch.float32,
@@ -109,6 +129,8 @@ def dequantize(
     axis = whole_number("axis", axis)
     length = None if length is None else whole_number("length", length)
     advice = "give the number or the tensor that quantize took or returned"
-    given = _given_tensor_scale(tensor_scale, format, codes, advice)
-    values: Tensor = _dequantize(codes, scales, format, axis, scale_layout, given, dtype, length)
+    given = given_tensor_scale(tensor_scale, format, codes, advice)
+    values: Tensor = _dequantize(
+        codes, scales, format, axis, *block_of(block), scale_layout, given, dtype, length
+    )
     return values
