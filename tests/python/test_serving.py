@@ -16,12 +16,13 @@ from libkernels.torch import (
 FP8 = torch.float8_e4m3fn
 
 
+def bits_of(tensor):
+    return tensor.view(torch.uint8 if tensor.itemsize == 1 else torch.int32)
+
+
 def same_bytes(actual, expected):
-    return all(
-        a.dtype == b.dtype
-        and torch.equal(a.contiguous().view(torch.uint8), b.contiguous().view(torch.uint8))
-        for a, b in zip(actual, expected, strict=True)
-    )
+    pairs = zip(actual, expected, strict=True)
+    return all(a.dtype == b.dtype and torch.equal(bits_of(a), bits_of(b)) for a, b in pairs)
 
 
 def by_pytorch(x, dims, top, dtype):
@@ -105,16 +106,8 @@ def test_given_scales_bounds_and_fnuz():
 def test_each_expert_has_the_bytes_that_it_has_alone():
     experts = randn(3, 20, 64) * torch.tensor([1e-3, 1, 1e3], device=DEVICE).view(3, 1, 1)
     together = quantize(experts, "nvfp4", tensor_scale="per_matrix")
-    alone = [quantize(expert, "nvfp4", tensor_scale="auto") for expert in experts]
-    assert same_bytes(
-        together,
-        [
-            torch.stack([a[k].view(torch.uint8) if k < 2 else a[k] for a in alone]).view(
-                together[k].dtype
-            )
-            for k in range(3)
-        ],
-    )
+    for k, expert in enumerate(experts):
+        assert same_bytes([t[k] for t in together], quantize(expert, "nvfp4", tensor_scale="auto"))
     assert same_bytes(quantize(experts, "nvfp4", tensor_scale=together[2]), together[:2])
     back = dequantize(*together[:2], "nvfp4", tensor_scale=together[2])
     assert max(error(*pair) for pair in zip(back, experts, strict=True)) < 0.12

@@ -53,6 +53,7 @@ SAMPLES = (
     Sample(
         "MXFP4 rows, bf16", "quantize_rows<BFloat16, e2m1>", encoding(4, 4, "dword|b32"), 32, False
     ),
+    Sample("Long rows, bf16", "quantize_long_rows<BFloat16, Plain>", encoding(8, 8), 64, False),
     Sample("MXFP8 tiles, bf16", "quantize_tiles<BFloat16, e4m3>", encoding(8, 8), 64, False),
     Sample("Dequantize rows, bf16", "dequantize_rows<BFloat16, e4m3>", decoding(4), 32, False),
     Sample("Dequantize tiles, bf16", "dequantize_tiles<BFloat16, e4m3>", decoding(8), 64, False),
