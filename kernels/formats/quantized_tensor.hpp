@@ -64,6 +64,7 @@ struct QuantizedTensor {
   int pack_dim = 0;
   Geometry geometry;
   Padding padding;
+  int64_t scale_bytes = 0;
 };
 
 constexpr int64_t padding_grid_size(const QuantizedTensor& quantized) {

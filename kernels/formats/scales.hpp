@@ -77,7 +77,7 @@ class Scales {
   KERNELS_DEVICE void record(int64_t offset, uint32_t amax_bits, uint32_t scale) const {
     if (scaling().stage == ScaleStage::compute) return store_scale(quantized_, offset, scale);
     if (!is_f32()) {
-      platform::atomic_max(static_cast<uint8_t*>(quantized_.scales) + offset,
+      platform::atomic_max(static_cast<uint8_t*>(quantized_.scales), quantized_.scale_bytes, offset,
                            static_cast<uint8_t>(scale));
     } else if (amax_bits != 0) {
       platform::atomic_max(static_cast<uint32_t*>(quantized_.scales) + offset, scale);

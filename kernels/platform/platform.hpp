@@ -38,7 +38,8 @@
 //   load_relaxed(p)                 loads 64 bits
 //   store_relaxed(p, word)          stores 64 bits
 //   atomic_cas(p, old, word)        stores 64 bits if `*p` is still `old`
-//   atomic_max(p, word)             takes an unsigned maximum of 32 or 8 bits
+//   atomic_max(p, word)             takes a 32-bit unsigned maximum
+//   atomic_max(bytes, size, i, b)   the same for one of a tensor's bytes
 //   backoff()                       sleeps briefly inside a spin loop
 //
 // Arithmetic

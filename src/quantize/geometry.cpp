@@ -76,6 +76,7 @@ QuantizedTensor quantized_of(const BlockScaled& problem, const std::vector<int>&
   quantized.element = problem.codes.data_type();
   quantized.scaling.type = problem.scales.data_type();
   quantized.padding = offsets.padding;
+  quantized.scale_bytes = static_cast<int64_t>(problem.scales.size_bytes());
   for (const int d : order) {
     if (d == pack_dim) quantized.pack_dim = quantized.geometry.rank;
     Dim& dim = quantized.geometry.dims[quantized.geometry.rank++];

@@ -55,6 +55,22 @@ TEST(LongBlocks, ASplitBlockOfZerosOrWithANanIsLikeAnyOther) {
   }
 }
 
+TEST(LongBlocks, SplitBlocksRaiseScalesThatAreSingleBytes) {
+  const int64_t length = tools::emulated ? 20'000 : 4'000'000;
+  for (const int64_t rows : {1, 7}) {
+    const Problem problem(QuantizeDescriptor{
+        .format = BlockFormat::mxfp8, .x = {bf16, {rows, length}}, .block = {.size = length}});
+    EXPECT_TRUE(scheduled_as(problem, "scales alone"));
+    // Each tile has a greater scale than the one before.
+    Tensor x({bf16, {rows, length}});
+    for (int64_t i = 0; i < rows * length; ++i)
+      x.set(i, std::ldexp(1, static_cast<int>(i % length * 100 / length)));
+    for (const int shift : {0, 3})
+      EXPECT_EQ(run_checked(problem, {{"x", x}}, {.shifts = {{"scale", shift}}}).at("scale").bytes,
+                Bytes(rows, 127 + 99 - 8));
+  }
+}
+
 TEST(LongBlocks, WithoutElementsAScaleIsOne) {
   const auto expect = [](BlockFormat format, const Dims& dims, const Values& scales) {
     for (const Tensors& out : quantized_as({.format = format}, Tensor({bf16, dims})))

@@ -171,8 +171,12 @@ KERNELS_DEVICE void atomic_cas(std::uint64_t* at, std::uint64_t old, std::uint64
                                        __HIP_MEMORY_SCOPE_AGENT);
 }
 
-template <class Word>
-KERNELS_DEVICE void atomic_max(Word* at, Word word) {
+KERNELS_DEVICE void atomic_max(std::uint8_t* bytes, std::int64_t /*size*/, std::int64_t at,
+                               std::uint8_t byte) {
+  __hip_atomic_fetch_max(bytes + at, byte, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+
+KERNELS_DEVICE void atomic_max(std::uint32_t* at, std::uint32_t word) {
   __hip_atomic_fetch_max(at, word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 

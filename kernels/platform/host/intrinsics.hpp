@@ -82,9 +82,10 @@ inline void store_relaxed(std::uint64_t* at, std::uint64_t word) { *at = word; }
 inline void atomic_cas(std::uint64_t* at, std::uint64_t old, std::uint64_t word) {
   if (*at == old) *at = word;
 }
-template <class Word>
-void atomic_max(Word* at, Word word) {
-  *at = std::max(*at, word);
+inline void atomic_max(std::uint32_t* at, std::uint32_t word) { *at = std::max(*at, word); }
+inline void atomic_max(std::uint8_t* bytes, std::int64_t size, std::int64_t at, std::uint8_t byte) {
+  debug_assert(at < size);
+  bytes[at] = std::max(bytes[at], byte);
 }
 inline void backoff() {}
 

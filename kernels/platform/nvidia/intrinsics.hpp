@@ -140,13 +140,28 @@ KERNELS_DEVICE void atomic_cas(std::uint64_t* at, std::uint64_t old, std::uint64
 
 KERNELS_DEVICE void atomic_max(std::uint32_t* at, std::uint32_t word) { atomicMax(at, word); }
 
-/// No instruction takes a byte, so this swaps the word around it.
-KERNELS_DEVICE void atomic_max(std::uint8_t* at, std::uint8_t byte) {
-  const auto place = static_cast<int>(reinterpret_cast<std::uintptr_t>(at) % 4);
-  auto* word = reinterpret_cast<unsigned*>(at - place);
-  const unsigned raised = unsigned{byte} << 8 * place;
-  for (unsigned seen = *word; __vmaxu4(seen, raised) != seen;)
-    seen = atomicCAS(word, seen, __vmaxu4(seen, raised));
+/// No instruction takes a byte, so this swaps the word around it. Where that would reach outside
+/// the tensor, it takes a lock instead. Its holder never waits, and most threads leave without it,
+/// once they see a byte as great as theirs.
+KERNELS_DEVICE void atomic_max(std::uint8_t* bytes, std::int64_t size, std::int64_t at,
+                               std::uint8_t byte) {
+  const auto place = static_cast<int>(reinterpret_cast<std::uintptr_t>(bytes + at) % 4);
+  if (at >= place && at - place + 4 <= size) {
+    auto* word = reinterpret_cast<unsigned*>(bytes + at - place);
+    const unsigned raised = unsigned{byte} << 8 * place;
+    for (unsigned seen = *word; __vmaxu4(seen, raised) != seen;)
+      seen = atomicCAS(word, seen, __vmaxu4(seen, raised));
+    return;
+  }
+  static unsigned lock = 0;
+  volatile std::uint8_t* stored = bytes + at;
+  while (*stored < byte) {
+    if (atomicExch(&lock, 1) != 0) continue;
+    __threadfence();
+    if (*stored < byte) *stored = byte;
+    __threadfence();
+    atomicExch(&lock, 0);
+  }
 }
 
 KERNELS_DEVICE void backoff() { __nanosleep(100); }
