@@ -136,9 +136,10 @@ struct KERNELS_API QuantizeDescriptor {
   /// The caller's own label.
   std::string name{};
 
-  /// For f32 scales, as an input: static quantization. It is one f32 for all blocks, or has the
-  /// scale's dims and strides. The scales that were used are written to `scale`, which may be the
-  /// same memory: below 2^-126 that value, and NaN for one that is not positive and finite.
+  /// For f32 scales, as an input: static quantization. It is one f32 for all blocks, as by default,
+  /// or has the scale's dims and strides. The scales that were used are written to `scale`, which
+  /// may be the same memory: below 2^-126 that value, and NaN for one that is not positive and
+  /// finite.
   OptionalTensor given_scale{};
   /// For f32 scales: a greater amax counts as this, and the elements beyond it saturate.
   std::optional<double> amax_upper_bound{};

@@ -14,6 +14,14 @@
 
 namespace kernels::detail {
 
+inline constexpr float min_f32_scale = 0x1p-126F;
+
+/// The bits of what a given scale counts as.
+KERNELS_DEVICE uint32_t usable_scale(float given) {
+  return given > 0 && is_finite(given) ? bits_in(std::fmax(given, float{min_f32_scale}))
+                                       : float_nan;
+}
+
 KERNELS_DEVICE void store_scale(const QuantizedTensor& quantized, int64_t offset, uint32_t scale) {
   if (quantized.scaling.type == DataType::f32) {
     static_cast<uint32_t*>(quantized.scales)[offset] = scale;
@@ -91,8 +99,7 @@ class Scales {
     auto* output = static_cast<uint32_t*>(quantized_.scales) + offset;
     uint32_t scale = bits_in(1.0F);
     if (scaling().given_scales != nullptr) {
-      const float given = scaling().given_scales[scaling().broadcasts_given ? 0 : offset];
-      scale = given > 0 && is_finite(given) ? bits_in(std::fmax(given, min_f32_scale)) : float_nan;
+      scale = usable_scale(scaling().given_scales[scaling().broadcasts_given ? 0 : offset]);
     } else if (const uint32_t recorded = *output; recorded != 0) {
       return recorded;
     }
@@ -177,7 +184,6 @@ class Scales {
  private:
   static constexpr uint32_t e8m0_nan = 255;
   static constexpr float min_e4m3_scale = 0x1p-6F;
-  static constexpr float min_f32_scale = 0x1p-126F;
 
   template <class... Types>
   static constexpr bool may_be =

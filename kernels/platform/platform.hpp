@@ -44,10 +44,10 @@
 //
 // Arithmetic
 //   and_xor(a, b, c)                (a & b) ^ c
-//   max_halves(a, b)                the maximum of each 16-bit unsigned half of two words
-//   max_magnitudes<type>(a, b)      of two pairs of f16 or bf16, with any signs; NaN is the
-//   greatest has_bfloat16_fma                whether the next is one instruction bfloat16_fma(a, b,
-//   c)           a * b + c, for two pairs of bf16 min_halves(a, b)                like max_halves
+//   max_halves, min_halves(a, b)    of each 16-bit unsigned half of two words
+//   max_magnitudes<type>(a, b)      of two pairs of f16 or bf16, in any sign; NaN is the greatest
+//   bfloat16_fma(a, b, c)           a * b + c, for pairs of bf16
+//   has_bfloat16_fma                whether that is one instruction
 //   product(a, b)                   a * b, rounded, and never fused with a sum that follows
 //   max_or_nan(a, b)                the greater, or NaN if either is
 //   has_max_or_nan                  whether that is one instruction

@@ -1,5 +1,6 @@
-// The value that scales start from, before thread blocks raise them with atomic maximums.
-#include "kernels/platform/platform.hpp"
+// The value that scales start from, before thread blocks raise them with atomic maximums. Where
+// x is empty, it is their last.
+#include "kernels/formats/scales.hpp"
 #include "kernels/quantize/launch.hpp"
 
 #include <cstdint>
@@ -14,7 +15,10 @@ __global__ void __launch_bounds__(block_threads)
   if (args.has_successor) platform::launch_dependents();
   if (position >= args.count) return;
   const int64_t offset = args.offset(position);
-  if (args.type == DataType::f32) {
+  if (args.given_scales != nullptr) {
+    static_cast<std::uint32_t*>(args.scales)[offset] =
+        usable_scale(args.given_scales[args.broadcasts_given ? 0 : offset]);
+  } else if (args.type == DataType::f32) {
     static_cast<std::uint32_t*>(args.scales)[offset] = args.bits;
   } else {
     static_cast<std::uint8_t*>(args.scales)[offset] = static_cast<std::uint8_t>(args.bits);

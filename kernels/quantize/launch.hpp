@@ -205,13 +205,15 @@ struct TensorScaleArgs {
   Geometry geometry;
 };
 
-/// Sets every scale of a tensor, of 4 bytes or 1, to the same bits.
+/// Sets every scale of a tensor, of 4 bytes or 1, to the same bits, or else to the given scales.
 struct FillArgs {
   int grid_size = 0;
   DataType type = DataType::f32;
   std::uint32_t bits = 0;
   /// False where x is empty.
   bool has_successor = true;
+  bool broadcasts_given = false;
+  const float* given_scales = nullptr;
   void* scales = nullptr;
   int64_t count = 0;
   Indexer offset;

@@ -58,6 +58,7 @@ struct Call {
   void run(FillArgs& args, int output) const {
     const bool is_tensor_scale = output == static_cast<int>(Output::tensor_scale);
     args.scales = const_cast<void*>(is_tensor_scale ? tensor_scale : outputs.at(output).scales);
+    args.given_scales = static_cast<const float*>(given_scale);
     launch(args, stream);
   }
   void run(TensorScaleArgs& args, int /*output*/) const {

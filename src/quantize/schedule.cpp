@@ -39,6 +39,10 @@ int rounding_addend(ScaleRounding rounding, const ElementFacts& element) {
   return 0;
 }
 
+bool broadcasts_given(const QuantizeDescriptor& d) {
+  return d.given_scale && d.given_scale->size_bytes() == sizeof(float);
+}
+
 /// The outputs over the same dims, with the descriptor's rules for their scales.
 std::vector<QuantizedTensor> tensors_with_rules(const QuantizeDescriptor& d,
                                                 std::span<const BlockScaled> outputs) {
@@ -47,7 +51,7 @@ std::vector<QuantizedTensor> tensors_with_rules(const QuantizeDescriptor& d,
   for (QuantizedTensor& quantized : tensors) {
     Scaling& scaling = quantized.scaling;
     scaling.power_of_two = d.power_of_two_scale;
-    scaling.broadcasts_given = d.given_scale && d.given_scale->size_bytes() == sizeof(float);
+    scaling.broadcasts_given = broadcasts_given(d);
     scaling.max_value = static_cast<float>(d.max_value.value_or(element.max_value));
     if (d.amax_upper_bound) scaling.amax_upper_bound = static_cast<float>(*d.amax_upper_bound);
     scaling.rounding_addend = rounding_addend(d.rounding, element);
@@ -121,7 +125,7 @@ void add_producer_passes(Schedule& schedule, const QuantizeDescriptor& d,
   }
 }
 
-/// Without elements, scales have the values that zeros give them.
+/// Without elements, scales are the given ones, or those of zeros.
 Schedule schedule_without_elements(const QuantizeDescriptor& d) {
   Schedule schedule;
   const auto fill = [&](const OptionalTensor& scales, float value, Output output) {
@@ -131,8 +135,10 @@ Schedule schedule_without_elements(const QuantizeDescriptor& d) {
   fill(d.computed_tensor_scale, min_tensor_scale, Output::tensor_scale);
   fill(d.scale, 1, Output::y);
   fill(d.column_scale, 1, Output::column_y);
-  if (!schedule.passes.empty())
-    std::get<FillArgs>(schedule.passes.back().args).has_successor = false;
+  if (schedule.passes.empty()) return schedule;
+  auto& last = std::get<FillArgs>(schedule.passes.back().args);
+  last.has_successor = false;
+  last.broadcasts_given = broadcasts_given(d);
   return schedule;
 }
 

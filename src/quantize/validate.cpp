@@ -248,7 +248,7 @@ void complete(QuantizeDescriptor& descriptor) {
   if (d.column_y && d.column_scale) complete_output(outputs[1], *d.column_y, *d.column_scale);
   complete_tensor_scale(d.tensor_scale);
   complete_tensor_scale(d.computed_tensor_scale);
-  if (d.given_scale) complete_tensor(*d.given_scale, f32, d.scale.dims(), stride_order(d.scale));
+  if (d.given_scale) complete_tensor(*d.given_scale, f32, {1}, stride_order(d.scale));
   complete_producer(d);
 }
 

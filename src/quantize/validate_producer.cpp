@@ -24,7 +24,8 @@ void check_norm(const QuantizeDescriptor& d) {
   only_for_norms(d.residual_sum.has_value(), "residual_sum");
 
   check_epsilon(d.epsilon);
-  if (d.zero_centered_weight) require_set(d.weight.has_value(), "weight");
+  if (d.zero_centered_weight)
+    require_set(d.weight.has_value(), "zero_centered_weight is set, but weight");
   if (d.residual) require_set(d.residual_sum.has_value(), "residual_sum");
   if (d.residual_sum) require_set(d.residual.has_value(), "residual");
   if (d.x.rank() == 0) return;
@@ -35,7 +36,7 @@ void check_norm(const QuantizeDescriptor& d) {
 void check_like_values(const char* name, const OptionalTensor& tensor, const BlockScaled& output) {
   if (!tensor) return;
   require_type(name, tensor->data_type(), {output.values.data_type()});
-  require_dims(name, *tensor, output.values.dims(), "to match y");
+  require_dims(name, *tensor, output.values.dims(), "for the producer's rows");
 }
 
 /// A row's bytes must not depend on the other rows.
@@ -46,7 +47,8 @@ void check_row_wise(const QuantizeDescriptor& d, const BlockScaled& output) {
   };
   spans_rows(d.column_y.has_value(), "column_y");
   spans_rows(d.computed_tensor_scale.has_value(), "computed_tensor_scale", ": give a tensor_scale");
-  spans_rows(is_per_tensor(d.format) && !d.given_scale, "a scale per tensor", ": set given_scale");
+  spans_rows(is_per_tensor(d.format) && !d.given_scale, "a scale per tensor",
+             " unless it is given");
   const int last = d.x.rank() - 1;
   if (last < 0) return;
   const Blocks blocks = output.blocks(last + 1);

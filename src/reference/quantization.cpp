@@ -177,7 +177,7 @@ void quantize(const QuantizeDescriptor& d, const detail::BlockScaled& output,
 
   const std::vector<float> stored = tensor_scales_of(output, loops, data.tensor_scale);
   const auto scale_of = [&](int64_t block) {
-    if (d.given_scale && d.x.element_count() > 0) {
+    if (d.given_scale) {
       const bool is_single = d.given_scale->element_count() == 1;
       const int64_t offset = is_single ? 0 : loops.block_offset(block, d.given_scale->strides());
       return usable_given_scale(read<float>(data.given_scale, offset));

@@ -128,6 +128,8 @@ TEST_F(Driver, RunsAProducerOnRandomData) {
     EXPECT_TRUE(
         ends("quantize --dims 5x96 --type bf16 --producer " + flags, 0, "the bytes are exact"));
   }
+  EXPECT_TRUE(ends("quantize --dims 5x96 --format mxfp8 --producer none", 0));
+  EXPECT_TRUE(ends("quantize --dims 5x96 --format nvfp4 --producer silu_mul", 2, "--tensor-scale"));
   EXPECT_TRUE(ends("dequantize --dims 5x96 --format fp8_per_row --scale-type bf16", 0));
   EXPECT_TRUE(ends("quantize --dims 5x96 --format mxfp8 --residual", 2, "--producer"));
   EXPECT_TRUE(ends("quantize --input in --format mxfp8 --producer rms_norm", 2, "--dims"));

@@ -92,6 +92,7 @@ def test_blocks_and_column_major_scales():
 def test_given_scales_bounds_and_fnuz():
     x = torch.tensor([[1000.0, -64], [63.5, 1]], device=DEVICE)
     assert quantize(x, "int8_per_tensor", scale=4)[0].tolist() == [[127, -16], [16, 0]]
+    assert dequantize(x[1:].char(), 4, "int8_per_tensor").tolist() == [[252, 4]]
     each = torch.tensor([8, 0.5], device=DEVICE, dtype=torch.bfloat16)
     codes, scales = quantize(x, "int8_per_row", scale=each)
     assert (codes.tolist(), scales.tolist()) == ([[125, -8], [127, 2]], [[8], [0.5]])
@@ -170,6 +171,7 @@ def test_no_tokens():
     ]
     assert [t.shape for t in silu_mul_quantize(x, "mxfp4")] == [(0, 16), (0, 1)]
     assert quantize(x, "fp8_per_tensor")[1].tolist() == [[1]]
+    assert quantize(x, "fp8_per_tensor", scale=0.5)[1].tolist() == [[0.5]]
 
 
 def test_one_compiled_graph_serves_any_count_of_tokens():
@@ -212,9 +214,10 @@ def test_one_compiled_graph_serves_any_count_of_tokens():
         (lambda x: silu_mul_quantize(x[:, 1:], "mxfp8"), ValueError, "two equal halves"),
         (lambda x: silu_mul_quantize(x, "mxfp8", axis=0), TypeError, "axis is not one of"),
         (lambda x: silu_mul_quantize(x, "nvfp4", tensor_scale="auto"), TypeError, "other rows"),
-        (lambda x: silu_mul_quantize(x, "fp8_per_tensor"), ValueError, "given_scale"),
+        (lambda x: silu_mul_quantize(x, "fp8_per_tensor"), ValueError, "unless it is given"),
         (lambda x: rms_norm_quantize(x, x[0, 1:], "mxfp8", eps=1), ValueError, "weight has dims"),
         (lambda x: rms_norm_quantize(x, x[0, 0], "mxfp8", eps=1), ValueError, "weight has"),
+        (lambda x: rms_norm_quantize(x, None, "mxfp8", eps=None), TypeError, "eps is None"),
         (lambda x: rms_norm_quantize(x, None, "mxfp8", eps=-1), ValueError, "epsilon is -1"),
         (
             lambda x: rms_norm_quantize(x, None, "mxfp8", eps=1, residual=x[0]),

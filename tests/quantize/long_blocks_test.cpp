@@ -128,7 +128,7 @@ TEST(LongBlocks, AGivenScaleIsUsedAndWrittenOut) {
   const Tensor x({f32, {4, 4}}, {2, 1e6, nan, -inf, 2, 2, 2, 2, 2, 2, 2, 2, 0, 0, 0, 0});
   const Tensor each({f32, {4, 1}}, {2, 0, -1, 1e-40});
   const QuantizeDescriptor d{
-      .format = BlockFormat::fp8_per_row, .x = x.descriptor, .given_scale = wanted};
+      .format = BlockFormat::fp8_per_row, .x = x.descriptor, .given_scale = each.descriptor};
   EXPECT_FALSE(scheduled_as(d, "then"));
   for (const Placement& placement :
        {Placement(), Placement{.in_place = {{"scale", "given_scale"}}}}) {
@@ -145,6 +145,22 @@ TEST(LongBlocks, AGivenScaleIsUsedAndWrittenOut) {
        quantized_as({.format = BlockFormat::fp8_per_row, .given_scale = one.descriptor}, x,
                     {{"given_scale", one}}))
     EXPECT_TRUE(holds(out.at("scale"), {4, 4, 4, 4}));
+}
+
+TEST(LongBlocks, AGivenScaleOutlivesAnEmptyBatch) {
+  const Tensor x({bf16, {0, 64}});
+  const Tensor given({f32, {1, 1}}, {0.5});
+  const QuantizeDescriptor d{
+      .format = BlockFormat::fp8_per_tensor, .x = x.descriptor, .given_scale = given.descriptor};
+  for (const Tensors& out :
+       both(d, {{"x", x}, {"given_scale", given}}, {.in_place = {{"scale", "given_scale"}}}))
+    EXPECT_TRUE(holds(out.at("scale"), {0.5}));
+}
+
+TEST(LongBlocks, AGivenScaleWithoutDimsIsOneElement) {
+  const QuantizeDescriptor d{
+      .format = BlockFormat::fp8_per_row, .x = {bf16, {4, 64}}, .given_scale = wanted};
+  EXPECT_EQ(infer(d)->given_scale, TensorDescriptor(f32, {1}));
 }
 
 TEST(LongBlocks, EachMatrixOfABatchCanHaveItsOwnTensorScale) {

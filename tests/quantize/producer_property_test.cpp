@@ -72,8 +72,9 @@ QuantizeDescriptor random_fusion(Random& random) {
   std::vector<int> row_major(dims.size());
   std::iota(row_major.begin(), row_major.end(), 0);
   if (random.one_in(5)) d.y.set_stride(code_strides(random, d.y, row_major));
-  if (d.scale_layout == ScaleLayout::linear && !d.given_scale && random.one_in(3))
+  if (d.scale_layout == ScaleLayout::linear && random.one_in(3))
     d.scale.set_stride(random_strides(random, d.scale.dims()));
+  if (d.given_scale && random.one_in(2)) d.given_scale = d.scale;
   return d;
 }
 

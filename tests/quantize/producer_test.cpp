@@ -117,7 +117,7 @@ TEST(Producer, ABadSettingIsNamed) {
       "residual has the type");
   expect(norm, [](D& d) { d.block.axis = 0; }, invalid, "the blocked axis is 0");
   expect(norm, [](D& d) { d.format = fp8_128x128; }, invalid, "a block of several rows");
-  expect(norm, [](D& d) { d.format = fp8_per_tensor; }, invalid, "set given_scale");
+  expect(norm, [](D& d) { d.format = fp8_per_tensor; }, invalid, "unless it is given");
   expect(
       norm, [](D& d) { d.format = nvfp4, d.computed_tensor_scale = wanted; }, invalid,
       "give a tensor_scale");

@@ -108,7 +108,7 @@ QuantizeDescriptor random_quantization(Random& random) {
   d = infer(d).value();
   lay_out(random, d.y, d.scale, d.scale_layout);
   if (d.column_y && d.column_scale) lay_out(random, *d.column_y, *d.column_scale, d.scale_layout);
-  if (d.given_scale && d.given_scale->dims() == d.scale.dims()) d.given_scale = d.scale;
+  if (d.given_scale && random.one_in(2)) d.given_scale = d.scale;
   take_one_tensor_scale();
   return d;
 }

@@ -41,7 +41,7 @@ inline Dims code_strides(Random& random, const TensorDescriptor& codes,
 inline void vary_f32_scaling(Random& random, QuantizeDescriptor& d) {
   if (d.y.data_type() == e4m3_fnuz && random.one_in(2)) d.max_value = 224;
   if (!d.column_y && random.one_in(4)) {
-    d.given_scale = random.one_in(2) ? wanted : TensorDescriptor(f32, {1});
+    d.given_scale = wanted;
     return;
   }
   d.power_of_two_scale = random.one_in(3);

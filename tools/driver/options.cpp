@@ -23,7 +23,8 @@ template <class Enum>
 CLI::Option* add_enum(CLI::App& app, const std::string& flag, Enum& value,
                       const std::string& help) {
   const auto take = [flag, &value](const std::string& name) {
-    const Result<Enum> parsed = parse<Enum>(own_name_for(name));
+    const Result<Enum> as_typed = parse<Enum>(name);
+    const Result<Enum> parsed = as_typed ? as_typed : parse<Enum>(own_name_for(name));
     if (!parsed) throw BadInput(flag + ": " + parsed.status().message());
     value = *parsed;
   };

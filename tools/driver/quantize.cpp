@@ -34,6 +34,8 @@ struct Settings {
 Settings settings_of(const Options& options) {
   QuantizeDescriptor d = options.quantization;
   d.y.set_data_type(options.out_type);
+  if (d.producer != Producer::none && d.format == BlockFormat::nvfp4 && !d.tensor_scale)
+    throw BadInput("with --producer, nvfp4 needs a number for --tensor-scale");
   if (d.producer == Producer::layer_norm) d.bias.emplace();
   if (d.producer == Producer::rms_norm || d.bias) d.weight.emplace();
   return {d, options.scales_each_matrix};

@@ -20,6 +20,12 @@ def whole_number(name: str, value: Any) -> int:
     return operator.index(value)
 
 
+def real_number(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} is {value!r}, but must be a number")
+    return float(value)
+
+
 def block_of(block: int | Sequence[int] | None) -> tuple[int | None, list[int] | None]:
     """Its length along the axis, or else its extents."""
     if isinstance(block, Sequence):

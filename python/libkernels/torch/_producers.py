@@ -10,7 +10,7 @@ from typing import TypedDict, Unpack
 import torch
 from torch import Tensor
 
-from ._arguments import given_scale, given_tensor_scale, whole_number
+from ._arguments import given_scale, given_tensor_scale, real_number, whole_number
 from ._library import ops
 
 _fused_quantize = ops.fused_quantize.default
@@ -74,7 +74,7 @@ def rms_norm_quantize(
         "rms_norm",
         weight,
         None,
-        float(eps),
+        real_number("eps", eps),
         zero_centered_weight,
         residual,
         return_unquantized,
@@ -99,7 +99,7 @@ def layer_norm_quantize(
         "layer_norm",
         weight,
         bias,
-        float(eps),
+        real_number("eps", eps),
         zero_centered_weight,
         residual,
         return_unquantized,

@@ -112,7 +112,7 @@ def quantize(
 
 def dequantize(
     codes: Tensor,
-    scales: Tensor,
+    scales: Tensor | float,
     format: str,
     axis: int = -1,
     *,
@@ -130,6 +130,7 @@ def dequantize(
     length = None if length is None else whole_number("length", length)
     advice = "give the number or the tensor that quantize took or returned"
     given = given_tensor_scale(tensor_scale, format, codes, advice)
+    scales = given_scale(scales, codes)
     values: Tensor = _dequantize(
         codes, scales, format, axis, *block_of(block), scale_layout, given, dtype, length
     )
