@@ -28,9 +28,6 @@ def _fp4_codes(values: Tensor) -> Tensor:
 
 
 def _encoded(values: Tensor, scale: Tensor, format: str) -> Tensor:
-    if "fp4" in format:
-        even, odd = (_fp4_codes(values[..., first::2] * (1 / scale)) for first in (0, 1))
-        return even + 16 * odd
     scaled = values * (1 / scale)
     if "int8" in format:
         return scaled.round().to(torch.int8)
@@ -46,14 +43,22 @@ def _quantized(values: Tensor, format: str, axis: int = 1) -> tuple[Tensor, Tens
 
     size = {"nvfp4": 16, "fp8_1x128": 128}.get(format, 32)
     blocks = torch.unflatten(values, axis, (-1, size))
-    stored = scale = blocks.abs().amax(axis + 1, keepdim=True) / max_value
+    # FP4 needs its amax over pairs for that, as its bytes are.
+    halves = (blocks[..., 0::2], blocks[..., 1::2]) if "fp4" in format else (blocks,)
+    magnitudes = functools.reduce(torch.maximum, (half.abs() for half in halves))
+    stored = scale = magnitudes.amax(axis + 1, keepdim=True) / max_value
     if format == "nvfp4":
         stored = scale.clamp(2**-6, 448).to(torch.float8_e4m3fn)
         scale = stored.float()
     elif format.startswith("mx"):
         exponent = (scale.view(torch.int32) - 1 >> 23) + 1
         stored, scale = exponent.to(torch.uint8), (exponent << 23).view(torch.float32)
-    return _encoded(blocks, scale, format).flatten(axis, axis + 1), stored.squeeze(axis + 1)
+    if "fp4" in format:
+        even, odd = (_fp4_codes(half * (1 / scale)) for half in halves)
+        codes = even + 16 * odd
+    else:
+        codes = _encoded(blocks, scale, format)
+    return codes.flatten(axis, axis + 1), stored.squeeze(axis + 1)
 
 
 def _plain(

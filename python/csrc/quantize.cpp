@@ -5,6 +5,7 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
 
+#include <tuple>
 #include <vector>
 
 namespace libkernels {
@@ -52,25 +53,20 @@ at::SymDimVector result_sizes(const Tensor& x, Producer producer) {
   return sizes;
 }
 
-/// Gives the codes, the scales, and then those other outputs that are defined. `d` has the settings
-/// that `scaling` does not.
-std::vector<Tensor> run_quantize(const Tensor& x, const BlockScaling& scaling,
-                                 kernels::QuantizeDescriptor& d, bool column_major_scales,
-                                 std::optional<at::ScalarType> dtype, const OtherTensors& others) {
+/// Gives the codes and the scales. `d` has the settings that `scaling` does not.
+std::tuple<Tensor, Tensor> run_quantize(const Tensor& x, const BlockScaling& scaling,
+                                        kernels::QuantizeDescriptor& d, bool column_major_scales,
+                                        std::optional<at::ScalarType> dtype,
+                                        const OtherTensors& others) {
   const at::ScalarType type = dtype.value_or(scaling.code_type());
   TORCH_CHECK_VALUE(!scaling.is_packed() || type == scaling.code_type(), "dtype is ",
                     python_name(type), ", but ", kernels::to_string(scaling.format),
                     " packs its elements into ", python_name(scaling.code_type()));
   const at::SymDimVector sizes = result_sizes(x, d.producer);
-  const Tensor scales = scaling.empty_scales(sizes, x.device(), column_major_scales);
-  const Tensor codes = scaling.empty_codes(sizes, at::device(x.device()).dtype(type),
-                                           d.producer == Producer::none ? x : Tensor());
-  std::vector outputs = {codes, scales};
-  for (const Tensor* output :
-       {&others.computed_tensor_scale, &others.residual_sum, &others.unquantized}) {
-    if (output->defined()) outputs.push_back(*output);
-  }
-  if (x.is_meta()) return outputs;
+  Tensor scales = scaling.empty_scales(sizes, x.device(), column_major_scales);
+  Tensor codes = scaling.empty_codes(sizes, at::device(x.device()).dtype(type),
+                                     d.producer == Producer::none ? x : Tensor());
+  if (x.is_meta()) return {codes, scales};
 
   // The library leaves the bytes between rows alone.
   const at::IntArrayRef values = c10::asIntArrayRefUnchecked(sizes);
@@ -95,67 +91,90 @@ std::vector<Tensor> run_quantize(const Tensor& x, const BlockScaling& scaling,
          Operand({"residual", others.residual}, d.residual, a.residual),
          Operand({"the sum", others.residual_sum}, d.residual_sum, a.residual_sum),
          Operand({"the result", others.unquantized}, d.unquantized, a.unquantized));
+  return {std::move(codes), std::move(scales)};
+}
+
+/// The library would take a tensor without dims for one whose dims it is to infer.
+const Tensor& with_dims(const char* name, const MaybeTensor& tensor) {
+  TORCH_CHECK_VALUE(!tensor || tensor->dim() > 0, name, " has no dims");
+  return or_undefined(tensor);
+}
+
+/// The settings that most calls have. Each further argument would cost them a tenth of a
+/// microsecond.
+std::tuple<Tensor, Tensor> quantize(const Tensor& x, std::string_view format, std::int64_t axis,
+                                    std::string_view scale_layout, std::string_view rounding,
+                                    bool power_of_two_scale, std::optional<at::ScalarType> dtype,
+                                    const MaybeTensor& tensor_scale) {
+  kernels::QuantizeDescriptor d{
+      .rounding = parse_argument<kernels::ScaleRounding>("rounding", rounding),
+      .power_of_two_scale = power_of_two_scale};
+  return run_quantize(x, {format, axis, std::nullopt, std::nullopt, scale_layout}, d, false, dtype,
+                      {.tensor_scale = or_undefined(tensor_scale)});
+}
+
+/// Gives the codes, the scales, and then the other outputs that are asked for. With
+/// `computed_dims`, it computes a tensor scale that has so many of x's first dims.
+std::vector<Tensor> quantize_with_options(
+    const Tensor& x, std::string_view format, std::int64_t axis, std::string_view scale_layout,
+    std::string_view rounding, bool power_of_two_scale, std::optional<at::ScalarType> dtype,
+    const MaybeTensor& tensor_scale, MaybeInt block_size, at::OptionalIntArrayRef block_extents,
+    bool column_major_scales, const MaybeTensor& scale, std::optional<double> amax_upper_bound,
+    std::optional<double> max_value, MaybeInt computed_dims, std::string_view producer,
+    const MaybeTensor& weight, const MaybeTensor& bias, std::optional<double> eps,
+    bool zero_centered_weight, const MaybeTensor& residual, bool return_unquantized) {
+  kernels::QuantizeDescriptor d{
+      .rounding = parse_argument<kernels::ScaleRounding>("rounding", rounding),
+      .power_of_two_scale = power_of_two_scale,
+      .amax_upper_bound = amax_upper_bound,
+      .max_value = max_value,
+      .producer = parse_argument<Producer>("producer", producer),
+      .zero_centered_weight = zero_centered_weight};
+  d.epsilon = eps.value_or(d.epsilon);
+  OtherTensors others{.given_scale = or_undefined(scale),
+                      .tensor_scale = or_undefined(tensor_scale),
+                      .weight = with_dims("weight", weight),
+                      .bias = with_dims("bias", bias),
+                      .residual = with_dims("residual", residual)};
+  const at::SymDimVector sizes = result_sizes(x, d.producer);
+  const at::TensorOptions like_x = at::device(x.device()).dtype(x.dtype());
+  if (computed_dims) {
+    others.computed_tensor_scale =
+        at::empty_symint(x.sym_sizes().slice(0, *computed_dims), like_x.dtype(at::kFloat));
+  }
+  if (residual) others.residual_sum = at::empty_symint(sizes, like_x);
+  if (return_unquantized) others.unquantized = at::empty_symint(sizes, like_x);
+
+  auto [codes, scales] = run_quantize(x, {format, axis, block_size, block_extents, scale_layout}, d,
+                                      column_major_scales, dtype, others);
+  std::vector outputs = {codes, scales, others.computed_tensor_scale, others.residual_sum,
+                         others.unquantized};
+  std::erase_if(outputs, [](const Tensor& output) { return !output.defined(); });
   return outputs;
 }
 
-kernels::QuantizeDescriptor rules_of(std::string_view rounding, bool power_of_two_scale,
-                                     std::optional<double> amax_upper_bound,
-                                     std::optional<double> max_value) {
-  return {.rounding = parse_argument<kernels::ScaleRounding>("rounding", rounding),
-          .power_of_two_scale = power_of_two_scale,
-          .amax_upper_bound = amax_upper_bound,
-          .max_value = max_value};
-}
-
-/// With `computed_dims`, it computes a tensor scale that has so many of x's first dims.
-std::vector<Tensor> quantize(const Tensor& x, std::string_view format, std::int64_t axis,
-                             std::string_view scale_layout, std::string_view rounding,
-                             bool power_of_two_scale, std::optional<at::ScalarType> dtype,
-                             const MaybeTensor& tensor_scale, MaybeInt block_size,
-                             at::OptionalIntArrayRef block_extents, bool column_major_scales,
-                             const MaybeTensor& scale, std::optional<double> amax_upper_bound,
-                             std::optional<double> max_value, MaybeInt computed_dims) {
-  kernels::QuantizeDescriptor d =
-      rules_of(rounding, power_of_two_scale, amax_upper_bound, max_value);
-  OtherTensors others{.given_scale = or_undefined(scale),
-                      .tensor_scale = or_undefined(tensor_scale)};
-  if (computed_dims) {
-    others.computed_tensor_scale = at::empty_symint(x.sym_sizes().slice(0, *computed_dims),
-                                                    at::device(x.device()).dtype(at::kFloat));
+/// PyTorch's stand-in for a gradient takes a microsecond to find that none is wanted. So only a
+/// call that wants one goes through the operator that has it.
+std::tuple<Tensor, Tensor> quantize_above_autograd(
+    c10::DispatchKeySet keys, const Tensor& x, std::string_view format, std::int64_t axis,
+    std::string_view scale_layout, std::string_view rounding, bool power_of_two_scale,
+    std::optional<at::ScalarType> dtype, const MaybeTensor& tensor_scale) {
+  static const auto usual = find_operator<decltype(quantize)>("libkernels::quantize");
+  static const auto general =
+      find_operator<decltype(quantize_with_options)>("libkernels::quantize_with_options");
+  const auto wants_gradient = [](const Tensor& tensor) {
+    return tensor.defined() && ((tensor.requires_grad() && c10::GradMode::is_enabled()) ||
+                                tensor._fw_grad(/*level=*/0).defined());
+  };
+  if (!wants_gradient(x) && !wants_gradient(or_undefined(tensor_scale))) {
+    const at::AutoDispatchBelowADInplaceOrView below;
+    return usual.redispatch(keys & c10::after_autograd_keyset, x, format, axis, scale_layout,
+                            rounding, power_of_two_scale, dtype, tensor_scale);
   }
-  return run_quantize(x, {format, axis, block_size, block_extents, scale_layout}, d,
-                      column_major_scales, dtype, others);
-}
-
-std::vector<Tensor> fused_quantize(
-    const Tensor& x, std::string_view producer, const MaybeTensor& weight, const MaybeTensor& bias,
-    std::optional<double> eps, bool zero_centered_weight, const MaybeTensor& residual,
-    bool return_unquantized, std::string_view format, std::string_view scale_layout,
-    std::string_view rounding, bool power_of_two_scale, std::optional<at::ScalarType> dtype,
-    const MaybeTensor& tensor_scale, MaybeInt block_size, bool column_major_scales,
-    const MaybeTensor& scale, std::optional<double> amax_upper_bound,
-    std::optional<double> max_value) {
-  kernels::QuantizeDescriptor d =
-      rules_of(rounding, power_of_two_scale, amax_upper_bound, max_value);
-  d.producer = parse_argument<Producer>("producer", producer);
-  d.epsilon = eps.value_or(d.epsilon);
-  d.zero_centered_weight = zero_centered_weight;
-  OtherTensors others{.given_scale = or_undefined(scale),
-                      .tensor_scale = or_undefined(tensor_scale),
-                      .weight = or_undefined(weight),
-                      .bias = or_undefined(bias),
-                      .residual = or_undefined(residual)};
-  for (const auto& [name, tensor] :
-       {std::pair("weight", weight), {"bias", bias}, {"residual", residual}}) {
-    // The library would take that for dims that it is to infer.
-    TORCH_CHECK_VALUE(!tensor || tensor->dim() > 0, name, " has no dims");
-  }
-  const at::SymDimVector sizes = result_sizes(x, d.producer);
-  const at::TensorOptions like_x = at::device(x.device()).dtype(x.dtype());
-  if (residual) others.residual_sum = at::empty_symint(sizes, like_x);
-  if (return_unquantized) others.unquantized = at::empty_symint(sizes, like_x);
-  return run_quantize(x, {format, -1, block_size, std::nullopt, scale_layout}, d,
-                      column_major_scales, dtype, others);
+  const std::vector<Tensor> outputs =
+      general.call(x, format, axis, scale_layout, rounding, power_of_two_scale, dtype, tensor_scale,
+                   {}, {}, false, {}, {}, {}, {}, "none", {}, {}, {}, false, {}, false);
+  return {outputs[0], outputs[1]};
 }
 
 /// In the shape and the type that the library takes.
@@ -210,22 +229,21 @@ Tensor dequantize(const Tensor& codes, const Tensor& stored, std::string_view fo
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(libkernels, library) {
-  define_without_gradient(
-      library, "quantize",
+  const std::string usual =
       "(Tensor x, str format, int axis, str scale_layout, str rounding, bool power_of_two_scale, "
-      "ScalarType? dtype, Tensor? tensor_scale, int? block_size, int[]? block_extents, "
-      "bool column_major_scales, Tensor? scale, float? amax_upper_bound, float? max_value, "
-      "int? computed_dims) -> Tensor[]",
-      TORCH_FN(quantize));
+      "ScalarType? dtype, Tensor? tensor_scale";
+  library.def(("quantize" + usual + ") -> (Tensor, Tensor)").c_str(), {at::Tag::pt2_compliant_tag});
+  library.impl("quantize", c10::DispatchKey::CompositeExplicitAutograd, TORCH_FN(quantize));
+  library.impl("quantize", c10::DispatchKey::Autograd, TORCH_FN(quantize_above_autograd));
   define_without_gradient(
-      library, "fused_quantize",
-      "(Tensor x, str producer, Tensor? weight, Tensor? bias, float? eps, bool "
-      "zero_centered_weight, "
-      "Tensor? residual, bool return_unquantized, str format, str scale_layout, str rounding, "
-      "bool power_of_two_scale, ScalarType? dtype, Tensor? tensor_scale, int? block_size, "
-      "bool column_major_scales, Tensor? scale, float? amax_upper_bound, float? max_value) -> "
-      "Tensor[]",
-      TORCH_FN(fused_quantize));
+      library, "quantize_with_options",
+      usual +
+          ", int? block_size, int[]? block_extents, bool column_major_scales, Tensor? scale, "
+          "float? amax_upper_bound, float? max_value, int? computed_dims, str producer='none', "
+          "Tensor? weight=None, Tensor? bias=None, float? eps=None, bool "
+          "zero_centered_weight=False, "
+          "Tensor? residual=None, bool return_unquantized=False) -> Tensor[]",
+      TORCH_FN(quantize_with_options));
   define_without_gradient(
       library, "dequantize",
       "(Tensor codes, Tensor scales, str format, int axis, int? block_size, int[]? block_extents, "

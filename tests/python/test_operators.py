@@ -203,8 +203,8 @@ def test_bad_input_is_named(call, kind, words):
         call(randn(4, 64))
 
 
-# From `rounding` to `max_value`.
-DEFAULTS = ("rceil", False, None, None, None, None, False, None, None, None)
+# From `scale_layout` to `max_value`.
+DEFAULTS = ("linear", "rceil", False, None, None, None, None, False, None, None, None)
 
 
 @pytest.mark.parametrize(
@@ -212,13 +212,17 @@ DEFAULTS = ("rceil", False, None, None, None, None, False, None, None, None)
     [
         ("reduce", lambda x: (x, "add", [1], False, None)),
         ("reduce_with_indices", lambda x: (x.t(), "max", None, True, torch.float64)),
-        ("quantize", lambda x: (x, "mxfp6_e2m3", 0, "tile32x8", *DEFAULTS, None)),
-        ("quantize", lambda x: (x, "fp8_per_row", 0, "linear", *DEFAULTS, None)),
-        ("quantize", lambda x: (x, "nvfp4", -1, "linear", *DEFAULTS, 0)),
+        ("quantize", lambda x: (x, "mxfp6_e2m3", 0, "tile32x8", "rceil", False, None, None)),
+        ("quantize", lambda x: (x, "fp8_per_row", 0, *DEFAULTS[:5])),
+        ("quantize_with_options", lambda x: (x, "nvfp4", -1, *DEFAULTS, 0)),
         (
-            "fused_quantize",
+            "quantize_with_options",
             lambda x: (
                 x,
+                "mxfp4",
+                -1,
+                *DEFAULTS,
+                None,
                 "rms_norm",
                 x[0],
                 None,
@@ -226,10 +230,6 @@ DEFAULTS = ("rceil", False, None, None, None, None, False, None, None, None)
                 False,
                 x,
                 True,
-                "mxfp4",
-                "linear",
-                *DEFAULTS[:5],
-                *DEFAULTS[6:],
             ),
         ),
         (

@@ -163,6 +163,15 @@ def test_a_fused_result_is_pytorchs_and_its_bytes_are_those_of_quantize(format, 
         assert same_bytes(outputs[:2], quantize(outputs[-1], format, **ROW_WISE[format]))
 
 
+def test_a_backward_pass_is_refused():
+    x = randn(4, 64, requires_grad=True)
+    for scales in (quantize(x, "fp8_per_row")[1], silu_mul_quantize(x, "fp8_per_row")[1]):
+        with pytest.raises(RuntimeError, match="derivative for libkernels::quantize"):
+            scales.sum().backward()
+    with torch.no_grad():
+        assert not quantize(x, "fp8_per_row")[1].requires_grad
+
+
 def test_no_tokens():
     x = randn(0, 64)
     assert [t.shape for t in rms_norm_quantize(x, None, "fp8_per_row", eps=1e-6)] == [

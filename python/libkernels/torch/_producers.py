@@ -13,7 +13,7 @@ from torch import Tensor
 from ._arguments import given_scale, given_tensor_scale, real_number, whole_number
 from ._library import ops
 
-_fused_quantize = ops.fused_quantize.default
+_quantize_with_options = ops.quantize_with_options.default
 
 
 class FormatOptions(TypedDict, total=False):
@@ -35,23 +35,28 @@ _OPTIONS = tuple(FormatOptions.__annotations__)
 
 
 def _format_arguments(x: Tensor, format: str, options: FormatOptions) -> tuple[object, ...]:
+    """The operator's, up to the producer's own."""
     for name in options:
         if name not in _OPTIONS:
             raise TypeError(f"{name} is not one of the options {', '.join(_OPTIONS)}")
     block, scale = options.get("block"), options.get("scale")
     advice = "give a number or a tensor, as one that is computed would depend on the other rows"
     return (
+        x,
         format,
+        -1,
         options.get("scale_layout", "linear"),
         options.get("rounding", "rceil"),
         options.get("power_of_two_scale", False),
         options.get("dtype"),
         given_tensor_scale(options.get("tensor_scale"), format, x, advice),
         None if block is None else whole_number("block", block),
+        None,
         options.get("column_major_scales", False),
         None if scale is None else given_scale(scale, x),
         options.get("amax_upper_bound"),
         options.get("max_value"),
+        None,
     )
 
 
@@ -79,7 +84,7 @@ def rms_norm_quantize(
         residual,
         return_unquantized,
     )
-    return tuple(_fused_quantize(x, *norm, *_format_arguments(x, format, options)))
+    return tuple(_quantize_with_options(*_format_arguments(x, format, options), *norm))
 
 
 def layer_norm_quantize(
@@ -104,7 +109,7 @@ def layer_norm_quantize(
         residual,
         return_unquantized,
     )
-    return tuple(_fused_quantize(x, *norm, *_format_arguments(x, format, options)))
+    return tuple(_quantize_with_options(*_format_arguments(x, format, options), *norm))
 
 
 def silu_mul_quantize(
@@ -112,4 +117,4 @@ def silu_mul_quantize(
 ) -> tuple[Tensor, ...]:
     """Quantizes silu(gate) * up, where gate is the first half of x's last dim and up the second."""
     producer = ("silu_mul", None, None, None, False, None, return_unquantized)
-    return tuple(_fused_quantize(x, *producer, *_format_arguments(x, format, options)))
+    return tuple(_quantize_with_options(*_format_arguments(x, format, options), *producer))

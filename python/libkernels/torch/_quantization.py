@@ -10,6 +10,7 @@ from ._arguments import block_of, given_scale, given_tensor_scale, whole_number
 from ._library import ops
 
 _quantize = ops.quantize.default
+_quantize_with_options = ops.quantize_with_options.default
 _dequantize = ops.dequantize.default
 
 _ADVICE = 'give "auto" to compute and return it, or else a number or a tensor'
@@ -78,10 +79,7 @@ def quantize(
     nvfp4 needs a `tensor_scale`: a number, or float32 on x's device, one in all or one for each
     matrix. "auto" and "per_matrix" compute those from x, and return them as a third result.
     """
-    # A call takes a few microseconds, so an argument that is left out skips its check.
-    if type(axis) is not int:
-        axis = whole_number("axis", axis)
-    block_size, block_extents = (None, None) if block is None else block_of(block)
+    axis = whole_number("axis", axis)
     given = computed_dims = None
     if isinstance(tensor_scale, str) and tensor_scale in ("auto", "per_matrix"):
         if format != "nvfp4":
@@ -89,25 +87,14 @@ def quantize(
         computed_dims = 0 if tensor_scale == "auto" else max(x.dim() - 2, 0)
     elif tensor_scale is not None or format == "nvfp4":
         given = given_tensor_scale(tensor_scale, format, x, _ADVICE)
-    return tuple(
-        _quantize(
-            x,
-            format,
-            axis,
-            scale_layout,
-            rounding,
-            power_of_two_scale,
-            dtype,
-            given,
-            block_size,
-            block_extents,
-            column_major_scales,
-            None if scale is None else given_scale(scale, x),
-            amax_upper_bound,
-            max_value,
-            computed_dims,
-        )
-    )
+    usual = (x, format, axis, scale_layout, rounding, power_of_two_scale, dtype, given)
+    is_usual = block is None and scale is None and amax_upper_bound is None and max_value is None
+    if is_usual and computed_dims is None and not column_major_scales:
+        outputs: tuple[Tensor, ...] = _quantize(*usual)
+        return outputs
+    static = None if scale is None else given_scale(scale, x)
+    options = (*block_of(block), column_major_scales, static, amax_upper_bound, max_value)
+    return tuple(_quantize_with_options(*usual, *options, computed_dims))
 
 
 def dequantize(
