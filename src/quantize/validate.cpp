@@ -248,7 +248,11 @@ void complete(QuantizeDescriptor& descriptor) {
   if (d.column_y && d.column_scale) complete_output(outputs[1], *d.column_y, *d.column_scale);
   complete_tensor_scale(d.tensor_scale);
   complete_tensor_scale(d.computed_tensor_scale);
-  if (d.given_scale) complete_tensor(*d.given_scale, f32, {1}, stride_order(d.scale));
+  if (OptionalTensor& given = d.given_scale) {
+    if (given->dims() == d.scale.dims() && given->strides().empty())
+      given->set_stride(d.scale.strides());
+    complete_tensor(*given, f32, {1}, {0});
+  }
   complete_producer(d);
 }
 

@@ -217,6 +217,9 @@ TEST(LongBlocks, ABadSettingIsNamed) {
   expect(
       fp8_per_row, [](D& d) { d.y.set_data_type(e4m3_fnuz), d.max_value = 200; }, invalid,
       "max_value is 200");
+  expect(
+      fp8_per_row, [](D& d) { d.given_scale = wanted, d.scale.set_stride({1}); }, invalid,
+      "scale has 1 strides");
   expect(mxfp8, [](D& d) { d.given_scale = wanted; }, invalid, "given_scale is set");
   expect(fp8_per_row, [](D& d) { d.given_scale = {f32, {4}}; }, invalid, "given_scale has dims");
   expect(
