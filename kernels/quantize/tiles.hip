@@ -236,12 +236,14 @@ KERNELS_DEVICE void load(const TileArgs& args, const TilePosition& position, int
   }
   KERNELS_UNROLL
   for (int p = 0; p < vec_size; ++p) thread_tile.vecs[p] = pairs[p].shifted(odd(p));
-  KERNELS_UNROLL
-  for (Vec8<T>& vec : thread_tile.vecs) {
-    vec.truncate(position.count(0));
+  if (position.count(0) < vec_size) {
+    KERNELS_UNROLL
+    for (Vec8<T>& vec : thread_tile.vecs) vec.truncate(position.count(0));
+  }
+  if constexpr (SmallFloat<T>) {
     // Otherwise the aligned loads above go to other registers, and wait to be copied.
     KERNELS_UNROLL
-    for (auto& pack : vec.packs) pack = platform::opaque(pack);
+    for (Vec8<T>& vec : thread_tile.vecs) vec.packs[0] = platform::opaque(vec.packs[0]);
   }
 }
 

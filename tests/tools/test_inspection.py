@@ -73,7 +73,7 @@ def test_a_sound_kernel_passes(build):
             {"name": "quantize_rows", "element": "e2m1", "target": "gfx950"},
         ),
         ("writes another format", FP8, {"name": "quantize_rows", "element": "e4m3"}),
-        ("bytes of code", COPY, {"before": "__device__ char filler[12'000'000] = {1};"}),
+        ("bytes of code", COPY, {"before": "__device__ char filler[16'000'000] = {1};"}),
     ],
 )
 def test_a_broken_rule_fails(build, fault, body, more):
