@@ -39,7 +39,7 @@ Tensor given_scales_for(const Tensor& given, const Tensor& scales) {
   TORCH_CHECK_TYPE(given.is_floating_point(), "scale has the type ",
                    python_name(given.scalar_type()), ", but must be floating");
   if (given.numel() == 1) return given.to(at::kFloat);
-  const Tensor each = unsqueezed(given, scales.sizes()).to(at::kFloat);
+  Tensor each = unsqueezed(given, scales.sizes()).to(at::kFloat);
   TORCH_CHECK_VALUE(each.sizes() == scales.sizes(), "scale has the shape ", given.sizes(),
                     ", but must be one element, or have the scales' shape ", scales.sizes());
   if (each.strides() == scales.strides() || each.device() != scales.device()) return each;
