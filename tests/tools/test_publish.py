@@ -63,7 +63,7 @@ def test_a_loss_shows_in_the_table_the_summary_and_the_chart(project):
     page = (project / "docs/performance.md").read_text()
     assert "| mxfp4_rows | bf16 16384x7168 | 800.0 | 8.00 | 12 | **4.00** |" in page
     summary = (
-        r"\| Quantization \(7\) \| [\d.]+ \| [\d.]+ \| 8.00 \| [\d.]+ \| \d, by up to 100.0% \|"
+        r"\| Quantization \(31\) \| [\d.]+ \| [\d.]+ \| 8.00 \| [\d.]+ \| \d+, by up to 100.0% \|"
     )
     assert re.search(summary, (project / "README.md").read_text())
     assert publish(project, "--check").returncode == 0
@@ -73,7 +73,7 @@ def test_a_loss_shows_in_the_table_the_summary_and_the_chart(project):
     ("file", "pattern", "text", "words"),
     [
         ("benchmarks/results/peers.csv", "^(pool_nchw,.*)", r"\1eager", "pool_nchw: .*disagree"),
-        ("benchmarks/results/peers.csv", "^pool_nchw,.*\n", "", "55 of the 56"),
+        ("benchmarks/results/peers.csv", "^pool_nchw,.*\n", "", "79 of the 80"),
         ("benchmarks/results/peers.csv", "^pool_nchw,.*", "pool_nchw,3", "cut short"),
         ("benchmarks/results/peers.csv", "^pool_nchw", "pool", "lacks pool$"),
         ("benchmarks/results/networks.csv", "^.*,fused,.*\n", "", "no 'ResNet-50,128,fused'"),
