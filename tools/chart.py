@@ -53,7 +53,8 @@ def chart(title: str, columns: Sequence[dict[str, list[Match]]]) -> str:
     # With a salt, the same figures give the same file.
     settings = {"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "kernels"}
     with style.context(["default", settings]):
-        figure = Figure((10, 7.2), layout="constrained")
+        rows = max(sum(map(len, column.values())) for column in columns)
+        figure = Figure((10, 2 + 0.17 * rows), layout="constrained")
         grid = figure.add_gridspec(1, len(columns))
         for place, column in enumerate(columns):
             heights = [len(matches) for matches in column.values()]
