@@ -106,6 +106,7 @@ kernels_device_sources(kernels
   kernels/quantize/fill.hip
   kernels/quantize/general.hip
   kernels/quantize/long_rows.hip
+  kernels/quantize/mse_scales.hip
   kernels/quantize/rows.hip
   kernels/quantize/tensor_scale.hip
   kernels/quantize/tiles.hip

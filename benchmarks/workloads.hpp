@@ -27,11 +27,11 @@ std::vector<Workload> model_widths();
 /// Seeded random reductions of 32 to 128 MiB, to find cliffs that no named shape shows.
 std::vector<Workload> reduction_sweep();
 
-/// Likewise for batchnorm with ReLU, on the same shapes in both phases.
+/// Random batchnorms with ReLU, on the same shapes in both phases.
 std::vector<Workload> training_sweep();
 std::vector<Workload> backward_sweep();
 
-/// Likewise for quantization, in every format.
+/// Random quantizations, in every format.
 std::vector<Workload> quantization_sweep();
 
 struct Fusion {

@@ -54,17 +54,21 @@ struct Minifloat {
 
   /// Rounds a number to nearest even, and saturates.
   static KERNELS_DEVICE uint32_t encode(float value, float max_value = float_of(max_value_bits)) {
-    constexpr uint32_t min_normal = rebias + (1U << float_mantissa_bits);
     const float magnitude = std::fmin(std::fabs(value), max_value);
-    const uint32_t field = bits_in(magnitude) & float_exponent_field;
-    const uint32_t binade = field > min_normal ? field : min_normal;
-    // Adding a float whose last place is this binade's step rounds, and leaves the count of steps
-    // in the low bits. A count that reaches the next binade carries into the exponent.
-    const float magic = float_of(binade + (uint32_t{dropped} << float_mantissa_bits));
-    const uint32_t steps = bits_in(magnitude + magic);
+    const uint32_t binade = binade_of(magnitude);
+    // The sum has the count of steps in its low bits. A count that reaches the next binade carries
+    // into the exponent.
+    const uint32_t steps = bits_in(magnitude + magic(binade));
     const uint32_t code = (steps + ((binade - min_normal) >> dropped)) & (sign - 1);
     if (specials == Specials::fnuz && code == 0) return 0;
     return code | (bits_in(value) >> (32 - bits) & sign);
+  }
+
+  /// The value of a magnitude's code.
+  static KERNELS_DEVICE float nearest(float magnitude) {
+    const float saturated = std::fmin(magnitude, float_of(max_value_bits));
+    const float addend = magic(binade_of(saturated));
+    return (saturated + addend) - addend;
   }
 
   /// Bits above the code's are ignored.
@@ -79,6 +83,20 @@ struct Minifloat {
     if (specials == Specials::fnuz) return fields == float_sign ? float_of(float_nan) : value;
     if (specials == Specials::none || std::fabs(value) <= float_of(max_value_bits)) return value;
     return float_of(specials == Specials::ieee ? fields | float_exponent_field : float_nan);
+  }
+
+ private:
+  static constexpr uint32_t min_normal = rebias + (1U << float_mantissa_bits);
+
+  /// As a float's exponent field. Subnormals have the steps of the first binade.
+  static KERNELS_DEVICE uint32_t binade_of(float magnitude) {
+    const uint32_t field = bits_in(magnitude) & float_exponent_field;
+    return field > min_normal ? field : min_normal;
+  }
+
+  /// A float whose last place is the binade's step, so that adding it rounds.
+  static KERNELS_DEVICE float magic(uint32_t binade) {
+    return float_of(binade + (uint32_t{dropped} << float_mantissa_bits));
   }
 };
 

@@ -15,6 +15,7 @@
 namespace kernels::detail {
 
 inline constexpr float min_f32_scale = 0x1p-126F;
+inline constexpr float min_e4m3_scale = 0x1p-6F;
 
 /// The bits of what a given scale counts as.
 KERNELS_DEVICE uint32_t usable_scale(float given) {
@@ -107,10 +108,12 @@ class Scales {
     return scale;
   }
 
+  KERNELS_DEVICE float inverse_tensor_scale() const { return 1 / tensor_scale_; }
+
   /// What encoding multiplies by. It is NaN for a scale block that is not finite, and for no other.
   KERNELS_DEVICE float factor(uint32_t scale) const {
     if (is_f32()) return 1 / float_of(scale);
-    if (is_e4m3()) return 1 / tensor_scale_ / E4M3::decode(scale);
+    if (is_e4m3()) return inverse_tensor_scale() / E4M3::decode(scale);
     return scale == e8m0_nan ? float_of(float_nan) : e8m0_value(2 * float_bias - scale);
   }
 
@@ -183,7 +186,6 @@ class Scales {
 
  private:
   static constexpr uint32_t e8m0_nan = 255;
-  static constexpr float min_e4m3_scale = 0x1p-6F;
 
   template <class... Types>
   static constexpr bool may_be =
@@ -222,7 +224,7 @@ class Scales {
 
   KERNELS_DEVICE uint32_t e4m3_of(float amax) const {
     return E4M3::encode(
-        std::fmax(amax / float_of(E2M1::max_value_bits) / tensor_scale_, min_e4m3_scale));
+        std::fmax(amax / float_of(E2M1::max_value_bits) / tensor_scale_, float{min_e4m3_scale}));
   }
 
   KERNELS_DEVICE uint32_t e8m0_of(uint32_t amax_bits) const {

@@ -25,6 +25,9 @@ inline constexpr int max_row_scale_block = 32 * vec_size;
 inline constexpr int long_row_vecs = 8;
 inline constexpr int max_resident_row = long_row_vecs * block_threads * vec_size;
 
+/// The length of a scale block whose scale is chosen by least squared error.
+inline constexpr int mse_block = 2 * vec_size;
+
 inline constexpr int tile_log2 = 7;
 inline constexpr int tile_side = 1 << tile_log2;
 
@@ -195,6 +198,16 @@ struct ElementArgs {
   QuantizedTensor quantized;
 };
 
+/// The pass that writes scales of least squared error, with a thread for each.
+struct MseScaleArgs {
+  int grid_size = 0;
+  int64_t scales = 0;
+  /// The dim that scale blocks run along.
+  int along = 0;
+  HighPrecisionTensor high_precision;
+  QuantizedTensor quantized;
+};
+
 struct TensorScaleArgs {
   int grid_size = 0;
   RowTiling tiling;
@@ -223,6 +236,7 @@ void launch(Direction direction, const RowArgs& args, void* stream);
 void launch(Direction direction, const TileArgs& args, void* stream);
 void launch(Direction direction, const ElementArgs& args, void* stream);
 void launch(const ScaleArgs& args, void* stream);
+void launch(const MseScaleArgs& args, void* stream);
 void launch(const LongRowArgs& args, void* stream);
 void launch(const TensorScaleArgs& args, void* stream);
 void launch(const FillArgs& args, void* stream);

@@ -54,7 +54,8 @@ KERNELS_DEVICE void scale_vecs(const QuantizedTensor& quantized, const Scales<El
   for (int i = 0; i < Count; ++i) factors[first + i] = shuffle_xor(factor, (lane % Count) ^ i);
 }
 
-/// Likewise for the first `count` vectors or a few more, and scale blocks of two lanes or more.
+/// Writes the scales of the thread's first `count` vectors or a few more, and gives their factors.
+/// A scale block has two lanes or more.
 template <class Element, class T, int Vecs>
 KERNELS_DEVICE void scale_short_blocks(const QuantizedTensor& quantized, int lanes_log2,
                                        const RowTile<Vecs>& tile, int count,

@@ -122,14 +122,16 @@ std::vector<Tensor> quantize_with_options(
     bool column_major_scales, const MaybeTensor& scale, std::optional<double> amax_upper_bound,
     std::optional<double> max_value, MaybeInt computed_dims, std::string_view producer,
     const MaybeTensor& weight, const MaybeTensor& bias, std::optional<double> eps,
-    bool zero_centered_weight, const MaybeTensor& residual, bool return_unquantized) {
+    bool zero_centered_weight, const MaybeTensor& residual, bool return_unquantized,
+    bool mse_scale) {
   kernels::QuantizeDescriptor d{
       .rounding = parse_argument<kernels::ScaleRounding>("rounding", rounding),
       .power_of_two_scale = power_of_two_scale,
       .amax_upper_bound = amax_upper_bound,
       .max_value = max_value,
       .producer = parse_argument<Producer>("producer", producer),
-      .zero_centered_weight = zero_centered_weight};
+      .zero_centered_weight = zero_centered_weight,
+      .mse_scale = mse_scale};
   d.epsilon = eps.value_or(d.epsilon);
   OtherTensors others{.given_scale = or_undefined(scale),
                       .tensor_scale = or_undefined(tensor_scale),
@@ -173,7 +175,7 @@ std::tuple<Tensor, Tensor> quantize_above_autograd(
   }
   const std::vector<Tensor> outputs =
       general.call(x, format, axis, scale_layout, rounding, power_of_two_scale, dtype, tensor_scale,
-                   {}, {}, false, {}, {}, {}, {}, "none", {}, {}, {}, false, {}, false);
+                   {}, {}, false, {}, {}, {}, {}, "none", {}, {}, {}, false, {}, false, false);
   return {outputs[0], outputs[1]};
 }
 
@@ -242,7 +244,7 @@ TORCH_LIBRARY_FRAGMENT(libkernels, library) {
           "float? amax_upper_bound, float? max_value, int? computed_dims, str producer='none', "
           "Tensor? weight=None, Tensor? bias=None, float? eps=None, bool "
           "zero_centered_weight=False, "
-          "Tensor? residual=None, bool return_unquantized=False) -> Tensor[]",
+          "Tensor? residual=None, bool return_unquantized=False, bool mse_scale=False) -> Tensor[]",
       TORCH_FN(quantize_with_options));
   define_without_gradient(
       library, "dequantize",

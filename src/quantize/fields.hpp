@@ -28,6 +28,7 @@ struct Fields<QuantizeDescriptor> {
       Setting{"transpose", &D::transpose},
       Setting{"rounding", &D::rounding},
       Setting{"power_of_two_scale", &D::power_of_two_scale},
+      Setting{"mse_scale", &D::mse_scale},
       Setting{"scale_layout", &D::scale_layout},
       Operand{"tensor_scale", &D::tensor_scale, &A::tensor_scale, Access::read},
       Operand{"computed_tensor_scale", &D::computed_tensor_scale, &A::computed_tensor_scale,

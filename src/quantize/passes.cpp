@@ -158,6 +158,20 @@ ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized, const Tuni
   return args;
 }
 
+MseScaleArgs mse_scale_pass(DataType type, const QuantizedTensor& quantized) {
+  MseScaleArgs args{.high_precision = high_precision_of(type, quantized.geometry),
+                    .quantized = quantized};
+  Geometry& geometry = args.quantized.geometry;
+  for (int d = 0; d < geometry.rank; ++d) {
+    Dim& dim = geometry.dims[d];
+    partition(dim, dim.scale_block.divisor());
+    if (dim.scale_block.divisor() != 1) args.along = d;
+  }
+  args.scales = geometry.parts();
+  args.grid_size = checked_grid_size(ceil_div(args.scales, block_threads), quantized);
+  return args;
+}
+
 ElementArgs element_pass(DataType type, const QuantizedTensor& quantized) {
   ElementArgs args{.high_precision = {.type = type}, .quantized = quantized};
   partition(args.quantized.geometry.dims[quantized.pack_dim], vec_size);

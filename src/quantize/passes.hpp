@@ -19,6 +19,7 @@ std::optional<TileArgs> tile_pass(Direction direction, DataType type,
 
 /// Its stage is `accumulate` if it splits the scale blocks, and otherwise `compute`.
 ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized, const Tuning& tuning);
+MseScaleArgs mse_scale_pass(DataType type, const QuantizedTensor& quantized);
 ElementArgs element_pass(DataType type, const QuantizedTensor& quantized);
 
 TensorScaleArgs tensor_scale_pass(const BlockScaled& problem, const Tuning& tuning);

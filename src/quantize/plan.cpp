@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <type_traits>
 #include <variant>
 
 namespace kernels::detail {
@@ -66,11 +67,6 @@ struct Call {
     args.tensor_scale = static_cast<float*>(const_cast<void*>(tensor_scale));
     launch(args, stream);
   }
-  void run(ScaleArgs& args, int output) const {
-    bind(args.high_precision, values);
-    bind(args.quantized, output);
-    launch(args, stream);
-  }
   void run(LongRowArgs& args, int output) const {
     bind(args.high_precision, values);
     bind(args.quantized, output);
@@ -93,7 +89,11 @@ struct Call {
   void run(Args& args, int output) const {
     bind(args.high_precision, values);
     bind(args.quantized, output);
-    launch(direction, args, stream);
+    if constexpr (std::is_same_v<Args, RowArgs> || std::is_same_v<Args, ElementArgs>) {
+      launch(direction, args, stream);
+    } else {
+      launch(args, stream);
+    }
   }
 };
 
@@ -138,6 +138,9 @@ std::string words_for(const ScaleArgs& args) {
   return text("general scales (element by element; threads per scale: ",
               args.groups_across.divisor() * args.groups_along << args.threads_log2, "; grid ",
               args.grid_size, ")");
+}
+std::string words_for(const MseScaleArgs& args) {
+  return text("mse scales (grid ", args.grid_size, ")");
 }
 std::string words_for(const ElementArgs& args) {
   return text("general elements (element by element; grid ", args.grid_size, ")");

@@ -88,7 +88,9 @@ void add_passes(Schedule& schedule, const QuantizeDescriptor& d, const BlockScal
     return fast_pass(Direction::encode, type, staged, tuning);
   };
 
-  if (!d.given_scale) {
+  if (d.mse_scale) {
+    add(mse_scale_pass(type, quantized));
+  } else if (!d.given_scale) {
     const auto only = fast_pass_at(ScaleStage::compute);
     const auto is_tiled = [](const auto& pass) {
       return pass && std::holds_alternative<TileArgs>(*pass);
@@ -160,7 +162,7 @@ Schedule schedule(const QuantizeDescriptor& descriptor, const platform::DeviceFa
         {fill_pass(*d.computed_tensor_scale, min_tensor_scale), Output::tensor_scale});
     schedule.passes.push_back({tensor_scale_pass(outputs[0], tuning), Output::tensor_scale});
   }
-  if (outputs.size() > 1) {
+  if (outputs.size() > 1 && !d.mse_scale) {
     if (const std::optional<TileArgs> both =
             tile_pass(Direction::encode, d.x.data_type(), tensors_with_rules(d, outputs), tuning)) {
       schedule.passes.push_back({*both});

@@ -12,8 +12,8 @@
 namespace kernels::detail::quantize {
 
 /// Without pointers. The alignment flags hold for aligned ones.
-using PassArgs =
-    std::variant<FillArgs, TensorScaleArgs, RowArgs, LongRowArgs, TileArgs, ScaleArgs, ElementArgs>;
+using PassArgs = std::variant<FillArgs, TensorScaleArgs, RowArgs, LongRowArgs, TileArgs, ScaleArgs,
+                              MseScaleArgs, ElementArgs>;
 
 /// What a pass works on. A pass with two sets of codes and scales names the first.
 enum class Output : std::uint8_t { y, column_y, tensor_scale };

@@ -23,17 +23,17 @@ struct Tuning {
   int busy_threads;
   /// The vectors that a thread of the long-row kernel takes, where it has the choice.
   int long_row_thread_vecs = long_row_vecs;
-  /// The same with a residual or SiLU-mul, which load twice as much.
+  /// The vectors that such a thread takes with a residual or SiLU-mul, which load twice as much.
   int two_input_thread_vecs = long_row_vecs / 2;
-  /// The threads of its tile, as a power of two, that it takes at least if each gets a vector. An
+  /// The least threads of a long-row tile, as a power of two, if each then gets a vector. An
   /// unaligned tile stores bytes at both ends of each round, so its rounds are longer.
   int min_aligned_threads_log2 = 2;
   int min_unaligned_threads_log2 = 3;
-  /// It accumulates scale blocks of several rows only from runs as long as this.
+  /// The long-row kernel accumulates scale blocks of several rows only from runs as long as this.
   int min_accumulated_run = 64;
   /// The elements of a run that each thread gets, at least, when the general path finds the scales.
   int min_thread_elements = 4;
-  /// Likewise for its elements of a scale block that several groups share.
+  /// The elements that each thread gets, at least, of a scale block that several groups share.
   int min_split_elements = 64;
 
   auto knobs() {

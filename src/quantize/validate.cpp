@@ -1,4 +1,5 @@
 // What makes a quantization valid, and the tensors that follow from x and the format.
+#include "kernels/quantize/launch.hpp"
 #include "src/core/exports.hpp"
 #include "src/quantize/blocks.hpp"
 #include "src/quantize/fields.hpp"
@@ -139,6 +140,16 @@ void check_given_scale_support(const TensorDescriptor& given, const TensorDescri
   }
 }
 
+void check_mse_support(const QuantizeDescriptor& d, const BlockScaled& output) {
+  require_support(d.producer == Producer::none, "mse_scale is set, and the producer ", d.producer,
+                  " is not supported with it");
+  const Dims extents = output.blocks(d.x.rank()).extents;
+  require_support(std::ranges::count(extents, quantize::mse_block) == 1 &&
+                      std::ranges::count(extents, 1) == d.x.rank() - 1,
+                  "the blocks are ", extents, ", and with mse_scale only ", quantize::mse_block,
+                  " along one axis is supported");
+}
+
 void check_tensor_scale_support(const char* name, const OptionalTensor& tensor) {
   if (tensor) require_supported_type(name, tensor->data_type(), {f32});
 }
@@ -185,6 +196,7 @@ void check(const QuantizeDescriptor& descriptor) {
   check_block(outputs[0]);
 
   require_scale(d, d.rounding != ScaleRounding::rceil, "rounding", e8m0);
+  require_scale(d, d.mse_scale, "mse_scale", e4m3);
   check_f32_scaling(d, outputs[0]);
   check_producer(d, outputs[0]);
   check_tensor_scale(d, outputs[0], "tensor_scale", d.tensor_scale);
@@ -220,6 +232,7 @@ void check_support(const QuantizeDescriptor& descriptor) {
   const std::vector<BlockScaled> outputs = outputs_of(descriptor);
   for (const BlockScaled& output : outputs) output.require_computable();
   check_producer_support(descriptor, outputs[0]);
+  if (descriptor.mse_scale) check_mse_support(descriptor, outputs[0]);
   if (descriptor.given_scale) check_given_scale_support(*descriptor.given_scale, descriptor.scale);
   check_tensor_scale_support("tensor_scale", descriptor.tensor_scale);
   check_tensor_scale_support("computed_tensor_scale", descriptor.computed_tensor_scale);

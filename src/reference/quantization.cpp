@@ -100,6 +100,33 @@ float scale_for(float amax, const QuantizeDescriptor& d, const ElementType& elem
   return d.power_of_two_scale && power != scale ? 2 * power : scale;
 }
 
+/// The e4m3 scale near `usual` under which the block's values have the least squared error.
+float mse_scale_for(const std::vector<float>& block, float usual, float tensor_scale) {
+  const SmallFloat& elements = small_float(e2m1);
+  const SmallFloat& scales = small_float(e4m3);
+  const auto error_under = [&](float scale) {
+    float sum = 0;
+    for (const float x : block) {
+      const float scaled = std::clamp(x * (1 / tensor_scale / scale), -6.0F, 6.0F);
+      const float restored = static_cast<float>(elements.decode(elements.encode(scaled))) * scale;
+      const float original = x * (1 / tensor_scale);
+      sum = std::fma(original - restored, original - restored, sum);
+    }
+    return sum;
+  };
+  float best = usual;
+  float least = error_under(usual);
+  const unsigned code = scales.encode(usual);
+  for (unsigned other = code - 2; other <= std::min(code + 6, scales.encode(448)); ++other) {
+    const auto scale = static_cast<float>(scales.decode(other));
+    if (const float error = error_under(scale); scale >= 1.0F / 64 && error < least) {
+      best = scale;
+      least = error;
+    }
+  }
+  return best;
+}
+
 void store_scale(DataType type, void* scales, int64_t offset, float scale) {
   if (type == f32) return write(scales, offset, scale);
   if (type == e4m3) return ElementType(e4m3).store(scales, offset, scale);
@@ -189,8 +216,13 @@ void quantize(const QuantizeDescriptor& d, const detail::BlockScaled& output,
       amax = std::max(amax, std::fabs(value(offset)));
     });
     const bool scalable = stored[block] > 0 || (stored[block] == 0 && amax == 0);
-    return finite && scalable ? scale_for(amax, d, element, raised_tensor_scale(stored[block]))
-                              : not_a_number;
+    if (!finite || !scalable) return not_a_number;
+    const float tensor_scale = raised_tensor_scale(stored[block]);
+    const float usual = scale_for(amax, d, element, tensor_scale);
+    if (!d.mse_scale) return usual;
+    std::vector<float> values;
+    loops.for_each_value(block, [&](int64_t offset) { values.push_back(value(offset)); });
+    return mse_scale_for(values, usual, tensor_scale);
   };
 
   std::vector<float> factors(loops.block_count());

@@ -234,15 +234,16 @@ void use_quantize() {
       &A::unquantized);
   fields<BlockFormat, Tensor, Tensor, Tensor, BlockShape, bool, ScaleRounding, bool, ScaleLayout,
          Maybe, Maybe, Maybe, Maybe, DataType, string, Maybe, optional<double>, optional<double>,
-         Producer, Maybe, Maybe, bool, double, Maybe, Maybe, Maybe>(
+         Producer, Maybe, Maybe, bool, double, Maybe, Maybe, Maybe, bool>(
       &D::format, &D::x, &D::y, &D::scale, &D::block, &D::transpose, &D::rounding,
       &D::power_of_two_scale, &D::scale_layout, &D::tensor_scale, &D::computed_tensor_scale,
       &D::column_y, &D::column_scale, &D::compute_type, &D::name, &D::given_scale,
       &D::amax_upper_bound, &D::max_value, &D::producer, &D::weight, &D::bias,
-      &D::zero_centered_weight, &D::epsilon, &D::residual, &D::residual_sum, &D::unquantized);
+      &D::zero_centered_weight, &D::epsilon, &D::residual, &D::residual_sum, &D::unquantized,
+      &D::mse_scale);
   EXPECT(D{}.producer == Producer::none && !D{}.zero_centered_weight && D{}.epsilon == 1e-5);
   EXPECT(D{}.rounding == ScaleRounding::rceil && D{}.scale_layout == ScaleLayout::linear);
-  EXPECT(!D{}.transpose && !D{}.power_of_two_scale);
+  EXPECT(!D{}.transpose && !D{}.power_of_two_scale && !D{}.mse_scale);
 }
 
 void use_dequantize() {

@@ -104,6 +104,15 @@ def test_given_scales_bounds_and_fnuz():
     assert torch.equal(fnuz[1], 2 * e4m3[1])
 
 
+def test_mse_scales_lower_the_error():
+    x = randn(64, 256)
+    errors = []
+    for mse_scale in (False, True):
+        codes, scales = quantize(x, "nvfp4", tensor_scale=0.01, mse_scale=mse_scale)
+        errors.append(error(dequantize(codes, scales, "nvfp4", tensor_scale=0.01), x))
+    assert errors[1] < 0.9 * errors[0]
+
+
 def test_each_expert_has_the_bytes_that_it_has_alone():
     experts = randn(3, 20, 64) * torch.tensor([1e-3, 1, 1e3], device=DEVICE).view(3, 1, 1)
     together = quantize(experts, "nvfp4", tensor_scale="per_matrix")

@@ -96,6 +96,10 @@ QuantizeDescriptor random_quantization(Random& random) {
     d.format = BlockFormat::nvfp4;
     (random.one_in(2) ? d.tensor_scale : d.computed_tensor_scale) = random_tensor_scale(random, d);
   }
+  if (d.scale.data_type() == e4m3 && random.one_in(3)) {
+    d.mse_scale = true;
+    d.block = {.size = 16, .axis = d.block.axis};
+  }
   // Blocks or packed codes may cross the matrices.
   const auto plannable = [&] { return make_plan(d).ok(); };
   const auto take_one_tensor_scale = [&] {
@@ -151,7 +155,8 @@ TEST(QuantizationProperty, AnyShapeThereAndBack) {
   for (const char* kernel :
        {"row tiles", "long rows (unaligned", "long rows (scales alone", "long rows (known scales",
         "square tiles (unaligned", "square tiles (scales alone", "square tiles (known scales",
-        "general scales", "back: row tiles", "back: square tiles", "back: general elements"})
+        "general scales", "mse scales", "back: row tiles", "back: square tiles",
+        "back: general elements"})
     EXPECT_TRUE(kernels.contains(kernel)) << kernel;
 }
 

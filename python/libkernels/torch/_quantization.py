@@ -27,6 +27,7 @@ def quantize(
     column_major_scales: bool = False,
     rounding: str = "rceil",
     power_of_two_scale: bool = False,
+    mse_scale: bool = False,
     scale: Tensor | float | None = None,
     amax_upper_bound: float | None = None,
     max_value: float | None = None,
@@ -46,6 +47,7 @@ def quantize(
     column_major_scales: bool = False,
     rounding: str = "rceil",
     power_of_two_scale: bool = False,
+    mse_scale: bool = False,
     scale: Tensor | float | None = None,
     amax_upper_bound: float | None = None,
     max_value: float | None = None,
@@ -64,6 +66,7 @@ def quantize(
     column_major_scales: bool = False,
     rounding: str = "rceil",
     power_of_two_scale: bool = False,
+    mse_scale: bool = False,
     scale: Tensor | float | None = None,
     amax_upper_bound: float | None = None,
     max_value: float | None = None,
@@ -78,6 +81,7 @@ def quantize(
 
     nvfp4 needs a `tensor_scale`: a number, or float32 on x's device, one in all or one for each
     matrix. "auto" and "per_matrix" compute those from x, and return them as a third result.
+    With `mse_scale`, each block takes the scale of least squared error, which suits weights.
     """
     axis = whole_number("axis", axis)
     given = computed_dims = None
@@ -89,12 +93,12 @@ def quantize(
         given = given_tensor_scale(tensor_scale, format, x, _ADVICE)
     usual = (x, format, axis, scale_layout, rounding, power_of_two_scale, dtype, given)
     is_usual = block is None and scale is None and amax_upper_bound is None and max_value is None
-    if is_usual and computed_dims is None and not column_major_scales:
+    if is_usual and computed_dims is None and not column_major_scales and not mse_scale:
         outputs: tuple[Tensor, ...] = _quantize(*usual)
         return outputs
     static = None if scale is None else given_scale(scale, x)
     options = (*block_of(block), column_major_scales, static, amax_upper_bound, max_value)
-    return tuple(_quantize_with_options(*usual, *options, computed_dims))
+    return tuple(_quantize_with_options(*usual, *options, computed_dims, mse_scale=mse_scale))
 
 
 def dequantize(
