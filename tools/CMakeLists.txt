@@ -31,6 +31,7 @@ kernels_unity_sources(kernels_driver flags driver/miopen.cpp driver/options.cpp)
 kernels_unity_sources(kernels_driver driver
   driver/batchnorm.cpp
   driver/conversion.cpp
+  driver/input_file.cpp
   driver/log_file.cpp
   driver/quantize.cpp
   driver/reduce.cpp
@@ -40,7 +41,22 @@ kernels_unity_sources(kernels_driver driver
   driver/selection.cpp
   driver/spelling.cpp
   driver/staged_file.cpp
+  driver/staged_folder.cpp
+  driver/stop_signals.cpp
   driver/summary.cpp)
+kernels_unity_sources(kernels_driver folder
+  driver/folder/config.cpp
+  driver/folder/conversion.cpp
+  driver/folder/dequantize.cpp
+  driver/folder/folder_writer.cpp
+  driver/folder/layers.cpp
+  driver/folder/model_folder.cpp
+  driver/folder/progress.cpp
+  driver/folder/quantize.cpp
+  driver/folder/scheme.cpp
+  driver/folder/side_files.cpp
+  driver/folder/stored_blocks.cpp
+  driver/folder/worker.cpp)
 target_link_libraries(kernels_driver PUBLIC kernels_harness nlohmann_json::nlohmann_json kernels_unoptimized
   PRIVATE CLI11::CLI11)
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace kernels::driver {
 
@@ -9,5 +10,9 @@ class BadInput : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+inline void require(bool holds, const std::string& cause) {
+  if (!holds) throw BadInput(cause);
+}
 
 }  // namespace kernels::driver

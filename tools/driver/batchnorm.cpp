@@ -134,7 +134,7 @@ Problem batchnorm(const Options& options, const TensorDescriptor& x) {
 }
 
 Conversion batchnorm(const Options& options, const Reader& input) {
-  require_unquantized(options, input);
+  require_unquantized(input);
   const Header& header = input.header();
   const std::map<std::string, std::string> names = names_in(header);
   const auto name_of = [&](const std::string& ours) {

@@ -15,7 +15,7 @@ Problem batchnorm(const Options& options, const TensorDescriptor& x);
 Conversion batchnorm(const Options& options, const Reader& input);
 
 Problem quantize(const Options& options, const TensorDescriptor& x);
-Conversion quantize(const Options& options, Reader& input);
+Conversion quantize(const Options& options, const Reader& input);
 
 /// `y` is the tensor to restore.
 Problem dequantize(const Options& options, const TensorDescriptor& y);
@@ -23,7 +23,7 @@ Conversion dequantize(const Options& options, const Reader& input);
 
 /// `Source` is the tensor of random data, or the file.
 template <class Source>
-auto prepare(const Options& options, Source& source) {
+auto prepare(const Options& options, const Source& source) {
   switch (options.command) {
     case Command::reduce: return reduce(options, source);
     case Command::batchnorm: return batchnorm(options, source);
@@ -43,6 +43,6 @@ inline Problem random_problem(const Options& options) {
 Tensors given_inputs(const Options& options);
 
 /// Refuses a file that `quantize` wrote, whose bytes mean nothing as numbers.
-void require_unquantized(const Options& options, const Reader& input);
+void require_unquantized(const Reader& input);
 
 }  // namespace kernels::driver

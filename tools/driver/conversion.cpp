@@ -35,7 +35,7 @@ Bytes respaced(const Bytes& bytes, const TensorDescriptor& stored, std::size_t s
   return result;
 }
 
-Tensors load(Reader& input, const Job& job) {
+Tensors load(const Reader& input, const Job& job) {
   Tensors tensors = job.given;
   for (const tools::Operand& operand : job.problem.operands()) {
     if (!job.inputs.contains(operand.name)) continue;
@@ -117,10 +117,11 @@ std::optional<Tensors> run_job(const Job& job, const Tensors& inputs, Summary& s
 
 }  // namespace
 
-bool run_on_file(Reader& input, const Conversion& conversion, const std::string& output) {
+bool run_on_file(const Reader& input, const Conversion& conversion, const std::string& output) {
   const Header header = header_for(input, conversion);
+  std::optional<StagedFile> file;
   std::optional<Writer> writer;
-  if (!output.empty()) writer.emplace(output, header);
+  if (!output.empty()) writer.emplace(file.emplace(output), header);
 
   Summary summary;
   std::size_t done = 0;
@@ -147,8 +148,9 @@ bool run_on_file(Reader& input, const Conversion& conversion, const std::string&
     fmt::print("Wrote nothing, as no --output was given\n");
     return true;
   }
-  writer->commit();
+  file->commit();
   fmt::print("Wrote {}: {}\n", detail::escape_controls(output), size_in_words(writer->size()));
+  if (!conversion.caveat.empty()) fmt::print("{}\n", conversion.caveat);
   return true;
 }
 

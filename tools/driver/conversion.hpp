@@ -33,11 +33,13 @@ struct Conversion {
   /// The tensors that go to the output as they are, each with the reason.
   std::map<std::string, std::string> copied{};
   std::map<std::string, std::string> metadata;
+  /// What the summary says of the output, if anything.
+  std::string caveat{};
 };
 
 /// Holds one job's tensors in memory at a time. Returns whether every result was right, and then
 /// writes `output`, unless that is empty.
-bool run_on_file(Reader& input, const Conversion& conversion, const std::string& output);
+bool run_on_file(const Reader& input, const Conversion& conversion, const std::string& output);
 
 /// What a job's outputs take in a file.
 std::uint64_t stored_bytes(const Job& job);

@@ -1,4 +1,5 @@
 #include "tools/driver/commands.hpp"
+#include "tools/driver/folder/conversion.hpp"
 #include "tools/driver/replay.hpp"
 #include "tools/driver/spelling.hpp"
 #include "tools/harness/timing.hpp"
@@ -9,6 +10,7 @@
 
 #include <array>
 #include <cstdio>
+#include <filesystem>
 #include <system_error>
 
 namespace kernels::driver {
@@ -27,7 +29,15 @@ bool run(const Options& options) {
     introduce_device();
     return run_on_random_data(problem, given_inputs(options));
   }
-  Reader input(options.input);
+  if (std::error_code unreadable; std::filesystem::is_directory(options.input, unreadable)) {
+    require_folder_flags(options);
+    const ModelFolder input(options.input);
+    run_on_folder(options, input,
+                  options.command == Command::quantize ? quantize(options, input)
+                                                       : dequantize(options, input));
+    return true;
+  }
+  const Reader input(options.input);
   const Conversion conversion = prepare(options, input);
   if (options.print_json) {
     for (const Job& job : conversion.jobs) print_json(job.problem.operation());

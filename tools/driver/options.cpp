@@ -42,8 +42,11 @@ CLI::App& add_command(CLI::App& app, Options& options, Command command, const st
       ->needs(dims);
   add_enum(sub, "--layout", options.layout, "On the device: packed (default) or channels_last");
   CLI::Option* input =
-      sub.add_option("--input", options.input, "A safetensors file")->excludes(dims);
-  sub.add_option("--output", options.output, "The safetensors file to write")->needs(input);
+      sub.add_option("--input", options.input,
+                     "A safetensors file, or to quantize or dequantize, a model folder")
+          ->excludes(dims);
+  sub.add_option("--output", options.output, "The safetensors file or the new folder to write")
+      ->needs(input);
   return sub;
 }
 
@@ -52,6 +55,14 @@ void add_skip(CLI::App& sub, Options& options) {
                  "Copy tensors unchanged: a whole name, or a pattern such as '*embed*'. Repeatable")
       ->type_name("PATTERN")
       ->allow_extra_args(false)
+      ->needs("--input");
+}
+
+void add_check(CLI::App& sub, Options& options) {
+  sub.add_option_function<std::string>(
+         "--check", [&options](const std::string& how) { options.checks_all = how == "all"; },
+         "What of a folder is held to the CPU reference: some rows of each weight by default")
+      ->transform(CLI::IsMember({"sample", "all"}, CLI::ignore_case))
       ->needs("--input");
 }
 
@@ -151,7 +162,11 @@ void add_quantize(CLI::App& app, Options& options) {
                               "To small elements with a scale per block");
   QuantizeDescriptor& d = options.quantization;
   add_enum(sub, "--format", d.format, format_names)->required();
-  add_enum(sub, "--rounding", d.rounding, "Of MX scales: rceil (default), floor, ceil or even");
+  add_enum(
+      sub, "--rounding", d.rounding,
+      "Of MX scales: rceil, floor, ceil or even. By default rceil, or for a folder in mxfp4 even");
+  sub.add_flag("--mse-scale,!--no-mse-scale", d.mse_scale,
+               "For nvfp4: block scales of least squared error. On by default for a folder");
   sub.add_flag("--power-of-two", d.power_of_two_scale, "Raise each f32 scale to a power of two");
   sub.add_option("--axis", d.block.axis, "The axis along the blocks; -1 by default");
   sub.add_option("--block", d.block.size, "Elements per block; the format's by default");
@@ -174,11 +189,12 @@ void add_quantize(CLI::App& app, Options& options) {
   sub.add_option("--max-value", d.max_value, "For e4m3_fnuz: 240 (default) or 224");
   add_producer(sub, d);
   add_skip(sub, options);
+  add_check(sub, options);
 }
 
 void add_dequantize(CLI::App& app, Options& options) {
-  CLI::App& sub =
-      add_command(app, options, Command::dequantize, "dequantize", "Back from what quantize wrote");
+  CLI::App& sub = add_command(app, options, Command::dequantize, "dequantize",
+                              "Back from what quantize wrote, or from a quantized model folder");
   add_enum(sub, "--out-type", options.out_type, "f16, bf16 or f32; the original type by default");
   options.quantization.format = BlockFormat::mxfp8;
   add_enum(sub, "--format", options.quantization.format,
@@ -187,6 +203,7 @@ void add_dequantize(CLI::App& app, Options& options) {
   add_enum(sub, "--scale-type", options.scale_type,
            "Of random data, in place of f32: f16, bf16 or e8m0")
       ->needs("--dims");
+  add_check(sub, options);
 }
 
 void add_replay(CLI::App& app, Options& options) {
@@ -246,12 +263,25 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
   }
   if (app.get_subcommands().empty()) throw BadInput("name an operation (see --help)");
   if (options.dims.empty() && options.input.empty())
-    throw BadInput("give --dims for random data, or --input with a file");
-  if (app.get_subcommands().front()->count("--output") > 0 && options.output.empty())
+    throw BadInput("give --dims for random data, or --input with a file or a folder");
+  for (const CLI::Option* flag : app.get_subcommands().front()->parse_order())
+    options.flags.insert(flag->get_name());
+  if (options.flags.contains("--output") && options.output.empty())
     throw BadInput("--output is empty");
   if (options.print_json && !options.output.empty())
     throw BadInput("--print-json runs nothing, so there is nothing for --output");
   return options;
+}
+
+void require_folder_flags(const Options& options) {
+  require(options.command == Command::quantize || options.command == Command::dequantize,
+          options.input + " is a folder, which only quantize and dequantize take");
+  require(!options.output.empty(), "--input is a folder, so give --output with a new one");
+  const std::set<std::string> usable = {"--input",        "--output",   "--format",
+                                        "--skip",         "--rounding", "--mse-scale",
+                                        "--power-of-two", "--check",    "--out-type"};
+  for (const std::string& flag : options.flags)
+    require(usable.contains(flag), flag + " is not for a folder, whose loaders fix the layout");
 }
 
 }  // namespace kernels::driver

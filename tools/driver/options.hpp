@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,10 @@ struct Options {
   /// Prints each problem instead of running it.
   bool print_json = false;
 
-  /// Either dims and a type for random data, or files.
+  /// The flags that were given after the operation, such as "--rounding".
+  std::set<std::string> flags{};
+
+  /// Either dims and a type for random data, or files, or model folders.
   Dims dims{};
   DataType type = DataType::f32;
   Layout layout = Layout::packed;
@@ -29,6 +33,8 @@ struct Options {
   DataType out_type = DataType::unset;
   /// Names or glob patterns of a file's tensors that are to be copied unchanged.
   std::vector<std::string> skipped{};
+  /// Whether all of a folder's weights are checked against the reference, rather than a sample.
+  bool checks_all = false;
 
   /// Each operation's settings, without its tensors.
   ReductionDescriptor reduction{};
@@ -57,5 +63,8 @@ struct Options {
 
 /// Nothing, if the arguments asked for help, which is printed. Throws BadInput.
 std::optional<Options> parse_options(std::vector<std::string> arguments);
+
+/// Refuses the flags that a folder's conversion has no use for.
+void require_folder_flags(const Options& options);
 
 }  // namespace kernels::driver

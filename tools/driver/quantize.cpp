@@ -87,6 +87,7 @@ json record_of(const Options& options) {
                  {"rounding", to_string(d.rounding)},
                  {"power_of_two_scale", d.power_of_two_scale},
                  {"scale_layout", to_string(d.scale_layout)}};
+  if (d.mse_scale) record["mse_scale"] = true;
   if (options.scales_each_matrix) record["tensor_scale"] = "per_matrix";
   return record;
 }
@@ -177,17 +178,17 @@ Tensors given_inputs(const Options& options) {
   return inputs;
 }
 
-void require_unquantized(const Options& options, const Reader& input) {
+void require_unquantized(const Reader& input) {
   if (input.header().metadata.contains(record_key))
-    throw BadInput(options.input + " is quantized; dequantize it first");
+    throw BadInput(input.path() + " is quantized; dequantize it first");
 }
 
 Problem quantize(const Options& options, const TensorDescriptor& x) {
   return descriptor_for(settings_of(options), x);
 }
 
-Conversion quantize(const Options& options, Reader& input) {
-  require_unquantized(options, input);
+Conversion quantize(const Options& options, const Reader& input) {
+  require_unquantized(input);
   const Header& header = input.header();
   require_no_foreign_quantization(options.input, header);
   const std::set<std::string> skipped = skipped_names(options, header);
@@ -196,7 +197,11 @@ Conversion quantize(const Options& options, Reader& input) {
     throw BadInput(options.input + " has no F16, BF16 or F32 tensor of rank 2 to 8");
   }
 
-  Conversion conversion{.verb = "Quantized", .metadata = header.metadata};
+  Conversion conversion{.verb = "Quantized",
+                        .metadata = header.metadata,
+                        .caveat =
+                            "Only kernels-driver reads this file. For transformers or vLLM, give "
+                            "the model's folder as --input"};
   std::vector<Job> candidates;
   for (const auto& [name, entry] : header.entries) {
     if (const char* reason = skipped.contains(name) ? "--skip" : why_never_quantized(entry)) {

@@ -55,7 +55,7 @@ Problem reduce(const Options& options, const TensorDescriptor& x) {
 }
 
 Conversion reduce(const Options& options, const Reader& input) {
-  require_unquantized(options, input);
+  require_unquantized(input);
   if (options.blend.beta != 0)
     throw BadInput("--beta needs an earlier y, which a file does not give");
   const std::set<std::string> skipped = skipped_names(options, input.header());

@@ -7,9 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cerrno>
-#include <cstring>
-#include <filesystem>
 #include <limits>
 #include <string_view>
 #include <utility>
@@ -61,10 +58,6 @@ Dtype dtype_named(std::string_view name) {
     if (dtype.name == name) return dtype;
   }
   return {name, 0};
-}
-
-void require(bool holds, const std::string& cause) {
-  if (!holds) throw BadInput(cause);
 }
 
 bool is_counts(const json& value) {
@@ -167,24 +160,19 @@ Entry entry_for(const TensorDescriptor& tensor) {
   return entry;
 }
 
-Reader::Reader(const std::string& path) : path_(path) {
-  std::error_code error;
-  const uint64_t size = std::filesystem::file_size(path, error);
-  require(!error, fmt::format("cannot read {}: {}", path, error.message()));
-  file_.open(path, std::ios::binary);
-  require(file_.is_open(), fmt::format("cannot read {}: {}", path, std::strerror(errno)));
-
+Reader::Reader(const std::string& path) : file_(path) {
+  const uint64_t size = file_.size();
   try {
     uint64_t length = 0;
     require(size >= sizeof(length), fmt::format("it is cut off at {} bytes", size));
-    read_at(0, &length, sizeof(length));
+    file_.read(0, &length, sizeof(length));
     require(length <= max_header_bytes,
             why_no_length({reinterpret_cast<const char*>(&length), sizeof(length)}));
     data_start_ = sizeof(length) + length;
     require(data_start_ <= size,
             fmt::format("it is cut off at {} bytes, within a header of {}", size, length));
     std::string text(length, ' ');
-    read_at(sizeof(length), text.data(), length);
+    file_.read(sizeof(length), text.data(), length);
     header_ = parse_header(text);
     check_extents(header_, size - data_start_);
   } catch (const BadInput& cause) {
@@ -193,24 +181,24 @@ Reader::Reader(const std::string& path) : path_(path) {
 }
 
 const Entry& Reader::entry(const std::string& name) const {
-  require(header_.entries.contains(name),
-          fmt::format("{} has no tensor {}", path_, in_quotes(name)));
-  return header_.entries.at(name);
+  const auto found = header_.entries.find(name);
+  if (found != header_.entries.end()) return found->second;
+  throw BadInput(fmt::format("{} has no tensor {}", path(), in_quotes(name)));
 }
 
-Bytes Reader::read(const std::string& name, uint64_t first, uint64_t most) {
+Bytes Reader::read(const std::string& name, uint64_t first, uint64_t most) const {
   Bytes bytes(std::min(entry(name).bytes - first, most));
-  read_at(data_start_ + entry(name).offset + first, bytes.data(), bytes.size());
+  read_into(bytes, name, first);
   return bytes;
 }
 
-void Reader::read_at(uint64_t offset, void* to, uint64_t bytes) {
-  file_.seekg(static_cast<std::streamoff>(offset));
-  file_.read(static_cast<char*>(to), static_cast<std::streamsize>(bytes));
-  require(file_.good(), fmt::format("cannot read {} bytes at byte {} of {}", bytes, offset, path_));
+void Reader::read_into(Bytes& bytes, const std::string& name, uint64_t first) const {
+  if (first + bytes.size() > entry(name).bytes)
+    throw std::logic_error("a read passes the end of " + in_quotes(name));
+  file_.read(data_start_ + entry(name).offset + first, bytes.data(), bytes.size());
 }
 
-Writer::Writer(const std::string& path, Header header) : file_(path), header_(std::move(header)) {
+Writer::Writer(StagedFile& file, Header header) : file_(file), header_(std::move(header)) {
   // With the widest types first, every tensor is aligned.
   std::multimap<int, std::string, std::greater<>> by_width;
   for (const auto& [name, entry] : header_.entries)
@@ -228,8 +216,7 @@ Writer::Writer(const std::string& path, Header header) : file_(path), header_(st
   std::string text = document.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t length = text.size();
-  require(length <= max_header_bytes,
-          fmt::format("cannot write {}: its header would pass the format's limit", path));
+  require(length <= max_header_bytes, "the output's header would pass the format's limit");
   data_start_ = sizeof(length) + length;
   size_ = data_start_ + end;
   file_.reserve(size_);
@@ -237,20 +224,17 @@ Writer::Writer(const std::string& path, Header header) : file_(path), header_(st
   file_.write(sizeof(length), text.data(), length);
 }
 
-void Writer::write(const std::string& name, const Bytes& bytes) {
+void Writer::write(const std::string& name, const Bytes& bytes, uint64_t first) {
   const Entry& entry = header_.entries.at(name);
-  if (bytes.size() != entry.bytes)
-    throw std::logic_error(in_quotes(name) + " differs in size from its entry");
-  file_.write(data_start_ + entry.offset, bytes.data(), bytes.size());
+  if (first + bytes.size() > entry.bytes)
+    throw std::logic_error("a write passes the end of " + in_quotes(name));
+  file_.write(data_start_ + entry.offset + first, bytes.data(), bytes.size());
 }
 
-void Writer::copy(const std::string& name, Reader& from) {
+void Writer::copy(const std::string& name, const Reader& from) {
   constexpr uint64_t chunk_bytes = 1 << 20;
-  const Entry& entry = header_.entries.at(name);
-  for (uint64_t first = 0; first < entry.bytes; first += chunk_bytes) {
-    const Bytes chunk = from.read(name, first, chunk_bytes);
-    file_.write(data_start_ + entry.offset + first, chunk.data(), chunk.size());
-  }
+  for (uint64_t first = 0; first < from.entry(name).bytes; first += chunk_bytes)
+    write(name, from.read(name, first, chunk_bytes), first);
 }
 
 std::string in_quotes(const std::string& name) {

@@ -2,11 +2,11 @@
 // and the tensors' bytes, row-major and without gaps. Errors throw BadInput.
 #pragma once
 
+#include "tools/driver/input_file.hpp"
 #include "tools/driver/staged_file.hpp"
 #include "tools/harness/tensor.hpp"
 
 #include <cstdint>
-#include <fstream>
 #include <map>
 #include <string>
 
@@ -35,38 +35,42 @@ struct Header {
   std::map<std::string, std::string> metadata;
 };
 
+/// Any number of threads can read at once.
 class Reader {
  public:
   /// Checks the whole header against the file.
   explicit Reader(const std::string& path);
 
+  const std::string& path() const { return file_.path(); }
   const Header& header() const { return header_; }
   const Entry& entry(const std::string& name) const;
   /// At most `most` of its bytes, from the byte `first` on.
-  Bytes read(const std::string& name, std::uint64_t first = 0, std::uint64_t most = UINT64_MAX);
+  Bytes read(const std::string& name, std::uint64_t first = 0,
+             std::uint64_t most = UINT64_MAX) const;
+  /// As many as `bytes` has room for.
+  void read_into(Bytes& bytes, const std::string& name, std::uint64_t first) const;
 
  private:
-  void read_at(std::uint64_t offset, void* to, std::uint64_t bytes);
-
-  std::string path_;
-  std::ifstream file_;
+  InputFile file_;
   Header header_;
   std::uint64_t data_start_ = 0;
 };
 
+/// Any number of threads can write at once.
 class Writer {
  public:
-  /// Gives the entries their offsets. Nothing appears at `path` before `commit`.
-  Writer(const std::string& path, Header header);
+  /// Gives the entries their offsets. The caller commits the file.
+  Writer(StagedFile& file, Header header);
 
-  void write(const std::string& name, const Bytes& bytes);
+  const Header& header() const { return header_; }
+  /// A tensor's bytes, from the byte `first` on.
+  void write(const std::string& name, const Bytes& bytes, std::uint64_t first = 0);
   /// Copies in chunks, so that a tensor of any size passes through.
-  void copy(const std::string& name, Reader& from);
-  void commit() { file_.commit(); }
+  void copy(const std::string& name, const Reader& from);
   std::uint64_t size() const { return size_; }
 
  private:
-  StagedFile file_;
+  StagedFile& file_;
   Header header_;
   std::uint64_t data_start_ = 0;
   std::uint64_t size_ = 0;

@@ -70,22 +70,28 @@ std::set<std::string> skipped_names(const Options& options, const Header& header
   return names;
 }
 
-void require_no_foreign_quantization(const std::string& path, const Header& header) {
+std::optional<std::string> quantized_tensor_in(const Header& header) {
   for (const auto& item : header.entries) {
     const std::string& name = item.first;
     const bool named_so = std::ranges::any_of(
         quantizers_suffixes, [&](std::string_view suffix) { return name.ends_with(suffix); });
     const bool holds_codes =
         can_hold_codes(item.second) && (name.ends_with("weight") || has_scales(name, header));
-    if (!named_so && !holds_codes) continue;
-    throw BadInput(fmt::format(
-        "{} is already quantized, by another tool: it has the {} tensor {}. Start from the "
-        "model's F16, BF16 or F32 weights",
-        path, item.second.dtype, in_quotes(name)));
+    if (named_so || holds_codes) return name;
   }
+  return std::nullopt;
 }
 
-bool holds_special_values(Reader& input, const std::string& name) {
+void require_no_foreign_quantization(const std::string& path, const Header& header) {
+  const std::optional<std::string> name = quantized_tensor_in(header);
+  if (!name) return;
+  throw BadInput(fmt::format(
+      "{} is already quantized, by another tool: it has the {} tensor {}. Start from the "
+      "model's F16, BF16 or F32 weights",
+      path, header.entries.at(*name).dtype, in_quotes(*name)));
+}
+
+bool holds_special_values(const Reader& input, const std::string& name) {
   constexpr std::uint64_t chunk_bytes = 1 << 20;
   const DataType type = input.entry(name).type();
   const double limit = reference::greatest_finite(type);

@@ -4,6 +4,7 @@
 #include "tools/driver/options.hpp"
 #include "tools/driver/safetensors.hpp"
 
+#include <optional>
 #include <set>
 #include <string>
 
@@ -13,12 +14,14 @@ namespace kernels::driver {
 /// and the tensor that it was meant for would lose its values.
 std::set<std::string> skipped_names(const Options& options, const Header& header);
 
-/// Refuses a file whose names and types show that another tool has quantized it. Its scales would
-/// be taken for weights.
+/// A tensor whose name or type shows that some tool has quantized the model.
+std::optional<std::string> quantized_tensor_in(const Header& header);
+
+/// Refuses a file that has one. Its scales would be taken for weights.
 void require_no_foreign_quantization(const std::string& path, const Header& header);
 
 /// Whether an F16, BF16 or F32 tensor holds NaN, an infinity, or the greatest magnitude of its
 /// type, which masks use for one. It reads a little at a time.
-bool holds_special_values(Reader& input, const std::string& name);
+bool holds_special_values(const Reader& input, const std::string& name);
 
 }  // namespace kernels::driver

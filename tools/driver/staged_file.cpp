@@ -1,30 +1,22 @@
 #include "tools/driver/staged_file.hpp"
 
 #include "tools/driver/bad_input.hpp"
+#include "tools/driver/stop_signals.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <cstring>
 #include <random>
+#include <utility>
 
 namespace kernels::driver {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::atomic<const char*> uncommitted_path = nullptr;
-
-void remove_and_stop(int signal) {
-  if (const char* path = uncommitted_path) unlink(path);
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
 
 std::string link_to(int file) { return fmt::format("/proc/self/fd/{}", file); }
 
@@ -44,9 +36,15 @@ fs::path destination_of(const std::string& path) {
 
 }  // namespace
 
-StagedFile::StagedFile(const std::string& path) : path_(destination_of(path)) {
-  const fs::path directory = path_.has_parent_path() ? path_.parent_path() : ".";
-  hidden_path_ = directory / fmt::format(".kernels-{:08x}", std::random_device()());
+fs::path hidden_name_in(const fs::path& directory) {
+  return directory / fmt::format(".kernels-{:08x}", std::random_device()());
+}
+
+StagedFile::StagedFile(const std::string& path)
+    : StagedFile(destination_of(path), fs::absolute(destination_of(path)).parent_path()) {}
+
+StagedFile::StagedFile(fs::path path, const fs::path& directory)
+    : path_(std::move(path)), hidden_path_(hidden_name_in(directory)) {
   file_ = open(directory.c_str(), O_WRONLY | O_TMPFILE, 0666);
   // Only /proc can give such a file a name.
   if (std::error_code ignored; file_ < 0 || !fs::exists(link_to(file_), ignored)) {
@@ -58,22 +56,12 @@ StagedFile::StagedFile(const std::string& path) : path_(destination_of(path)) {
   // The file that it replaces may be private. Some file systems have no permissions to copy.
   if (struct stat old{}; stat(path_.c_str(), &old) == 0)
     static_cast<void>(fchmod(file_, old.st_mode & 0777));
-
-  uncommitted_path = hidden_path_.c_str();
-  for (const int signal :
-       {SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU}) {
-    // One that is ignored or handled does not end the process.
-    struct sigaction present{};
-    sigaction(signal, nullptr, &present);
-    if (present.sa_handler == SIG_DFL) std::signal(signal, remove_and_stop);
-  }
-  // A limit on the size of files is then an error like a full disk.
-  std::signal(SIGXFSZ, SIG_IGN);
+  remove_on_signal(hidden_path_);
 }
 
 StagedFile::~StagedFile() {
   close(file_);
-  if (const char* path = uncommitted_path.exchange(nullptr)) unlink(path);
+  unlink(hidden_path_.c_str());
 }
 
 void StagedFile::reserve(std::uint64_t bytes) {
@@ -90,16 +78,22 @@ void StagedFile::write(std::uint64_t offset, const void* data, std::size_t bytes
     if (count <= 0) fail();
     done += static_cast<std::size_t>(count);
   }
+  // The disk then works beside us, and not only in `flush`.
+  sync_file_range(file_, static_cast<off_t>(offset), static_cast<off_t>(bytes),
+                  SYNC_FILE_RANGE_WRITE);
 }
 
-void StagedFile::commit() {
+void StagedFile::flush() {
   if (fsync(file_) != 0) fail();
+}
+
+void StagedFile::commit_as(const fs::path& path) {
+  flush();
   // A link cannot replace a file, and a rename can.
   if (nameless_ && linkat(AT_FDCWD, link_to(file_).c_str(), AT_FDCWD, hidden_path_.c_str(),
                           AT_SYMLINK_FOLLOW) != 0)
     fail();
-  if (rename(hidden_path_.c_str(), path_.c_str()) != 0) fail();
-  uncommitted_path = nullptr;
+  if (rename(hidden_path_.c_str(), path.c_str()) != 0) fail();
 }
 
 void StagedFile::fail() const {

@@ -1,4 +1,4 @@
-// The few lines that end the report on a file.
+// The few lines that end the report on a file or a folder.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,6 @@
 #include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 namespace kernels::driver {
 
@@ -26,10 +25,15 @@ class Summary {
   std::uint64_t bytes_read_ = 0;
   std::uint64_t bytes_written_ = 0;
   std::optional<std::pair<double, std::string>> worst_;
-  std::map<std::string, std::vector<std::string>> copied_by_reason_;
+  std::map<std::string, std::string> copied_;
   std::uint64_t bytes_copied_ = 0;
 };
 
+/// A line for each reason that the names have, with the first of its names.
+void print_by_reason(const std::map<std::string, std::string>& reasons);
+
+/// Such as "2 tensors".
+std::string count_of(std::size_t count, const char* noun);
 /// Such as "90.9 MB".
 std::string size_in_words(std::uint64_t bytes);
 
