@@ -1,4 +1,4 @@
-"""Measures what quantized weights cost a language model, beside compressed-tensors' own. Prints CSV.
+"""Prints, as CSV, what quantized weights cost a language model, beside compressed-tensors' own.
 
 The text is the part of Python's documentation that comes with it, as pydoc_data.topics. The weights
 are restored as transformers does it, and the model then runs in float32 on unquantized activations.
@@ -73,7 +73,9 @@ def main() -> None:
             for folder in (ours, theirs):
                 restoring = CompressedTensorsConfig(dequantize=True)
                 predicted = log_probabilities(folder, windows, quantization_config=restoring)
-                print(format, folder.name, quality(predicted, original, windows), sep=",", flush=True)
+                print(
+                    format, folder.name, quality(predicted, original, windows), sep=",", flush=True
+                )
 
 
 if __name__ == "__main__":

@@ -1,13 +1,7 @@
 // The driver on files as people have them, on damaged ones, and where the output cannot be
 // finished.
-#include <sys/resource.h>
-
 #include "tests/support/driver.hpp"
 #include "tools/harness/memory_limits.hpp"
-
-#include <chrono>
-#include <csignal>
-#include <thread>
 
 namespace kernels::tests {
 namespace {
@@ -144,15 +138,8 @@ TEST_F(Driver, AFullDiskLeavesTheOutputWhole) {
   write("in",
         file_of('{' + entry("w", "F32", "[256,256]", 0, 1 << 18) + '}', std::string(1 << 18, '=')));
   write("out", "precious");
-  // The driver inherits the limit.
-  rlimit usual{};
-  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
-  const rlimit low{.rlim_cur = 20'000, .rlim_max = usual.rlim_max};
-  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &low), 0);
-  const testing::AssertionResult refusal =
-      ends("quantize --format mxfp8 --input in --output out", 2, "out: File too large");
-  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &usual), 0);
-  EXPECT_TRUE(refusal);
+  const FileSizeLimit limit(20'000);
+  EXPECT_TRUE(ends("quantize --format mxfp8 --input in --output out", 2, "out: File too large"));
   expect_output_untouched();
 }
 
@@ -166,21 +153,9 @@ TEST_F(Driver, AnInterruptedRunLeavesTheOutputWhole) {
   fs::resize_file("in", fs::file_size("in") + count * bytes);
   write("out", "precious");
 
-  const int nameless = open(".", O_WRONLY | O_TMPFILE, 0600);
-  close(nameless);
-  for (const int signal : {SIGTERM, nameless >= 0 ? SIGKILL : SIGTERM}) {
-    const pid_t child = start(driver::words_of("quantize --format mxfp8 --input in --output out"));
-    ASSERT_GT(child, 0);  // Or the signal would go to the whole process group.
-    int status = 0;
+  for (const int signal : {SIGTERM, hardest_signal_that_leaves_nothing()}) {
     // By then the first tensor has been written.
-    while (contents_of("log").find("[2/") == std::string::npos) {
-      ASSERT_EQ(waitpid(child, &status, WNOHANG), 0) << contents_of("log");
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    }
-    kill(child, signal);
-    waitpid(child, &status, 0);
-    EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == signal);
-    fs::remove("log");
+    EXPECT_TRUE(is_stopped_by(signal, "quantize --format mxfp8 --input in --output out", "[2/"));
     expect_output_untouched();
   }
 }

@@ -9,7 +9,7 @@ list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
 set_property(SOURCE ${sources} TARGET_DIRECTORY kernels
   APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 
-add_library(kernels_fuzz_properties STATIC properties.cpp)
+add_library(kernels_fuzz_properties STATIC properties.cpp safetensors_file.cpp)
 target_link_libraries(kernels_fuzz_properties PUBLIC kernels_driver)
 target_link_options(kernels_fuzz_properties INTERFACE -fsanitize=fuzzer)
 add_library(kernels_json_mutator OBJECT json_mutator.cpp)
@@ -29,5 +29,6 @@ endfunction()
 
 add_fuzzer(commands 2000)
 add_fuzzer(descriptors 5000 kernels_random_operations)
+add_fuzzer(folder 300 kernels_json_mutator)
 add_fuzzer(json 2000 kernels_json_mutator)
 add_fuzzer(safetensors 500 kernels_json_mutator)

@@ -1,4 +1,4 @@
-"""Small random models of transformers' architectures, and what the driver makes of their folders."""
+"""Small random models of transformers' architectures, and what the driver makes of them."""
 
 import os
 import subprocess

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,8 +11,11 @@
 #include "tools/driver/safetensors.hpp"
 #include "tools/driver/spelling.hpp"
 
+#include <chrono>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <thread>
 
 namespace kernels::tests {
 
@@ -61,6 +65,29 @@ inline std::string stored(const std::string& file, const std::string& name) {
   return bytes_of(driver::Reader(file).read(name));
 }
 
+/// It stands for a full disk, in the programs that are started while it exists.
+class FileSizeLimit {
+ public:
+  explicit FileSizeLimit(rlim_t bytes) {
+    EXPECT_EQ(getrlimit(RLIMIT_FSIZE, &usual_), 0);
+    const rlimit low{.rlim_cur = bytes, .rlim_max = usual_.rlim_max};
+    EXPECT_EQ(setrlimit(RLIMIT_FSIZE, &low), 0);
+  }
+  FileSizeLimit(const FileSizeLimit&) = delete;
+  FileSizeLimit& operator=(const FileSizeLimit&) = delete;
+  ~FileSizeLimit() { setrlimit(RLIMIT_FSIZE, &usual_); }
+
+ private:
+  rlimit usual_{};
+};
+
+/// SIGKILL, where the file system has files without a name.
+inline int hardest_signal_that_leaves_nothing() {
+  const int nameless = open(".", O_WRONLY | O_TMPFILE, 0600);
+  close(nameless);
+  return nameless >= 0 ? SIGKILL : SIGTERM;
+}
+
 class Driver : public testing::Test {
  protected:
   void SetUp() override {
@@ -108,6 +135,21 @@ class Driver : public testing::Test {
     if (WIFEXITED(status) && WEXITSTATUS(status) == code && log.find(words) != std::string::npos)
       return testing::AssertionSuccess();
     return testing::AssertionFailure() << "the wait status is " << status << ", after:\n" << log;
+  }
+
+  /// Sends the signal once the driver has printed these words.
+  static bool is_stopped_by(int signal, const std::string& command, const std::string& words) {
+    const pid_t child = start(driver::words_of(command));
+    if (child <= 0) return false;  // The signal would go to the whole process group.
+    int status = 0;
+    while (contents_of("log").find(words) == std::string::npos) {
+      if (waitpid(child, &status, WNOHANG) != 0) return false;
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+    kill(child, signal);
+    waitpid(child, &status, 0);
+    fs::remove("log");
+    return WIFSIGNALED(status) && WTERMSIG(status) == signal;
   }
 
   /// All that the latest command printed.

@@ -72,6 +72,6 @@ fuzz() {
   local seconds=${1:-600}
   [[ $seconds =~ ^[1-9][0-9]*$ ]] || fail "'$seconds' is not a number of seconds"
   build sanitize kernels-fuzzers
-  printf '%s\n' commands descriptors json safetensors | xargs -I NAME -P "$jobs" \
+  printf '%s\n' commands descriptors folder json safetensors | xargs -I NAME -P "$jobs" \
     "$root/tests/fuzz/run.sh" "$root/build/sanitize/bin/kernels-fuzz-NAME" NAME -max_total_time="$seconds"
 }

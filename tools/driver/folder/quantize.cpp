@@ -65,6 +65,16 @@ MatrixJob job_for(const std::string& layer, const Entry& weight, const Scheme& s
   };
   declare(job.outputs.at("y"), whole.y, scheme.codes_dtype);
   declare(job.outputs.at("scale"), whole.scale, scheme.scale_dtype);
+  // transformers rounds an f32 scale to the weight's type, so the codes are made for that one.
+  if (whole.scale.data_type() == DataType::f32 && weight.type() != DataType::f32) {
+    job.scales_for = job.problem_for;
+    job.problem_for = [descriptor_for](std::int64_t rows) {
+      QuantizeDescriptor d = descriptor_for(rows);
+      d.given_scale = infer(d).value().scale;
+      d.power_of_two_scale = false;
+      return Problem(d);
+    };
+  }
   if (whole.tensor_scale) {
     job.global_scale = layer + ".weight_global_scale";
     declare(job.global_scale, *whole.tensor_scale, "F32");
