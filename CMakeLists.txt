@@ -104,9 +104,10 @@ kernels_device_sources(kernels
   kernels/batchnorm/swish_aligned.hip
   kernels/batchnorm/sync_merge.hip
   kernels/quantize/fill.hip
+  kernels/quantize/fp8_mse_scales.hip
   kernels/quantize/general.hip
   kernels/quantize/long_rows.hip
-  kernels/quantize/mse_scales.hip
+  kernels/quantize/nvfp4_mse_scales.hip
   kernels/quantize/rows.hip
   kernels/quantize/tensor_scale.hip
   kernels/quantize/tiles.hip

@@ -162,9 +162,10 @@ struct KERNELS_API QuantizeDescriptor {
   /// The producer's result, with x's type and y's dims. A norm's may take x's memory.
   OptionalTensor unquantized{};
 
-  /// For e4m3 scales: each block takes the scale of least squared error, from 2 codes below the one
-  /// that its amax gives to 6 above. It is meant for weights, as it takes several times as long.
-  /// The blocks must be of 16 along one axis, and there can be no producer.
+  /// Each block takes the scale of least squared error, among some near the one that its amax
+  /// gives. It is meant for weights, as it takes several times as long. It is for NVFP4 in blocks
+  /// of 16 along one axis, and for e4m3 elements under f32 scales, which are then values of x's
+  /// type. There can be no producer.
   bool mse_scale = false;
 };
 

@@ -25,8 +25,10 @@ inline constexpr int max_row_scale_block = 32 * vec_size;
 inline constexpr int long_row_vecs = 8;
 inline constexpr int max_resident_row = long_row_vecs * block_threads * vec_size;
 
-/// The length of a scale block whose scale is chosen by least squared error.
-inline constexpr int mse_block = 2 * vec_size;
+/// Where a scale is chosen by least squared error: the length of NVFP4's scale block, and the most
+/// elements of an FP8 one, which no more than a wavefront shares.
+inline constexpr int nvfp4_mse_block = 2 * vec_size;
+inline constexpr int max_fp8_mse_block = 1 << 20;
 
 inline constexpr int tile_log2 = 7;
 inline constexpr int tile_side = 1 << tile_log2;
@@ -198,8 +200,11 @@ struct ElementArgs {
   QuantizedTensor quantized;
 };
 
-/// The pass that writes scales of least squared error, with a thread for each.
-struct MseScaleArgs {
+/// The pass that writes f32 scales of least squared error. One group of lanes has a scale block.
+struct Fp8MseScaleArgs : ScaleArgs {};
+
+/// The pass that writes e4m3 scales of least squared error, with a thread for each.
+struct Nvfp4MseScaleArgs {
   int grid_size = 0;
   int64_t scales = 0;
   /// The dim that scale blocks run along.
@@ -236,7 +241,8 @@ void launch(Direction direction, const RowArgs& args, void* stream);
 void launch(Direction direction, const TileArgs& args, void* stream);
 void launch(Direction direction, const ElementArgs& args, void* stream);
 void launch(const ScaleArgs& args, void* stream);
-void launch(const MseScaleArgs& args, void* stream);
+void launch(const Fp8MseScaleArgs& args, void* stream);
+void launch(const Nvfp4MseScaleArgs& args, void* stream);
 void launch(const LongRowArgs& args, void* stream);
 void launch(const TensorScaleArgs& args, void* stream);
 void launch(const FillArgs& args, void* stream);

@@ -120,7 +120,10 @@ std::optional<TileArgs> tile_pass(Direction direction, DataType type,
   return args;
 }
 
-ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized, const Tuning& tuning) {
+namespace {
+
+/// With one group of one thread for each scale block.
+ScaleArgs runs_of(DataType type, const QuantizedTensor& quantized) {
   ScaleArgs args{
       .scales = {}, .groups_across = {}, .high_precision = {.type = type}, .quantized = quantized};
   Geometry& geometry = args.quantized.geometry;
@@ -132,10 +135,22 @@ ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized, const Tuni
     elements *= dim.scale_block.divisor();
     if (dim.scale_block.divisor() != 1) args.run = d;
   }
-  const int64_t length = geometry.dims[args.run].scale_block.divisor();
-  const int64_t scales = geometry.parts();
-  args.runs = elements / length;
-  args.scales = Divider(scales);
+  args.runs = elements / geometry.dims[args.run].scale_block.divisor();
+  args.scales = Divider(geometry.parts());
+  return args;
+}
+
+int64_t run_length(const ScaleArgs& args) {
+  return args.quantized.geometry.dims[args.run].scale_block.divisor();
+}
+
+}  // namespace
+
+ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized, const Tuning& tuning) {
+  ScaleArgs args = runs_of(type, quantized);
+  const int64_t length = run_length(args);
+  const int64_t elements = args.runs * length;
+  const int64_t scales = args.scales.divisor();
   // Where runs cross the rows, adjacent threads read adjacent values if each has its own scale
   // block.
   if (args.run == 0) {
@@ -158,9 +173,22 @@ ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized, const Tuni
   return args;
 }
 
-MseScaleArgs mse_scale_pass(DataType type, const QuantizedTensor& quantized) {
-  MseScaleArgs args{.high_precision = high_precision_of(type, quantized.geometry),
-                    .quantized = quantized};
+Fp8MseScaleArgs fp8_mse_scale_pass(DataType type, const QuantizedTensor& quantized,
+                                   const Tuning& tuning) {
+  constexpr int64_t narrowest_wave = 32;
+  Fp8MseScaleArgs args{runs_of(type, quantized)};
+  const int64_t lanes =
+      std::clamp<int64_t>(args.runs * run_length(args) / tuning.min_split_elements, 1,
+                          std::min(run_length(args), narrowest_wave));
+  args.threads_log2 = static_cast<int>(std::bit_width(static_cast<unsigned>(lanes))) - 1;
+  args.grid_size = checked_grid_size(
+      ceil_div(args.scales.divisor(), block_threads >> args.threads_log2), quantized);
+  return args;
+}
+
+Nvfp4MseScaleArgs nvfp4_mse_scale_pass(DataType type, const QuantizedTensor& quantized) {
+  Nvfp4MseScaleArgs args{.high_precision = high_precision_of(type, quantized.geometry),
+                         .quantized = quantized};
   Geometry& geometry = args.quantized.geometry;
   for (int d = 0; d < geometry.rank; ++d) {
     Dim& dim = geometry.dims[d];

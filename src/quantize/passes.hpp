@@ -19,7 +19,9 @@ std::optional<TileArgs> tile_pass(Direction direction, DataType type,
 
 /// Its stage is `accumulate` if it splits the scale blocks, and otherwise `compute`.
 ScaleArgs scale_pass(DataType type, const QuantizedTensor& quantized, const Tuning& tuning);
-MseScaleArgs mse_scale_pass(DataType type, const QuantizedTensor& quantized);
+Fp8MseScaleArgs fp8_mse_scale_pass(DataType type, const QuantizedTensor& quantized,
+                                   const Tuning& tuning);
+Nvfp4MseScaleArgs nvfp4_mse_scale_pass(DataType type, const QuantizedTensor& quantized);
 ElementArgs element_pass(DataType type, const QuantizedTensor& quantized);
 
 TensorScaleArgs tensor_scale_pass(const BlockScaled& problem, const Tuning& tuning);

@@ -139,8 +139,12 @@ std::string words_for(const ScaleArgs& args) {
               args.groups_across.divisor() * args.groups_along << args.threads_log2, "; grid ",
               args.grid_size, ")");
 }
-std::string words_for(const MseScaleArgs& args) {
-  return text("mse scales (grid ", args.grid_size, ")");
+std::string words_for(const Fp8MseScaleArgs& args) {
+  return text("fp8 mse scales (threads per scale: ", 1 << args.threads_log2, "; grid ",
+              args.grid_size, ")");
+}
+std::string words_for(const Nvfp4MseScaleArgs& args) {
+  return text("nvfp4 mse scales (grid ", args.grid_size, ")");
 }
 std::string words_for(const ElementArgs& args) {
   return text("general elements (element by element; grid ", args.grid_size, ")");

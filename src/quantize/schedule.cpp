@@ -88,8 +88,10 @@ void add_passes(Schedule& schedule, const QuantizeDescriptor& d, const BlockScal
     return fast_pass(Direction::encode, type, staged, tuning);
   };
 
-  if (d.mse_scale) {
-    add(mse_scale_pass(type, quantized));
+  if (d.mse_scale && quantized.scaling.type == DataType::f32) {
+    add(fp8_mse_scale_pass(type, quantized, tuning));
+  } else if (d.mse_scale) {
+    add(nvfp4_mse_scale_pass(type, quantized));
   } else if (!d.given_scale) {
     const auto only = fast_pass_at(ScaleStage::compute);
     const auto is_tiled = [](const auto& pass) {

@@ -13,7 +13,7 @@ namespace kernels::detail::quantize {
 
 /// Without pointers. The alignment flags hold for aligned ones.
 using PassArgs = std::variant<FillArgs, TensorScaleArgs, RowArgs, LongRowArgs, TileArgs, ScaleArgs,
-                              MseScaleArgs, ElementArgs>;
+                              Fp8MseScaleArgs, Nvfp4MseScaleArgs, ElementArgs>;
 
 /// What a pass works on. A pass with two sets of codes and scales names the first.
 enum class Output : std::uint8_t { y, column_y, tensor_scale };

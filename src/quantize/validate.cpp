@@ -99,6 +99,13 @@ void check_tensor_scale(const Descriptor& d, const BlockScaled& p, const char* n
           " has one element for each matrix, but a block spans several matrices");
 }
 
+void check_mse_scale(const QuantizeDescriptor& d) {
+  require(type_or(d.scale, parts_of(d.format).scale) != e8m0,
+          "mse_scale is set, but it is for e4m3 and f32 scales, and these are e8m0");
+  require(!d.power_of_two_scale && !d.amax_upper_bound && !d.given_scale,
+          "mse_scale is set, so power_of_two_scale, amax_upper_bound and given_scale must not be");
+}
+
 /// The settings that only f32 scales have.
 void check_f32_scaling(const QuantizeDescriptor& d, const BlockScaled& output) {
   require_scale(d, d.power_of_two_scale, "power_of_two_scale", f32);
@@ -144,10 +151,19 @@ void check_mse_support(const QuantizeDescriptor& d, const BlockScaled& output) {
   require_support(d.producer == Producer::none, "mse_scale is set, and the producer ", d.producer,
                   " is not supported with it");
   const Dims extents = output.blocks(d.x.rank()).extents;
-  require_support(std::ranges::count(extents, quantize::mse_block) == 1 &&
+  if (d.scale.data_type() == f32) {
+    require_support(d.y.data_type() == e4m3, "mse_scale is set, and under f32 scales it takes ",
+                    "e4m3 elements alone, not ", d.y.data_type());
+    int64_t elements = 1;
+    for (int dim = 0; dim < d.x.rank(); ++dim) elements *= std::min(extents[dim], d.x.dims()[dim]);
+    require_support(elements <= quantize::max_fp8_mse_block, "a block has ", elements,
+                    " elements, and with mse_scale the limit is ", quantize::max_fp8_mse_block);
+    return;
+  }
+  require_support(std::ranges::count(extents, quantize::nvfp4_mse_block) == 1 &&
                       std::ranges::count(extents, 1) == d.x.rank() - 1,
-                  "the blocks are ", extents, ", and with mse_scale only ", quantize::mse_block,
-                  " along one axis is supported");
+                  "the blocks are ", extents, ", and with mse_scale only ",
+                  quantize::nvfp4_mse_block, " along one axis is supported");
 }
 
 void check_tensor_scale_support(const char* name, const OptionalTensor& tensor) {
@@ -196,7 +212,7 @@ void check(const QuantizeDescriptor& descriptor) {
   check_block(outputs[0]);
 
   require_scale(d, d.rounding != ScaleRounding::rceil, "rounding", e8m0);
-  require_scale(d, d.mse_scale, "mse_scale", e4m3);
+  if (d.mse_scale) check_mse_scale(d);
   check_f32_scaling(d, outputs[0]);
   check_producer(d, outputs[0]);
   check_tensor_scale(d, outputs[0], "tensor_scale", d.tensor_scale);

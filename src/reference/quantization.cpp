@@ -101,7 +101,7 @@ float scale_for(float amax, const QuantizeDescriptor& d, const ElementType& elem
 }
 
 /// The e4m3 scale near `usual` under which the block's values have the least squared error.
-float mse_scale_for(const std::vector<float>& block, float usual, float tensor_scale) {
+float nvfp4_mse_scale(const std::vector<float>& block, float usual, float tensor_scale) {
   const SmallFloat& elements = small_float(e2m1);
   const SmallFloat& scales = small_float(e4m3);
   const auto error_under = [&](float scale) {
@@ -122,6 +122,32 @@ float mse_scale_for(const std::vector<float>& block, float usual, float tensor_s
     if (const float error = error_under(scale); scale >= 1.0F / 64 && error < least) {
       best = scale;
       least = error;
+    }
+  }
+  return best;
+}
+
+/// The value of x's type, near the amax over one of e4m3's eight greatest values, under which the
+/// block's values have the least squared error.
+float fp8_mse_scale(const std::vector<float>& block, float amax, DataType x_type) {
+  if (amax == 0) return 1;
+  const SmallFloat& elements = small_float(e4m3);
+  float best = 0;
+  double least = HUGE_VAL;
+  for (const float top : {448.0F, 416.0F, 384.0F, 352.0F, 320.0F, 288.0F, 256.0F, 240.0F}) {
+    float scale = std::max(amax / top, std::ldexp(1.0F, x_type == f16 ? -14 : -126));
+    if (x_type != f32)
+      scale = static_cast<float>(small_float(x_type).decode(small_float(x_type).encode(scale)));
+    double sum = 0;
+    for (const float x : block) {
+      const float scaled = x * (1 / scale);
+      const double element = elements.decode(elements.encode(std::clamp(scaled, -448.0F, 448.0F)));
+      const auto error = static_cast<float>(scaled - element);
+      sum += std::floor(std::ldexp(error * error, 20));
+    }
+    if (sum * scale * scale < least) {
+      best = scale;
+      least = sum * scale * scale;
     }
   }
   return best;
@@ -222,7 +248,8 @@ void quantize(const QuantizeDescriptor& d, const detail::BlockScaled& output,
     if (!d.mse_scale) return usual;
     std::vector<float> values;
     loops.for_each_value(block, [&](int64_t offset) { values.push_back(value(offset)); });
-    return mse_scale_for(values, usual, tensor_scale);
+    return d.scale.data_type() == f32 ? fp8_mse_scale(values, amax, d.x.data_type())
+                                      : nvfp4_mse_scale(values, usual, tensor_scale);
   };
 
   std::vector<float> factors(loops.block_count());

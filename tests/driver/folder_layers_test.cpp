@@ -77,6 +77,8 @@ TEST_F(Folder, TheDefaultScalesKeepWeightsBest) {
     return error;
   };
   EXPECT_LT(error_of("nvfp4"), 0.8 * error_of("nvfp4 --no-mse-scale"));
+  EXPECT_LT(error_of("fp8_per_row --check all"), 0.9 * error_of("fp8_per_row --no-mse-scale"));
+  EXPECT_LT(error_of("fp8_per_row"), error_of("fp8_per_row --power-of-two"));
   EXPECT_EQ(error_of("mxfp4"), error_of("mxfp4 --rounding even"));
   EXPECT_LT(error_of("mxfp4"), error_of("mxfp4 --rounding rceil"));
 }
@@ -84,27 +86,12 @@ TEST_F(Folder, TheDefaultScalesKeepWeightsBest) {
 TEST_F(Folder, AWeightOfSeveralChunksGetsTheBytesOfAWholeOne) {
   const StoredTensor original = weight("layers.0.fc1", 0.02, 1152, 4096);
   write_model({{original}});
-  ASSERT_TRUE(ends(quantize_to_out + "fp8_128x128", 0, "some rows of each weight"));
+  ASSERT_TRUE(ends(quantize_to_out + "fp8_128x128 --no-mse-scale", 0, "some rows of each weight"));
   ASSERT_TRUE(ends("quantize --format fp8_128x128 --input in/0.safetensors --output whole", 0,
                    "Only kernels-driver"));
   EXPECT_TRUE(stored("out/0.safetensors", original.name) == stored("whole", original.name));
   EXPECT_TRUE(stored("out/0.safetensors", original.name + "_scale") ==
               stored("whole", original.name + ".scale"));
-}
-
-TEST_F(Folder, Fp8ScalesAreValuesOfTheWeightsType) {
-  // Rows of 1 and of 2^-24. 1 / 448 is 0x1.2492p-9.
-  write_model({{{"layers.0.fc1.weight", "F16", "[2,1]", bytes_of<std::uint16_t>({0x3C00, 1})},
-                {"layers.0.fc2.weight", "BF16", "[1,1]", bytes_of<std::uint16_t>({0x3F80})}}});
-  const auto scales = [](const std::string& layer) {
-    return floats_in(stored("out/0.safetensors", "layers.0." + layer + ".weight_scale"));
-  };
-  ASSERT_TRUE(ends(quantize_to_out + "fp8_per_row --check all", 0, "Checked every weight"));
-  EXPECT_EQ(scales("fc1"), (std::vector{0x1.248p-9F, 0x1p-14F}));
-  EXPECT_EQ(scales("fc2"), std::vector{0x1.24p-9F});
-  fs::remove_all("out");
-  ASSERT_TRUE(ends(quantize_to_out + "fp8_per_row --power-of-two", 0));
-  EXPECT_EQ(scales("fc2"), std::vector{0x1p-8F});
 }
 
 TEST_F(Folder, SkippingALayerSkipsThoseFusedWithIt) {
@@ -120,6 +107,10 @@ TEST_F(Folder, RefusesWhatWouldLoadWrong) {
   write_model({{weight("layers.0.mlp.experts.0.up_proj"), weight("layers.0.o_proj")}});
   expect_refused(quantize_to_out + "nvfp4", "give --format fp8_per_row or mxfp4");
   expect_refused(quantize_to_out + "mxfp4 --skip *experts*", "drops such experts");
+  write_model({{weight("layers.0.fc1")}}, R"({"text_config": {"model_type": "llama4_text"}})");
+  expect_refused(quantize_to_out + "mxfp8", "the layers of a llama4_text model");
+  write_model({{weight("layers.0.fc1")}}, R"({"model_type": "t5"})");
+  expect_refused(quantize_to_out + "mxfp4", "give an 8-bit --format");
   write_small_model();
   expect_refused(quantize_to_out + "fp8_128x128", "no multiple of 128");
   expect_refused(quantize_to_out + "mxfp6_e2m3", "a folder takes fp8_per_row");

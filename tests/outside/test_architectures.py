@@ -1,6 +1,6 @@
 """A folder of any architecture is refused, or else transformers loads it right.
 
-KERNELS_ALL_ARCHITECTURES=1 takes every language model that transformers has, for about an hour.
+KERNELS_ALL_ARCHITECTURES=1 takes every language model that transformers has, for half an hour.
 """
 
 import os
@@ -24,10 +24,13 @@ TAKEN_FORMATS = {
     "gpt2": (),
     "gpt_neox": FORMATS,
     "gpt_oss": FORMATS,
+    "electra": FORMATS,
     "llama4_text": (),
     "llava": FORMATS,
     "mixtral": WITH_EXPERTS,
+    "phimoe": WITH_EXPERTS,
     "starcoder2": FORMATS,
+    "t5": ("fp8_per_row", "fp8_128x128", "mxfp8"),
 }
 ARCHITECTURES = AUTO_CLASSES if os.environ.get("KERNELS_ALL_ARCHITECTURES") else TAKEN_FORMATS
 
@@ -52,10 +55,17 @@ def runs(model):
         return False
 
 
+def saved_original(model_type, folder):
+    try:
+        return load(model_type, save_tiny(model_type, folder))
+    except Exception:
+        return load(model_type, save_tiny(model_type, folder, keeps_depth=True))
+
+
 @pytest.mark.parametrize("model_type", sorted(ARCHITECTURES))
 def test_a_folder_is_refused_or_loads_right(model_type, tmp_path):
     try:
-        original = load(model_type, save_tiny(model_type, tmp_path / "plain"))
+        original = saved_original(model_type, tmp_path / "plain")
     except Exception as error:
         if model_type in TAKEN_FORMATS:
             raise

@@ -60,9 +60,9 @@ def test_names_types_and_shapes_are_those_of_compressed_tensors(format, llama, t
     assert ours.keys() == theirs.keys()
     for name, tensor in ours.items():
         if format.startswith("fp8") and name.endswith("weight_scale"):
-            assert torch.equal(tensor, theirs[name].float()), name
-        else:
-            assert (tensor.dtype, tensor.shape) == (theirs[name].dtype, theirs[name].shape), name
+            assert torch.equal(tensor, tensor.bfloat16()), name
+            tensor = tensor.bfloat16()
+        assert (tensor.dtype, tensor.shape) == (theirs[name].dtype, theirs[name].shape), name
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -1,4 +1,4 @@
-// NVFP4's block scales by least squared error.
+// Block scales by least squared error.
 #include "tests/support/quantization.hpp"
 
 namespace kernels::tests {
@@ -40,6 +40,33 @@ TEST(MseScale, TheCandidatesEndWithE4m3sNormalRange) {
   expect_scale({1, inf}, 0x7F);
 }
 
+void expect_fp8_scale(DataType type, const std::vector<double>& values, double scale) {
+  const Tensor x({type, {std::ssize(values)}}, values);
+  const QuantizeDescriptor d{
+      .format = BlockFormat::fp8_per_row, .x = x.descriptor, .mse_scale = true};
+  for (const Tensors& out : both(d, {{"x", x}}))
+    EXPECT_EQ(out.at("scale").bytes, filled({f32, {1}}, scale).bytes) << values[0];
+}
+
+TEST(MseScale, Fp8TakesTheScaleThatMakesARowExact) {
+  // Only as 416 and 384 are these both values of E4M3.
+  expect_fp8_scale(f32, {-13, 12}, 1.0 / 32);
+  expect_fp8_scale(bf16, {15, 14, 13}, 1.0 / 16);
+  // All candidates tie.
+  expect_fp8_scale(f32, {7}, 1.0 / 64);
+  expect_fp8_scale(f32, {0, 0}, 1);
+  expect_fp8_scale(f16, {1, -inf}, nan);
+}
+
+TEST(MseScale, Fp8ScalesAreNormalValuesOfTheInputsType) {
+  expect_fp8_scale(f16, {0x1p-20}, 0x1p-14);
+  expect_fp8_scale(bf16, {0x1p-130}, 0x1p-126);
+  const QuantizeDescriptor d{
+      .format = BlockFormat::fp8_per_row, .x = {bf16, {16, 700}}, .mse_scale = true};
+  const Tensor scales = run_checked(d, tools::random_inputs(Problem(d))).at("scale");
+  EXPECT_EQ(scales.converted({bf16, {16, 1}}).values(), scales.values());
+}
+
 TEST(MseScale, NoBlockGetsWorseAndMostGetBetter) {
   for (const DataType type : {f16, bf16, f32}) {
     QuantizeDescriptor d{
@@ -69,7 +96,7 @@ TEST(MseScale, NoBlockGetsWorseAndMostGetBetter) {
 
 TEST(MseScale, OtherScalesBlocksAndProducersAreRefused) {
   const auto code_for = [](QuantizeDescriptor d) {
-    d.x = {bf16, {32, 32}};
+    d.x = {bf16, {2048, 1024}};
     d.mse_scale = true;
     const Status status = make_plan(d).status();
     EXPECT_NE(status.message().find("mse_scale"), std::string::npos) << status.message();
@@ -77,6 +104,10 @@ TEST(MseScale, OtherScalesBlocksAndProducersAreRefused) {
   };
   using enum BlockFormat;
   EXPECT_EQ(code_for({.format = mxfp4}), StatusCode::invalid_value);
+  EXPECT_EQ(code_for({.format = fp8_per_row, .power_of_two_scale = true}),
+            StatusCode::invalid_value);
+  EXPECT_EQ(code_for({.format = int8_per_row}), StatusCode::not_supported);
+  EXPECT_EQ(code_for({.format = fp8_per_tensor}), StatusCode::not_supported);
   for (const BlockShape& block : {BlockShape{.size = 32}, BlockShape{.extents = {16, 16}}}) {
     EXPECT_EQ(code_for({.format = nvfp4, .block = block, .tensor_scale = wanted}),
               StatusCode::not_supported);

@@ -100,6 +100,11 @@ QuantizeDescriptor random_quantization(Random& random) {
     d.mse_scale = true;
     d.block = {.size = 16, .axis = d.block.axis};
   }
+  if (has_f32_scales && d.y.data_type() == e4m3 && !d.given_scale && random.one_in(2)) {
+    d.mse_scale = true;
+    d.power_of_two_scale = false;
+    d.amax_upper_bound.reset();
+  }
   // Blocks or packed codes may cross the matrices.
   const auto plannable = [&] { return make_plan(d).ok(); };
   const auto take_one_tensor_scale = [&] {
@@ -155,8 +160,8 @@ TEST(QuantizationProperty, AnyShapeThereAndBack) {
   for (const char* kernel :
        {"row tiles", "long rows (unaligned", "long rows (scales alone", "long rows (known scales",
         "square tiles (unaligned", "square tiles (scales alone", "square tiles (known scales",
-        "general scales", "mse scales", "back: row tiles", "back: square tiles",
-        "back: general elements"})
+        "general scales", "fp8 mse scales", "nvfp4 mse scales", "back: row tiles",
+        "back: square tiles", "back: general elements"})
     EXPECT_TRUE(kernels.contains(kernel)) << kernel;
 }
 

@@ -166,7 +166,7 @@ void add_quantize(CLI::App& app, Options& options) {
       sub, "--rounding", d.rounding,
       "Of MX scales: rceil, floor, ceil or even. By default rceil, or for a folder in mxfp4 even");
   sub.add_flag("--mse-scale,!--no-mse-scale", d.mse_scale,
-               "For nvfp4: block scales of least squared error. On by default for a folder");
+               "For nvfp4 and fp8: scales of least squared error. On by default for a folder");
   sub.add_flag("--power-of-two", d.power_of_two_scale, "Raise each f32 scale to a power of two");
   sub.add_option("--axis", d.block.axis, "The axis along the blocks; -1 by default");
   sub.add_option("--block", d.block.size, "Elements per block; the format's by default");

@@ -81,7 +81,7 @@ def quantize(
 
     nvfp4 needs a `tensor_scale`: a number, or float32 on x's device, one in all or one for each
     matrix. "auto" and "per_matrix" compute those from x, and return them as a third result.
-    With `mse_scale`, each block takes the scale of least squared error, which suits weights.
+    With `mse_scale`, a block of nvfp4 or fp8 takes the scale of least squared error, for weights.
     """
     axis = whole_number("axis", axis)
     given = computed_dims = None

@@ -13,17 +13,13 @@
 
 namespace kernels::driver {
 
-/// For so many of a matrix's rows. Every operand is row-major.
-using ProblemForRows = std::function<Problem(std::int64_t)>;
-
 /// A weight matrix, to quantize or to restore. It goes through the device some rows at a time.
 struct MatrixJob {
   std::int64_t rows = 0;
   /// The rows that share a scale.
   std::int64_t block_rows = 1;
-  ProblemForRows problem_for;
-  /// If set, it runs first. Its scales, rounded to x's type, are the problem's `given_scale`.
-  ProblemForRows scales_for{};
+  /// For so many of its rows. Every operand is row-major.
+  std::function<Problem(std::int64_t)> problem_for;
   /// From the problem's operands to names in the folders. The first input is "x".
   std::map<std::string, std::string> inputs;
   std::map<std::string, std::string> outputs;

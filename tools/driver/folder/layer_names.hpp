@@ -37,13 +37,28 @@ inline constexpr std::string_view routers = "gate router shared_expert_gate";
 
 /// A head that shares the embedding's weight has no tensor of its own, so it is ignored by name.
 inline constexpr std::string_view heads =
-    "lm_head embed_out output_projection proj_out vocab_projector decoder";
+    "lm_head lm_head.out_proj generator_lm_head embed_out output_projection proj_out "
+    "vocab_projector decoder pred_layer.proj unembedding_projection";
 
-/// Parts of the names of what is beside the language model: towers, projectors and draft heads.
+/// Parts of the names of what is beside the language model: towers, projectors, draft heads and
+/// the indexers of sparse attention.
 inline constexpr std::string_view towers =
-    "vision visual vit image audio speech projector connector merger resampler qformer mtp";
+    "vision visual vit image audio speech projector connector merger resampler qformer mtp "
+    "indexer";
 
-/// Models that transformers would load wrong, or not at all, with their layers quantized.
-inline constexpr std::string_view refused_models = "llama4_text";
+/// Models whose layers a loader renames, splits or replaces, in a way that scales do not follow.
+inline constexpr std::string_view restructured_models =
+    "axk2 bailing_hybrid cohere_asr_v2 cosmos3_edge cosmos3_omni ctrl deepseek_ocr2 deepseek_v4 "
+    "diffusion_gemma dory ergo ernie4_5_vl_moe glm5_next gte hrm_text hy_v4 hy_v4_vl ibert "
+    "inkling_mm_model jina_embeddings_v3 kimi_linear lara_mini lfm3 lfm3_vl llama4_text "
+    "minimax_m3_vl mistral_large4 nemo_speechlm nomic_bert olmo_hybrid ovis2_5 param2moe "
+    "qianfan_ocr qwen sarvam_moe step3p7 unlimited_ocr zamba";
+
+/// Models that read a layer's `weight` as transformers loads them. FP4 layers have none.
+inline constexpr std::string_view models_that_need_weight =
+    "falcon falcon_mamba gpt_bigcode kosmos-2 longt5 mamba mamba2 modernbert modernbert-decoder "
+    "mt5 "
+    "nanochat pi05 pix2struct pop2piano recurrent_gemma rwkv switch_transformers t5 udop umt5 "
+    "xlstm";
 
 }  // namespace kernels::driver::layer_names

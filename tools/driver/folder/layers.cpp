@@ -81,7 +81,7 @@ std::string model_type_among(std::string_view list, const ModelFolder& model) {
 std::string why_not_linear(const std::string& name, const Entry& entry, bool has_linear_gpt2) {
   const std::string leaf = leaf_of(parent_of(name));
   if (entry.shape.size() < 2) return "fewer than 2 dims";
-  if (is_in_tower(name)) return "a tower, a projector or a draft head";
+  if (is_in_tower(name)) return "a tower, projector, indexer or draft head";
   if (entry.shape.size() > 2) return has_part(name, "expert") ? "stacked experts" : "over 2 dims";
   if (!detail::is_float(entry.type())) return "not F16, BF16 or F32";
   if (!is_numbered(name)) return "outside the blocks, as embeddings and the head are";
@@ -99,6 +99,18 @@ std::string why_unfit(const Entry& weight, const Scheme& scheme) {
   if (weight.shape[0] % scheme.block_rows == 0 && weight.shape[1] % scheme.block_columns == 0)
     return "";
   return fmt::format("a width that is no multiple of {}", scheme.block_columns);
+}
+
+void require_loadable_type(const ModelFolder& model, const Scheme& scheme) {
+  const std::string restructured = model_type_among(layer_names::restructured_models, model);
+  require(
+      restructured.empty(),
+      fmt::format("loaders rearrange the layers of a {} model, and would load quantized ones wrong",
+                  restructured));
+  const std::string unpackable = model_type_among(layer_names::models_that_need_weight, model);
+  require(unpackable.empty() || !scheme.is_packed(),
+          fmt::format("transformers does not load a {} model in FP4: give an 8-bit --format",
+                      unpackable));
 }
 
 /// transformers stacks a block's experts as it loads them, in code that knows few formats.
@@ -159,8 +171,7 @@ std::string parent_of(const std::string& name) {
 
 LayerChoice choose_layers(const ModelFolder& model, const Scheme& scheme,
                           const std::set<std::string>& skipped) {
-  if (const std::string type = model_type_among(layer_names::refused_models, model); !type.empty())
-    throw BadInput(fmt::format("transformers would not load a quantized {} model right", type));
+  require_loadable_type(model, scheme);
   const bool has_linear_gpt2 =
       !model_type_among(layer_names::models_with_linear_gpt2_layers, model).empty();
 
@@ -209,6 +220,8 @@ std::vector<std::string> ignore_list(const ModelFolder& model, const LayerChoice
                                       : R"(re:(.*\.)?)" + escaped(*end) + '$');
   };
   for (const std::string& head : listed_in(layer_names::heads)) ignore(head);
+  // A router may get this name as it is loaded.
+  ignore("router");
   for (const auto& [name, reason] : choice.copied) {
     const std::size_t rank = model.entry(name).shape.size();
     if (is_in_tower(name)) {

@@ -36,10 +36,10 @@ QuantizeDescriptor settings_for_weights(const Options& options) {
   QuantizeDescriptor d = options.quantization;
   if (d.format == BlockFormat::mxfp4 && !options.flags.contains("--rounding"))
     d.rounding = ScaleRounding::even;
-  if (d.format == BlockFormat::nvfp4) {
-    d.tensor_scale.emplace();
-    if (!options.flags.contains("--mse-scale")) d.mse_scale = true;
-  }
+  if (d.format == BlockFormat::nvfp4) d.tensor_scale.emplace();
+  // It also makes f32 scales values of the weight's type, which transformers rounds them to.
+  const bool is_mx = d.format == BlockFormat::mxfp4 || d.format == BlockFormat::mxfp8;
+  if (!options.flags.contains("--mse-scale")) d.mse_scale = !is_mx && !d.power_of_two_scale;
   return d;
 }
 
@@ -65,16 +65,6 @@ MatrixJob job_for(const std::string& layer, const Entry& weight, const Scheme& s
   };
   declare(job.outputs.at("y"), whole.y, scheme.codes_dtype);
   declare(job.outputs.at("scale"), whole.scale, scheme.scale_dtype);
-  // transformers rounds an f32 scale to the weight's type, so the codes are made for that one.
-  if (whole.scale.data_type() == DataType::f32 && weight.type() != DataType::f32) {
-    job.scales_for = job.problem_for;
-    job.problem_for = [descriptor_for](std::int64_t rows) {
-      QuantizeDescriptor d = descriptor_for(rows);
-      d.given_scale = infer(d).value().scale;
-      d.power_of_two_scale = false;
-      return Problem(d);
-    };
-  }
   if (whole.tensor_scale) {
     job.global_scale = layer + ".weight_global_scale";
     declare(job.global_scale, *whole.tensor_scale, "F32");

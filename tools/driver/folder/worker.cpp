@@ -30,7 +30,7 @@ int64_t rows_with(int64_t elements, const MatrixJob& job) {
 std::map<std::string, std::size_t> offsets_of(const MatrixJob& job, int64_t row) {
   std::map<std::string, std::size_t> offsets;
   for (const tools::Operand& operand : job.problem_for(row).operands()) {
-    const bool has_rows = operand.name != "tensor_scale" && !job.given.contains(operand.name);
+    const bool has_rows = job.inputs.contains(operand.name) || job.outputs.contains(operand.name);
     offsets[operand.name] = has_rows ? operand.tensor.size_bytes() : 0;
   }
   return offsets;
@@ -41,17 +41,6 @@ bool has_nan(const Tensor& scales) {
   if (type == DataType::f32) return !tools::all_below(HUGE_VAL, type, scales.bytes);
   const std::uint8_t nan = type == DataType::e8m0 ? 0xFF : 0x7F;
   return std::memchr(scales.bytes.data(), nan, scales.bytes.size()) != nullptr;
-}
-
-/// f16 would keep few digits, or none, of a scale below its normal range.
-Tensor rounded_to(DataType type, Tensor scales) {
-  Tensor rounded(TensorDescriptor(type, {1}));
-  const double least = type == DataType::f16 ? 0x1p-14 : 0;
-  for (int64_t i = 0; i < scales.descriptor.element_count(); ++i) {
-    rounded.set(0, std::max(scales.at(i), least));
-    scales.set(i, rounded.at(0));
-  }
-  return scales;
 }
 
 [[noreturn]] void refuse_non_finite(const MatrixJob& job) {
@@ -129,15 +118,17 @@ float Worker::amax_of(const JobGroup& group) {
 
 void Worker::convert(const MatrixJob& job, const Tensors& given) {
   for (const auto& [name, tensor] : given) inputs_[name] = tensor;
+  const Rows sample = sample_of(job);
   for (const Rows& chunk : chunks_of(job)) {
     if (shared_.stopped) return;
-    read(job, job.problem_for(chunk.count), chunk);
-    if (job.scales_for) {
-      run_and_check(job, job.scales_for, chunk);
-      inputs_["given_scale"] =
-          rounded_to(inputs_.at("x").descriptor.data_type(), outputs_.at("scale"));
-    }
-    run_and_check(job, job.problem_for, chunk);
+    const Problem problem = job.problem_for(chunk.count);
+    read(job, problem, chunk);
+    run(problem);
+    if (job.outputs.contains("scale") && has_nan(outputs_.at("scale"))) refuse_non_finite(job);
+
+    const int64_t first = std::max(sample.first, chunk.first);
+    const int64_t end = std::min(sample.first + sample.count, chunk.first + chunk.count);
+    if (first < end) check_rows(job, {first - chunk.first, end - first});
 
     const auto offsets = offsets_of(job, chunk.first);
     for (const auto& [operand, name] : job.outputs)
@@ -188,19 +179,10 @@ void Worker::run(const Problem& problem) {
   }
 }
 
-void Worker::run_and_check(const MatrixJob& job, const ProblemForRows& problem_for,
-                           const Rows& chunk) {
-  run(problem_for(chunk.count));
-  if (job.outputs.contains("scale") && has_nan(outputs_.at("scale"))) refuse_non_finite(job);
-  const Rows sample = sample_of(job);
-  const int64_t first = std::max(sample.first, chunk.first);
-  const int64_t end = std::min(sample.first + sample.count, chunk.first + chunk.count);
-  if (first < end) check_rows(job, problem_for(end - first), first - chunk.first);
-}
-
-/// Holds the problem's count of rows of the latest chunk to the reference.
-void Worker::check_rows(const MatrixJob& job, const Problem& problem, int64_t first_in_chunk) {
-  const auto offsets = offsets_of(job, first_in_chunk);
+/// Holds rows of the latest chunk to the reference.
+void Worker::check_rows(const MatrixJob& job, const Rows& in_chunk) {
+  const Problem problem = job.problem_for(in_chunk.count);
+  const auto offsets = offsets_of(job, in_chunk.first);
   Tensors inputs;
   Tensors outputs;
   for (const tools::Operand& operand : problem.operands()) {

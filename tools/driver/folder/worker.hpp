@@ -50,8 +50,7 @@ class Worker {
   void convert(const MatrixJob& job, const Tensors& given);
   void read(const MatrixJob& job, const Problem& problem, const Rows& rows);
   void run(const Problem& problem);
-  void run_and_check(const MatrixJob& job, const ProblemForRows& problem_for, const Rows& chunk);
-  void check_rows(const MatrixJob& job, const Problem& problem, std::int64_t first_in_chunk);
+  void check_rows(const MatrixJob& job, const Rows& in_chunk);
 
   SharedWork& shared_;
   Tensors inputs_;

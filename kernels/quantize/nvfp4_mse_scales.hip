@@ -21,8 +21,8 @@ constexpr int steps_down = 2;
 constexpr int steps_up = 6;
 
 /// In units of the tensor scale, so that the squares stay within the range of f32.
-KERNELS_DEVICE float squared_error(const float (&magnitudes)[mse_block], const Scales<E2M1>& scales,
-                                   uint32_t scale) {
+KERNELS_DEVICE float squared_error(const float (&magnitudes)[nvfp4_mse_block],
+                                   const Scales<E2M1>& scales, uint32_t scale) {
   const float factor = scales.factor(scale);
   const float unit = E4M3::decode(scale);
   float sum = 0;
@@ -37,8 +37,8 @@ KERNELS_DEVICE float squared_error(const float (&magnitudes)[mse_block], const S
 }
 
 /// Among equals, `usual` wins, and then the least scale.
-KERNELS_DEVICE uint32_t best_scale(const float (&magnitudes)[mse_block], const Scales<E2M1>& scales,
-                                   uint32_t usual) {
+KERNELS_DEVICE uint32_t best_scale(const float (&magnitudes)[nvfp4_mse_block],
+                                   const Scales<E2M1>& scales, uint32_t usual) {
   const uint32_t first = std::max(usual - steps_down, E4M3::encode(min_e4m3_scale));
   const uint32_t last = std::min(usual + steps_up, uint32_t{E4M3::max_code});
   uint32_t best = usual;
@@ -56,7 +56,7 @@ KERNELS_DEVICE uint32_t best_scale(const float (&magnitudes)[mse_block], const S
 
 template <class T>
 __global__ void __launch_bounds__(block_threads)
-    find_mse_scales(KERNELS_PARAMETER MseScaleArgs args, platform::Grid grid) {
+    find_nvfp4_mse_scales(KERNELS_PARAMETER Nvfp4MseScaleArgs args, platform::Grid grid) {
   const QuantizedTensor& quantized = args.quantized;
   if (grid.block() >= args.grid_size)
     return write_padding(quantized, grid.block() - args.grid_size);
@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(block_threads)
     const Dim& dim = quantized.geometry.dims[d];
     const int64_t index = part * dim.scale_block.divisor();
     if (d == args.along)
-      count = at_most(std::min(dim.scale_block.divisor(), dim.extent - index), mse_block);
+      count = at_most(std::min(dim.scale_block.divisor(), dim.extent - index), nvfp4_mse_block);
     dim.advance(offsets, index);
   });
   platform::grid_dependency_wait();
@@ -76,11 +76,11 @@ __global__ void __launch_bounds__(block_threads)
 
   const int64_t stride = quantized.geometry.dims[args.along].value_stride;
   const T* values = static_cast<const T*>(args.high_precision.data) + offsets.value;
-  const bool whole = args.high_precision.aligned && args.along == 0 && count == mse_block;
-  float magnitudes[mse_block];
+  const bool whole = args.high_precision.aligned && args.along == 0 && count == nvfp4_mse_block;
+  float magnitudes[nvfp4_mse_block];
   uint32_t amax = 0;
   KERNELS_UNROLL
-  for (int first = 0; first < mse_block; first += vec_size) {
+  for (int first = 0; first < nvfp4_mse_block; first += vec_size) {
     const Vec8<T> vec = Vec8<T>::template load<CacheHint::keep>(
         values + (first < count ? first : 0) * stride, stride, count - first, whole);
     amax = std::max(amax, vec.amax_bits());
@@ -96,10 +96,10 @@ __global__ void __launch_bounds__(block_threads)
 
 }  // namespace
 
-void launch(const MseScaleArgs& args, void* stream) {
+void launch(const Nvfp4MseScaleArgs& args, void* stream) {
   with_float_type(args.high_precision.type, [&]<class T>(T) {
     platform::launch(
-        find_mse_scales<T>,
+        find_nvfp4_mse_scales<T>,
         {.blocks = args.grid_size + padding_grid_size(args.quantized), .stream = stream}, args);
   });
 }
