@@ -46,7 +46,7 @@ kernels_unity_sources(kernels_driver driver
   driver/summary.cpp)
 kernels_unity_sources(kernels_driver folder
   driver/folder/config.cpp
-  driver/folder/conversion.cpp
+  driver/folder/folder_conversion.cpp
   driver/folder/dequantize.cpp
   driver/folder/folder_writer.cpp
   driver/folder/layers.cpp

@@ -22,24 +22,32 @@ TEST_F(Folder, FollowsTheLinksOfACache) {
 
 TEST_F(Folder, CopiesTheSmallFilesAndNamesWhatItLeavesOut) {
   write_small_model();
-  for (const char* folder : {"in/.git", "in/templates"}) fs::create_directory(folder);
-  for (const char* name : {"in/LICENSE", "in/templates/模型 1.jinja", "in/.git/HEAD",
-                           "in/pytorch_model.bin", "in/video.mp4", "secret"})
-    write(name, "text");
+  for (const char* name :
+       {"LICENSE", "templates/模型 1.jinja", "2_Dense/config.json", "2_Dense/pytorch_model.bin",
+        ".env", ".git/HEAD", "checkpoint-5/config.json", "checkpoint-5/vocab.txt",
+        "pytorch_model.bin", "video.mp4", "../secret"}) {
+    fs::create_directories((fs::path("in") / name).parent_path());
+    write(fs::path("in") / name, "text");
+  }
   fs::resize_file("in/video.mp4", 100'000'001);
   fs::create_symlink("../secret", "in/README.md");
-  ASSERT_TRUE(ends(quantize_to_out + "mxfp8", 0, "Copied 2 other files, and left out:"));
-  for (const char* name : {"pytorch_model.bin", "video.mp4", "README.md"})
+  ASSERT_TRUE(ends(quantize_to_out + "mxfp8", 0, "Copied 4 other files, and left out:"));
+  for (const char* name : {".env", "checkpoint-5", "pytorch_model.bin", "video.mp4", "README.md"})
     EXPECT_NE(log.find(name), log.npos) << name;
   EXPECT_EQ(files_in("out"),
-            (Names{"0.safetensors", "LICENSE", "config.json", "model.safetensors.index.json",
-                   "templates", "templates/模型 1.jinja"}));
+            (Names{"0.safetensors", "2_Dense", "2_Dense/config.json", "2_Dense/pytorch_model.bin",
+                   "LICENSE", "config.json", "model.safetensors.index.json", "templates",
+                   "templates/模型 1.jinja"}));
+
+  fs::remove("secret");
+  expect_refused("quantize --format mxfp8 --input in --output again",
+                 "README.md is a link that leads nowhere");
 }
 
 TEST_F(Folder, KeepsAConfigAsPythonOrAnEditorSavedIt) {
   write_model({{weight("layers.0.fc1")}},
               "\xEF\xBB\xBF{\r\n\"limit\": [-Infinity, Infinity],\r\n\"note\": \"NaN é\"}\r\n");
-  ASSERT_TRUE(ends(quantize_to_out + "mxfp8", 0));
+  ASSERT_TRUE(ends(quantize_to_out + "fp8_per_row", 0));
   ASSERT_TRUE(ends("dequantize --input out --output back", 0));
   EXPECT_EQ(contents_of("back/config.json"), R"({
   "limit": [

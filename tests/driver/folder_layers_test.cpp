@@ -101,6 +101,26 @@ TEST_F(Folder, SkippingALayerSkipsThoseFusedWithIt) {
   EXPECT_EQ(driver::Reader("out/0.safetensors").header().entries.size(), 4U);
 }
 
+TEST_F(Folder, SkippingAModuleSkipsAllWithinIt) {
+  write_model({{weight("layers.1.attn.o_proj"), weight("layers.1.fc1"), weight("layers.10.fc1")}});
+  ASSERT_TRUE(ends(quantize_to_out + "mxfp8 --skip layers.1 --skip lm_head", 0,
+                   "--skip: \"layers.1.attn.o_proj.weight\" and 1 more"));
+  EXPECT_NE(log.find("Quantized 1 tensor:"), log.npos);
+}
+
+TEST_F(Folder, TheConfigHasTheTypeThatWeightsAreRestoredIn) {
+  const auto config_with = [](const std::string& type) {
+    return nlohmann::json{{"torch_dtype", type},
+                          {"text_config", {{"model_type", "llama"}, {"dtype", type}}}};
+  };
+  write_model({{weight("layers.0.fc1")}}, config_with("float16").dump());
+  ASSERT_TRUE(ends(quantize_to_out + "nvfp4", 0));
+  ASSERT_TRUE(ends("dequantize --input out --output usual", 0));
+  EXPECT_EQ(json_in("usual/config.json"), config_with("bfloat16"));
+  ASSERT_TRUE(ends("dequantize --out-type f32 --input out --output wide", 0));
+  EXPECT_EQ(json_in("wide/config.json"), config_with("float32"));
+}
+
 TEST_F(Folder, RefusesWhatWouldLoadWrong) {
   write_model({{weight("h.0.attn.c_attn")}}, R"({"model_type": "gpt2"})");
   expect_refused(quantize_to_out + "mxfp8", "Conv1D");
@@ -111,7 +131,10 @@ TEST_F(Folder, RefusesWhatWouldLoadWrong) {
   expect_refused(quantize_to_out + "mxfp8", "the layers of a llama4_text model");
   write_model({{weight("layers.0.fc1")}}, R"({"model_type": "t5"})");
   expect_refused(quantize_to_out + "mxfp4", "give an 8-bit --format");
+  write_model({{weight("h.0.c_fc_0"), weight("h.1.c_fc_0")}}, R"({"model_type": "exaone"})");
+  expect_refused(quantize_to_out + "mxfp8 --skip h.0", "renames the layers");
   write_small_model();
+  expect_refused(quantize_to_out + "mxfp8 --skip re:.*proj", "no regular expression");
   expect_refused(quantize_to_out + "fp8_128x128", "no multiple of 128");
   expect_refused(quantize_to_out + "mxfp6_e2m3", "a folder takes fp8_per_row");
   expect_refused(quantize_to_out + "mxfp8 --scale-layout tile128x4", "is not for a folder");

@@ -3,7 +3,7 @@
 #include "tests/fuzz/properties.hpp"
 #include "tests/fuzz/safetensors_file.hpp"
 #include "tools/driver/folder/config.hpp"
-#include "tools/driver/folder/conversion.hpp"
+#include "tools/driver/folder/folder_conversion.hpp"
 
 #include <filesystem>
 #include <fstream>

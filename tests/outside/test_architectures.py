@@ -3,7 +3,10 @@
 KERNELS_ALL_ARCHITECTURES=1 takes every language model that transformers has, for half an hour.
 """
 
+import json
 import os
+import re
+import shutil
 
 import pytest
 import torch
@@ -62,26 +65,45 @@ def saved_original(model_type, folder):
         return load(model_type, save_tiny(model_type, folder, keeps_depth=True))
 
 
-@pytest.mark.parametrize("model_type", sorted(ARCHITECTURES))
-def test_a_folder_is_refused_or_loads_right(model_type, tmp_path):
+@pytest.fixture(scope="module", params=sorted(ARCHITECTURES))
+def architecture(request, tmp_path_factory):
+    """Its type, the folder of a small model, and that model."""
+    model_type, folder = request.param, tmp_path_factory.mktemp("plain")
     try:
-        original = saved_original(model_type, tmp_path / "plain")
+        original = saved_original(model_type, folder)
     except Exception as error:
         if model_type in TAKEN_FORMATS:
             raise
         pytest.skip(f"there is no small model of it: {error!r:.100}")
+    yield model_type, folder, original
+    shutil.rmtree(folder)
 
-    taken = []
-    for format in FORMATS:
-        run = drive(f"quantize --format {format}", tmp_path / "plain", tmp_path / format)
-        assert run.returncode in (0, 2), run.stderr
-        if run.returncode == 2:
-            continue
-        taken.append(format)
+
+def is_taken(flags, source, target):
+    run = drive(f"quantize {flags}", source, target)
+    assert run.returncode in (0, 2), run.stderr
+    return run.returncode == 0
+
+
+def test_a_folder_is_refused_or_loads_right(architecture, tmp_path):
+    model_type, plain, original = architecture
+    taken = tuple(f for f in FORMATS if is_taken(f"--format {f}", plain, tmp_path / f))
+    assert taken == TAKEN_FORMATS.get(model_type, taken)
+    for format in taken:
         assert_near(load_restored(model_type, tmp_path / format), original, format)
         model = load(model_type, tmp_path / format)
         # The first call restores the weights.
         if runs(original):
             assert logits_of(model).isfinite().all()
             assert_near(model, original, format)
-    assert tuple(taken) == TAKEN_FORMATS.get(model_type, tuple(taken))
+
+
+def test_skipped_blocks_are_refused_or_load_right(architecture, tmp_path):
+    model_type, plain, _ = architecture
+    names = json.loads((plain / "model.safetensors.index.json").read_text())["weight_map"]
+    blocks = sorted({block[0] for name in names if (block := re.match(r".*?\.\d+(?=\.)", name))})
+    # Every other one, as the kinds of block often alternate.
+    for half in (0, 1):
+        skips = " ".join(f"--skip {block}" for block in blocks[half::2])
+        if is_taken(f"--format fp8_per_row {skips}", plain, folder := tmp_path / str(half)):
+            assert load(model_type, folder).config.quantization_config

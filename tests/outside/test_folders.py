@@ -78,6 +78,21 @@ def test_the_config_names_exactly_what_was_quantized(format, llama, tmp_path):
     assert len(declared) == 28 - 7 - 3 - 3
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_model_of_another_type_runs(format, dtype, tmp_path):
+    plain = save_tiny("llama", tmp_path / "plain", dtype)
+    folder = convert(f"quantize --format {format}", plain, tmp_path / "small")
+    tokens = torch.arange(3, 19)[None]
+    assert is_near(load("llama", folder)(tokens).logits, load("llama", plain)(tokens).logits, 0.3)
+
+
+def test_a_new_head_is_not_taken_for_quantized(llama, tmp_path):
+    folder = convert("quantize --format fp8_per_row", llama, tmp_path / "small")
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+    assert model.score.weight.dtype == torch.bfloat16
+
+
 @pytest.mark.parametrize("format", ["fp8_per_row", "fp8_128x128"])
 def test_a_float16_model_keeps_tiny_weights(format, tmp_path):
     model = load("llama", save_tiny("llama", tmp_path / "usual", torch.float16))

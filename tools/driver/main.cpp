@@ -1,5 +1,5 @@
 #include "tools/driver/commands.hpp"
-#include "tools/driver/folder/conversion.hpp"
+#include "tools/driver/folder/folder_conversion.hpp"
 #include "tools/driver/replay.hpp"
 #include "tools/driver/spelling.hpp"
 #include "tools/harness/timing.hpp"

@@ -5,11 +5,16 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
+#include <utility>
 
 namespace kernels::driver {
 namespace {
 
 constexpr auto non_finite_words = std::to_array<std::string_view>({"-Infinity", "Infinity", "NaN"});
+
+constexpr std::array dtype_keys = {"dtype", "torch_dtype"};
+constexpr auto dtype_names = std::to_array<std::pair<DataType, const char*>>(
+    {{DataType::f16, "float16"}, {DataType::bf16, "bfloat16"}, {DataType::f32, "float32"}});
 
 /// The JSON string that stands for such a word while the config is parsed.
 std::string stand_in(std::string_view word) {
@@ -55,6 +60,32 @@ std::vector<const nlohmann::json*> config_and_parts(const nlohmann::json& config
     if (value.contains("model_type")) configs.push_back(&value);
   }
   return configs;
+}
+
+DataType dtype_in(const nlohmann::json& config) {
+  for (const nlohmann::json* part : config_and_parts(config)) {
+    for (const char* key : dtype_keys) {
+      for (const auto& [type, name] : dtype_names) {
+        if (member(*part, key) == name) return type;
+      }
+    }
+  }
+  return DataType::unset;
+}
+
+void set_dtype(nlohmann::json& config, DataType type) {
+  const char* name =
+      std::ranges::find(dtype_names, type, [](auto item) { return item.first; })->second;
+  const auto replace_in = [&](nlohmann::json& part) {
+    for (const char* key : dtype_keys) {
+      if (part.contains(key)) part[key] = name;
+    }
+  };
+  replace_in(config);
+  for (nlohmann::json& part : config) {
+    if (part.contains("model_type")) replace_in(part);
+  }
+  if (!config.contains("torch_dtype")) config["dtype"] = name;
 }
 
 const nlohmann::json& member(const nlohmann::json& object, const std::string& key) {

@@ -2,10 +2,9 @@
 #include "src/core/tensors.hpp"
 #include "tools/driver/conversion.hpp"
 #include "tools/driver/folder/config.hpp"
-#include "tools/driver/folder/conversion.hpp"
+#include "tools/driver/folder/folder_conversion.hpp"
 #include "tools/driver/folder/stored_blocks.hpp"
 #include "tools/driver/selection.hpp"
-#include "tools/driver/spelling.hpp"
 
 #include <fmt/format.h>
 
@@ -65,15 +64,11 @@ DataType scale_type(const Entry& scale) {
 
 DataType restored_type(const Options& options, const ModelFolder& input) {
   if (options.out_type != DataType::unset) return options.out_type;
-  for (const nlohmann::json* config : config_and_parts(input.config())) {
-    for (const char* key : {"dtype", "torch_dtype"}) {
-      const nlohmann::json& name = member(*config, key);
-      if (name == "float16" || name == "bfloat16" || name == "float32")
-        return parse<DataType>(own_name_for(name)).value();
-    }
-  }
-  return DataType::bf16;
+  const DataType declared = dtype_in(input.config());
+  return declared == DataType::unset ? DataType::bf16 : declared;
 }
+
+bool is_one_element(const Dims& shape) { return std::ranges::count(shape, 1) == std::ssize(shape); }
 
 /// Stacked matrices count as one, whose rows are theirs in turn.
 int64_t rows_in(const Dims& shape) {
@@ -82,7 +77,7 @@ int64_t rows_in(const Dims& shape) {
 
 /// Whether the scales are as many as these blocks need. A block must not span two stacked matrices.
 bool fits(const StoredBlock& block, const Dims& shape, Dims scale_shape) {
-  if (block.rows == 0) return std::ranges::count(scale_shape, 1) == std::ssize(scale_shape);
+  if (block.rows == 0) return is_one_element(scale_shape);
   if (block.columns == 0 && scale_shape.size() + 1 == shape.size()) scale_shape.push_back(1);
   Dims needed = shape;
   int64_t& rows = needed[needed.size() - 2];
@@ -94,7 +89,7 @@ bool fits(const StoredBlock& block, const Dims& shape, Dims scale_shape) {
 
 Tensor tensor_scale_of(const std::string& global_scale, const ModelFolder& input) {
   const Entry& entry = input.entry(global_scale);
-  const bool is_number = detail::is_float(entry.type()) && fits({}, {}, entry.shape);
+  const bool is_number = detail::is_float(entry.type()) && is_one_element(entry.shape);
   Tensor stored(TensorDescriptor(is_number ? entry.type() : DataType::f32, {1}));
   if (is_number) stored.bytes = input.reader_of(global_scale).read(global_scale);
   const float tensor_scale = 1 / static_cast<float>(stored.at(0));
@@ -180,6 +175,7 @@ FolderConversion dequantize(const Options& options, const ModelFolder& input) {
   const std::vector<StoredBlock> blocks = stored_blocks_in(declared);
   const DataType type = restored_type(options, input);
   require(detail::is_float(type), "--out-type must be f16, bf16 or f32");
+  if (options.out_type != DataType::unset) set_dtype(conversion.config, type);
 
   Header rest = input.header();
   for (const auto& [name, entry] : input.header().entries) {

@@ -1,7 +1,7 @@
 // The model folder that a conversion writes.
 #pragma once
 
-#include "tools/driver/folder/conversion.hpp"
+#include "tools/driver/folder/folder_conversion.hpp"
 #include "tools/driver/folder/side_files.hpp"
 #include "tools/driver/staged_folder.hpp"
 

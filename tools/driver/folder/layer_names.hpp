@@ -35,10 +35,11 @@ inline constexpr std::string_view models_with_linear_gpt2_layers =
 
 inline constexpr std::string_view routers = "gate router shared_expert_gate";
 
-/// A head that shares the embedding's weight has no tensor of its own, so it is ignored by name.
+/// These are ignored by name, as a head may have no tensor: it shares the embedding's, or is new.
 inline constexpr std::string_view heads =
     "lm_head lm_head.out_proj generator_lm_head embed_out output_projection proj_out "
-    "vocab_projector decoder pred_layer.proj unembedding_projection";
+    "vocab_projector decoder pred_layer.proj unembedding_projection "
+    "score classifier classifier.dense classifier.out_proj pre_classifier pooler.dense qa_outputs";
 
 /// Parts of the names of what is beside the language model: towers, projectors, draft heads and
 /// the indexers of sparse attention.
@@ -54,11 +55,13 @@ inline constexpr std::string_view restructured_models =
     "minimax_m3_vl mistral_large4 nemo_speechlm nomic_bert olmo_hybrid ovis2_5 param2moe "
     "qianfan_ocr qwen sarvam_moe step3p7 unlimited_ocr zamba";
 
+/// Models with layers that a loader renames, so that `ignore` would not keep them unquantized.
+inline constexpr std::string_view renamed_models = "exaone";
+
 /// Models that read a layer's `weight` as transformers loads them. FP4 layers have none.
 inline constexpr std::string_view models_that_need_weight =
     "falcon falcon_mamba gpt_bigcode kosmos-2 longt5 mamba mamba2 modernbert modernbert-decoder "
-    "mt5 "
-    "nanochat pi05 pix2struct pop2piano recurrent_gemma rwkv switch_transformers t5 udop umt5 "
+    "mt5 nanochat pi05 pix2struct pop2piano recurrent_gemma rwkv switch_transformers t5 udop umt5 "
     "xlstm";
 
 }  // namespace kernels::driver::layer_names

@@ -29,6 +29,13 @@ bool has_part(const std::string& name, const std::string& part) {
 
 std::string leaf_of(const std::string& name) { return name.substr(name.rfind('.') + 1); }
 
+bool is_within(const std::set<std::string>& modules, std::string name) {
+  for (; !name.empty(); name = parent_of(name)) {
+    if (modules.contains(name)) return true;
+  }
+  return false;
+}
+
 /// Whether it is within a repeated block, such as "layers.3".
 bool is_numbered(const std::string& name) {
   for (std::string parent = parent_of(name); !parent.empty(); parent = parent_of(parent)) {
@@ -113,6 +120,16 @@ void require_loadable_type(const ModelFolder& model, const Scheme& scheme) {
                       unpackable));
 }
 
+void require_ignorable(const std::string& layer, const std::string& why_copied,
+                       const std::string& renamed_type) {
+  require(
+      renamed_type.empty(),
+      fmt::format(
+          "{} would not be quantized ({}), but transformers renames the layers of a {} model, and "
+          "would take it for quantized: give no --skip, and a --format that fits its widths",
+          in_quotes(layer), why_copied, renamed_type));
+}
+
 /// transformers stacks a block's experts as it loads them, in code that knows few formats.
 void require_loadable_experts(const std::string& layer, const std::string& why_copied,
                               const Scheme& scheme) {
@@ -174,6 +191,7 @@ LayerChoice choose_layers(const ModelFolder& model, const Scheme& scheme,
   require_loadable_type(model, scheme);
   const bool has_linear_gpt2 =
       !model_type_among(layer_names::models_with_linear_gpt2_layers, model).empty();
+  const std::string renamed_type = model_type_among(layer_names::renamed_models, model);
 
   LayerChoice choice;
   std::set<std::string> copied_units;
@@ -181,9 +199,10 @@ LayerChoice choose_layers(const ModelFolder& model, const Scheme& scheme,
   for (const auto& [name, entry] : model.header().entries) {
     std::string reason = why_not_linear(name, entry, has_linear_gpt2);
     const std::string layer = parent_of(name);
-    if (reason.empty())
-      reason =
-          skipped.contains(name) || skipped.contains(layer) ? "--skip" : why_unfit(entry, scheme);
+    if (reason.empty()) {
+      reason = is_within(skipped, name) ? "--skip" : why_unfit(entry, scheme);
+      if (!reason.empty()) require_ignorable(layer, reason, renamed_type);
+    }
     if (!reason.empty()) choice.copied[name] = reason;
     if (entry.shape.size() != 2 || leaf_of(name) != "weight" || is_in_tower(name)) continue;
     reasons_by_layer[layer] = reason;

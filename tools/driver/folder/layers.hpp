@@ -19,7 +19,7 @@ struct LayerChoice {
   std::map<std::string, std::string> copied;
 };
 
-/// `skipped` has the names of tensors or of layers. Throws BadInput where no choice would give a
+/// `skipped` has the names of tensors or of modules. Throws BadInput where no choice would give a
 /// quantized model that loads right.
 LayerChoice choose_layers(const ModelFolder& model, const Scheme& scheme,
                           const std::set<std::string>& skipped);

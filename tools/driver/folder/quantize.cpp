@@ -1,7 +1,7 @@
 // From a plain model folder to one in the compressed-tensors convention.
 #include "tools/driver/commands.hpp"
 #include "tools/driver/folder/config.hpp"
-#include "tools/driver/folder/conversion.hpp"
+#include "tools/driver/folder/folder_conversion.hpp"
 #include "tools/driver/folder/layers.hpp"
 #include "tools/driver/selection.hpp"
 
@@ -24,10 +24,18 @@ void require_plain(const ModelFolder& input) {
   require_no_foreign_quantization(input.path(), input.header());
 }
 
-/// --skip takes the names of layers too.
+/// --skip takes the names of modules too, and that of a head which has no tensor of its own.
 std::set<std::string> skipped_in(const Options& options, const ModelFolder& input) {
-  Header names = input.header();
-  for (const auto& [name, entry] : input.header().entries) names.entries[parent_of(name)];
+  for (const std::string& pattern : options.skipped) {
+    require(!pattern.starts_with("re:"),
+            "--skip takes no regular expression: give a name, or a pattern such as '*.down_proj'");
+  }
+  Header names;
+  names.entries.try_emplace("lm_head");
+  for (const auto& [tensor, entry] : input.header().entries) {
+    for (std::string name = tensor; !name.empty(); name = parent_of(name))
+      names.entries.try_emplace(name);
+  }
   return skipped_names(options, names);
 }
 
@@ -83,6 +91,8 @@ FolderConversion quantize(const Options& options, const ModelFolder& input) {
       .verb = "Quantized", .copied = choice.copied, .config = input.config()};
   conversion.config["quantization_config"] =
       quantization_config(scheme, ignore_list(input, choice));
+  // compressed-tensors restores these weights as bfloat16, whatever type the rest is loaded in.
+  if (scheme.scale_dtype != std::string_view("F32")) set_dtype(conversion.config, DataType::bf16);
   const QuantizeDescriptor settings = settings_for_weights(options);
   for (const std::vector<std::string>& layers : choice.groups) {
     JobGroup& group = conversion.groups.emplace_back();

@@ -13,6 +13,8 @@ namespace {
 
 using nlohmann::json;
 
+// format, compression, codes_name, codes_dtype, scale_dtype, block_rows, block_columns,
+// suits_experts
 constexpr auto schemes = std::to_array<Scheme>({
     {BlockFormat::fp8_per_row, "float-quantized", "weight", "F8_E4M3", "F32", 1, 1, true},
     {BlockFormat::fp8_128x128, "float-quantized", "weight", "F8_E4M3", "F32", 128, 128, false},

@@ -12,7 +12,7 @@ namespace kernels::driver {
 /// By their paths within the folder.
 struct SideFiles {
   std::set<std::string> copied;
-  /// Each with the reason. Hidden folders, such as .git, are not listed.
+  /// Files and whole folders, each with the reason.
   std::map<std::string, std::string> left_out;
 };
 

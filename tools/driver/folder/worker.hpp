@@ -2,7 +2,7 @@
 // device, checks it and writes it, while other workers do the same with other matrices.
 #pragma once
 
-#include "tools/driver/folder/conversion.hpp"
+#include "tools/driver/folder/folder_conversion.hpp"
 #include "tools/driver/folder/folder_writer.hpp"
 #include "tools/harness/device.hpp"
 

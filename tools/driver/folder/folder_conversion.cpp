@@ -1,4 +1,4 @@
-#include "tools/driver/folder/conversion.hpp"
+#include "tools/driver/folder/folder_conversion.hpp"
 
 #include "src/core/printable.hpp"
 #include "tools/driver/folder/progress.hpp"
