@@ -97,6 +97,7 @@ struct KERNELS_API QuantizeArguments {
 };
 
 /// Give a format, or else y's type, the scale's type and a block size.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): programs rely on the fields' order
 struct KERNELS_API QuantizeDescriptor {
   using Arguments = QuantizeArguments;
 
@@ -163,7 +164,7 @@ struct KERNELS_API QuantizeDescriptor {
   OptionalTensor unquantized{};
 
   /// Each block takes the scale of least squared error, among some near the one that its amax
-  /// gives. It is meant for weights, as it takes several times as long. It is for NVFP4 in blocks
+  /// gives. It is meant for weights, as it takes about ten times as long. It is for NVFP4 in blocks
   /// of 16 along one axis, and for e4m3 elements under f32 scales, which are then values of x's
   /// type. There can be no producer.
   bool mse_scale = false;

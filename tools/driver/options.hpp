@@ -20,6 +20,8 @@ struct Options {
   Command command = Command::reduce;
   /// Prints each problem instead of running it.
   bool print_json = false;
+  /// Whether all of a folder's weights are checked against the reference, rather than a sample.
+  bool checks_all = false;
 
   /// The flags that were given after the operation, such as "--rounding".
   std::set<std::string> flags{};
@@ -33,8 +35,6 @@ struct Options {
   DataType out_type = DataType::unset;
   /// Names or glob patterns of a file's tensors that are to be copied unchanged.
   std::vector<std::string> skipped{};
-  /// Whether all of a folder's weights are checked against the reference, rather than a sample.
-  bool checks_all = false;
 
   /// Each operation's settings, without its tensors.
   ReductionDescriptor reduction{};

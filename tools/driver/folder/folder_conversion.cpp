@@ -27,6 +27,7 @@ struct Task {
 /// The copies come first, as an embedding is the largest tensor of many models.
 std::vector<Task> tasks_of(const ModelFolder& input, const FolderConversion& conversion) {
   std::vector<Task> tasks;
+  tasks.reserve(conversion.copied.size() + conversion.groups.size());
   for (const auto& copied : conversion.copied) {
     tasks.push_back(
         {[&](Worker& worker) { worker.copy(copied.first); }, input.entry(copied.first).bytes});

@@ -56,12 +56,13 @@ inline constexpr std::string_view restructured_models =
     "qianfan_ocr qwen sarvam_moe step3p7 unlimited_ocr zamba";
 
 /// Models with layers that a loader renames, so that `ignore` would not keep them unquantized.
-inline constexpr std::string_view renamed_models = "exaone";
+inline constexpr std::string_view renamed_models =
+    "exaone hy_v3 laguna minicpm5_moe vision-encoder-decoder";
 
 /// Models that read a layer's `weight` as transformers loads them. FP4 layers have none.
 inline constexpr std::string_view models_that_need_weight =
     "falcon falcon_mamba gpt_bigcode kosmos-2 longt5 mamba mamba2 modernbert modernbert-decoder "
-    "mt5 nanochat pi05 pix2struct pop2piano recurrent_gemma rwkv switch_transformers t5 udop umt5 "
-    "xlstm";
+    "mt5 nanochat neomme pi05 pix2struct pop2piano recurrent_gemma rwkv switch_transformers t5 "
+    "udop umt5 xlstm";
 
 }  // namespace kernels::driver::layer_names

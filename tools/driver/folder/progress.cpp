@@ -14,9 +14,9 @@ namespace kernels::driver {
 std::string progress_line(std::uint64_t done, std::uint64_t total, double seconds) {
   constexpr std::size_t width = 20;
   const double part = total == 0 ? 1 : static_cast<double>(done) / static_cast<double>(total);
-  const std::string line = fmt::format(
-      "[{:-<{}}] {:3.0f}%  {} of {}", std::string(static_cast<std::size_t>(part * width), '#'),
-      width, std::floor(100 * part), size_in_words(done), size_in_words(total));
+  std::string line = fmt::format("[{:-<{}}] {:3.0f}%  {} of {}",
+                                 std::string(static_cast<std::size_t>(part * width), '#'), width,
+                                 std::floor(100 * part), size_in_words(done), size_in_words(total));
   if (done == 0) return line;
   const long long left = std::llround(seconds / part - seconds);
   return fmt::format("{}, {}:{:02} left", line, left / 60, left % 60);
