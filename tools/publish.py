@@ -134,6 +134,38 @@ def calls_table(path: Path) -> Iterator[str]:
     return table(["Call", "A shape that repeats, µs", "A new shape, µs"], lines)
 
 
+def folders_table(path: Path) -> Iterator[str]:
+    runs = records(path, key_cells=2)
+    whole, tenth = dict.fromkeys(run["gigabytes"] for run in runs.values())
+    copy = float(runs[f"{whole},cp"]["seconds"])
+    lines = []
+    for command in dict.fromkeys(run["command"] for run in runs.values()):
+        run, small = runs[f"{whole},{command}"], runs[f"{tenth},{command}"]
+        ratio = figure(float(run["seconds"]) / copy)
+        memory = run["resident_gigabytes"]
+        lines.append([f"`{command}`", run["seconds"], ratio, memory, small["seconds"]])
+    header = [f"{whole} GB, seconds", "Over the copy", "Host memory, GB", f"{tenth} GB, seconds"]
+    return table(["Command", *header], lines)
+
+
+def quality_table(path: Path) -> Iterator[str]:
+    runs = records(path, key_cells=2)
+    lines = [["The original", runs.pop("none,none")["perplexity"], "", "", "", ""]]
+    for format in dict.fromkeys(run["format"] for run in runs.values()):
+        ours, theirs = runs[f"{format},ours"], runs[f"{format},compressed-tensors"]
+        cells = (run[column] for column in ("perplexity", "kl") for run in (ours, theirs))
+        lines.append([f"`{format}`", *cells, figure(float(ours["kl"]) / float(theirs["kl"]))])
+    header = [
+        "Format",
+        "Perplexity",
+        "The peer's",
+        "KL divergence",
+        "The peer's",
+        "Ours over theirs",
+    ]
+    return table(header, lines)
+
+
 def filled(page: Path, tables: dict[str, str]) -> str:
     def fill(place: re.Match[str]) -> str:
         if place["title"] not in tables:
@@ -169,6 +201,8 @@ def outputs(root: Path) -> dict[Path, str]:
         "Networks": steps_table(results / "networks.csv", "eager", "fused"),
         "Compiled": steps_table(results / "compiled.csv", "compiled", "fused_compiled"),
         "Calls": calls_table(results / "calls.csv"),
+        "Model folders": folders_table(results / "folders.csv"),
+        "Model quality": quality_table(results / "quality.csv"),
     }
     tables = {title: "\n".join(text) for title, text in lines.items()}
     heading = f"Time over that of a plain copy, on an {run['context']['device']}. Less is better."

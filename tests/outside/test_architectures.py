@@ -1,6 +1,6 @@
 """A folder of any architecture is refused, or else transformers loads it right.
 
-KERNELS_ALL_ARCHITECTURES=1 takes every language model that transformers has, for half an hour.
+KERNELS_ALL_ARCHITECTURES=1 takes every language model that transformers has, in about 20 minutes.
 """
 
 import json

@@ -48,6 +48,18 @@ def test_the_docs_show_the_kept_run():
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+def test_folders_are_set_against_the_copy_and_the_peer(project):
+    results = project / "benchmarks/results"
+    replace(results / "folders.csv", ",cp,[^,]*", ",cp,8")
+    replace(results / "folders.csv", ",mxfp4,[^,]*", ",mxfp4,12")
+    replace(results / "quality.csv", "^mxfp4,ours,.*", "mxfp4,ours,15,0.3")
+    replace(results / "quality.csv", "^(mxfp4,compressed-tensors),.*", r"\1,14,0.2")
+    assert publish(project).returncode == 0
+    page = (project / "docs/performance.md").read_text()
+    assert "| `mxfp4` | 12 | 1.50 |" in page
+    assert "| `mxfp4` | 15 | 14 | 0.3 | 0.2 | 1.50 |" in page
+
+
 def test_a_loss_shows_in_the_table_the_summary_and_the_chart(project):
     change_row(project, "mxfp4_rows", lambda r: r.update(real_time=800, copy_us=100, copy_ratio=8))
     # This copy is half as fast, so the peers take 1,200 and 400 microseconds.
