@@ -143,7 +143,7 @@ def folders_table(path: Path) -> Iterator[str]:
         run, small = runs[f"{whole},{command}"], runs[f"{tenth},{command}"]
         ratio = figure(float(run["seconds"]) / copy)
         memory = run["resident_gigabytes"]
-        lines.append([f"`{command}`", run["seconds"], ratio, memory, small["seconds"]])
+        lines.append([command, run["seconds"], ratio, memory, small["seconds"]])
     header = [f"{whole} GB, seconds", "Over the copy", "Host memory, GB", f"{tenth} GB, seconds"]
     return table(["Command", *header], lines)
 
@@ -154,7 +154,7 @@ def quality_table(path: Path) -> Iterator[str]:
     for format in dict.fromkeys(run["format"] for run in runs.values()):
         ours, theirs = runs[f"{format},ours"], runs[f"{format},compressed-tensors"]
         cells = (run[column] for column in ("perplexity", "kl") for run in (ours, theirs))
-        lines.append([f"`{format}`", *cells, figure(float(ours["kl"]) / float(theirs["kl"]))])
+        lines.append([format, *cells, figure(float(ours["kl"]) / float(theirs["kl"]))])
     header = [
         "Format",
         "Perplexity",

@@ -56,8 +56,8 @@ def test_folders_are_set_against_the_copy_and_the_peer(project):
     replace(results / "quality.csv", "^(mxfp4,compressed-tensors),.*", r"\1,14,0.2")
     assert publish(project).returncode == 0
     page = (project / "docs/performance.md").read_text()
-    assert "| `mxfp4` | 12 | 1.50 |" in page
-    assert "| `mxfp4` | 15 | 14 | 0.3 | 0.2 | 1.50 |" in page
+    assert "| mxfp4 | 12 | 1.50 |" in page
+    assert "| mxfp4 | 15 | 14 | 0.3 | 0.2 | 1.50 |" in page
 
 
 def test_a_loss_shows_in_the_table_the_summary_and_the_chart(project):
