@@ -140,8 +140,8 @@ std::string words_for(const ScaleArgs& args) {
               args.grid_size, ")");
 }
 std::string words_for(const Fp8MseScaleArgs& args) {
-  return text("fp8 mse scales (threads per scale: ", 1 << args.threads_log2, "; grid ",
-              args.grid_size, ")");
+  return text("fp8 mse scales (element by element; threads per scale: ", 1 << args.threads_log2,
+              "; grid ", args.grid_size, ")");
 }
 std::string words_for(const Nvfp4MseScaleArgs& args) {
   return text("nvfp4 mse scales (grid ", args.grid_size, ")");

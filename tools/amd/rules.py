@@ -16,6 +16,7 @@ NARROW_FAMILIES = {
     "clear",
     "dequantize_general",
     "fill_scales",
+    "find_fp8_mse_scales",
     "find_scales",
     "merge_partials",
     "merge_parts",
