@@ -2,8 +2,8 @@
 # The wheel is built and installed, and the tests meet it rather than the sources.
 install_for host
 install_python_tools
-install_torch compressed-tensors==0.21.0 onnx==1.24.0 onnxscript==0.7.2 scikit-build-core==1.2.1 \
-  timm==1.0.32 torchvision==0.29.2 transformers==5.27.1
+install_torch onnx==1.24.0 onnxscript==0.7.2 scikit-build-core==1.2.1 timm==1.0.32 \
+  torchvision==0.29.2 transformers==5.27.1
 
 pip=(run_python -m pip --quiet --disable-pip-version-check)
 rm -rf build/wheel build/site-packages
