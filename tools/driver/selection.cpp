@@ -47,16 +47,17 @@ bool has_scales(std::string name, const Header& header) {
 
 }  // namespace
 
-std::set<std::string> skipped_names(const Options& options, const Header& header) {
+std::set<std::string> skipped_names(const Options& options,
+                                    const std::set<std::string>& candidates) {
   std::set<std::string> names;
   for (const std::string& pattern : options.skipped) {
     // A name may itself hold a bracket or a star.
-    if (header.entries.contains(pattern)) {
+    if (candidates.contains(pattern)) {
       names.insert(pattern);
       continue;
     }
     bool matched = false;
-    for (const auto& [name, entry] : header.entries) {
+    for (const std::string& name : candidates) {
       if (fnmatch(pattern.c_str(), name.c_str(), 0) != 0) continue;
       names.insert(name);
       matched = true;
@@ -68,6 +69,12 @@ std::set<std::string> skipped_names(const Options& options, const Header& header
     }
   }
   return names;
+}
+
+std::set<std::string> skipped_names(const Options& options, const Header& header) {
+  std::set<std::string> tensors;
+  for (const auto& [name, entry] : header.entries) tensors.insert(name);
+  return skipped_names(options, tensors);
 }
 
 std::optional<std::string> quantized_tensor_in(const Header& header) {

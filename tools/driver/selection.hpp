@@ -10,8 +10,11 @@
 
 namespace kernels::driver {
 
-/// The tensors that --skip names. A pattern that matches none is refused: it is a typing mistake,
-/// and the tensor that it was meant for would lose its values.
+/// The candidates that --skip names. A pattern that matches none is refused: it is a typing
+/// mistake, and the tensor that it was meant for would lose its values.
+std::set<std::string> skipped_names(const Options& options,
+                                    const std::set<std::string>& candidates);
+/// Among a file's tensors.
 std::set<std::string> skipped_names(const Options& options, const Header& header);
 
 /// A tensor whose name or type shows that some tool has quantized the model.

@@ -30,24 +30,22 @@ std::set<std::string> skipped_in(const Options& options, const ModelFolder& inpu
     require(!pattern.starts_with("re:"),
             "--skip takes no regular expression: give a name, or a pattern such as '*.down_proj'");
   }
-  Header names;
-  names.entries.try_emplace("lm_head");
+  std::set<std::string> names = {"lm_head"};
   for (const auto& [tensor, entry] : input.header().entries) {
-    for (std::string name = tensor; !name.empty(); name = parent_of(name))
-      names.entries.try_emplace(name);
+    for (std::string name = tensor; !name.empty(); name = parent_of(name)) names.insert(name);
   }
   return skipped_names(options, names);
 }
 
 /// Where the flags do not say, the rules that keep weights best.
-QuantizeDescriptor settings_for_weights(const Options& options) {
+QuantizeDescriptor settings_for_weights(const Options& options, const Scheme& scheme) {
   QuantizeDescriptor d = options.quantization;
   if (d.format == BlockFormat::mxfp4 && !options.flags.contains("--rounding"))
     d.rounding = ScaleRounding::even;
   if (d.format == BlockFormat::nvfp4) d.tensor_scale.emplace();
   // It also makes f32 scales values of the weight's type, which transformers rounds them to.
-  const bool is_mx = d.format == BlockFormat::mxfp4 || d.format == BlockFormat::mxfp8;
-  if (!options.flags.contains("--mse-scale")) d.mse_scale = !is_mx && !d.power_of_two_scale;
+  if (!options.flags.contains("--mse-scale"))
+    d.mse_scale = !scheme.is_mx() && !d.power_of_two_scale;
   return d;
 }
 
@@ -92,8 +90,8 @@ FolderConversion quantize(const Options& options, const ModelFolder& input) {
   conversion.config["quantization_config"] =
       quantization_config(scheme, ignore_list(input, choice));
   // compressed-tensors restores these weights as bfloat16, whatever type the rest is loaded in.
-  if (scheme.scale_dtype != std::string_view("F32")) set_dtype(conversion.config, DataType::bf16);
-  const QuantizeDescriptor settings = settings_for_weights(options);
+  if (!scheme.has_f32_scales()) set_dtype(conversion.config, DataType::bf16);
+  const QuantizeDescriptor settings = settings_for_weights(options, scheme);
   for (const std::vector<std::string>& layers : choice.groups) {
     JobGroup& group = conversion.groups.emplace_back();
     for (const std::string& layer : layers)

@@ -39,8 +39,7 @@ json arguments_of(const Scheme& scheme, bool of_activations) {
     arguments["group_size"] = scheme.block_columns;
   }
   if (scheme.format == BlockFormat::nvfp4) arguments["scale_dtype"] = "torch.float8_e4m3fn";
-  if (scheme.format == BlockFormat::mxfp8 || scheme.format == BlockFormat::mxfp4)
-    arguments["scale_dtype"] = "torch.uint8";
+  if (scheme.is_mx()) arguments["scale_dtype"] = "torch.uint8";
   return arguments;
 }
 

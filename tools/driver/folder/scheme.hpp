@@ -26,6 +26,8 @@ struct Scheme {
   /// Whether transformers decodes experts in it, which it stacks as it loads them.
   bool suits_experts;
 
+  bool is_mx() const { return format == BlockFormat::mxfp8 || format == BlockFormat::mxfp4; }
+  bool has_f32_scales() const { return !is_mx() && format != BlockFormat::nvfp4; }
   bool is_packed() const { return format == BlockFormat::mxfp4 || format == BlockFormat::nvfp4; }
 };
 
