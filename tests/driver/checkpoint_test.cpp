@@ -1,38 +1,28 @@
 // Which of a checkpoint's tensors the driver quantizes, and what it says of them.
 #include "tests/support/driver.hpp"
 
-#include <cstring>
-
 namespace kernels::tests {
 namespace {
 
-std::vector<float> normal_values(std::size_t count, double deviation = 1) {
-  Random random(count);
-  std::vector<float> values(count);
-  for (float& value : values) value = static_cast<float>(deviation * random.normal());
-  return values;
-}
-
 StoredTensor matrix(const std::string& name) {
-  return {name, "F32", "[64,64]", bytes_of(normal_values(4096))};
+  return {name, "F32", "[64,64]", bytes_of(normal_values(4096, 1, 4096))};
 }
 
 double decibels_between(const std::vector<float>& signal, const std::string& restored_bytes) {
-  std::vector<float> restored(signal.size());
   EXPECT_EQ(restored_bytes.size(), signal.size() * sizeof(float));
-  std::memcpy(restored.data(), restored_bytes.data(), restored_bytes.size());
+  const std::vector<float> restored = floats_in(restored_bytes);
   double energy = 0;
   double noise = 0;
   for (std::size_t i = 0; i < signal.size(); ++i) {
     energy += std::pow(signal[i], 2);
-    noise += std::pow(signal[i] - restored[i], 2);
+    noise += std::pow(signal[i] - restored.at(i), 2);
   }
   return 10 * std::log10(energy / noise);
 }
 
 TEST_F(Driver, Nvfp4KeepsWeightsOfAnySize) {
   for (const double deviation : {0.001, 0.02, 3000.0}) {
-    const std::vector<float> weights = normal_values(65'536, deviation);
+    const std::vector<float> weights = normal_values(65'536, deviation, 65'536);
     write("in", file_with({{"w", "F32", "[256,256]", bytes_of(weights)}}));
     ASSERT_TRUE(ends("quantize --format nvfp4 --input in --output small", 0));
     ASSERT_TRUE(ends("dequantize --input small --output out", 0));
@@ -75,8 +65,8 @@ TEST_F(Driver, CopiesAMask) {
 }
 
 TEST_F(Driver, MakesNoTensorLarger) {
-  write("in",
-        file_with({matrix("w"), {"conv", "F32", "[128,64,1,1]", bytes_of(normal_values(8192))}}));
+  write("in", file_with({matrix("w"),
+                         {"conv", "F32", "[128,64,1,1]", bytes_of(normal_values(8192, 1, 8192))}}));
   ASSERT_TRUE(ends("quantize --format mxfp4 --scale-layout tile128x4 --input in --output out", 0,
                    "copied \"conv\": would not get smaller"));
   EXPECT_TRUE(stored("out", "conv") == stored("in", "conv"));

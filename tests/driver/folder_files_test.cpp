@@ -115,8 +115,8 @@ TEST_F(Folder, OverwritesNothing) {
 
 TEST_F(Folder, AFullDiskLeavesNothing) {
   // In a shard, and in a small file, which is written last.
-  for (const int columns : {1024, 64}) {
-    write_model({{weight("layers.0.fc1", 0.02, 32, columns)}});
+  for (const std::size_t columns : {1024, 64}) {
+    write_model({{weight("layers.0.fc1", 32, columns)}});
     write("in/tokenizer.json", std::string(30'000, ' '));
     const FileSizeLimit limit(20'000);
     expect_refused(quantize_to_out + "mxfp8", "File too large");

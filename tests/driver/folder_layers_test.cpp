@@ -1,16 +1,8 @@
 // What the driver makes of a model folder's tensors. tests/outside loads such folders.
 #include "tests/support/model_folder.hpp"
 
-#include <cstring>
-
 namespace kernels::tests {
 namespace {
-
-std::vector<float> floats_in(const std::string& bytes) {
-  std::vector<float> values(bytes.size() / sizeof(float));
-  std::memcpy(values.data(), bytes.data(), bytes.size());
-  return values;
-}
 
 double squared_error(const StoredTensor& original, const std::string& file) {
   const std::vector<float> restored = floats_in(stored(file, original.name));
@@ -25,7 +17,7 @@ TEST_F(Folder, QuantizesTheLinearLayersAlone) {
                         weight("lm_head"),
                         weight("model.layers.0.mlp.gate"),
                         weight("model.layers.0.novelty"),
-                        weight("model.layers.0.self_attn.o_proj", 0.02, 32, 48),
+                        weight("model.layers.0.self_attn.o_proj", 32, 48),
                         weight("vision_tower.layers.0.mlp.down_proj"),
                         {"model.layers.0.norm.weight", "F32", "[1]", "1234"},
                         {"model.layers.0.mlp.experts.down_proj", "F32", "[1,1,1]", "1234"}};
@@ -67,7 +59,7 @@ TEST_F(Folder, FusedLayersShareTheirGlobalScaleAcrossShards) {
 }
 
 TEST_F(Folder, TheDefaultScalesKeepWeightsBest) {
-  const StoredTensor original = weight("layers.0.fc1", 0.02, 128, 256);
+  const StoredTensor original = weight("layers.0.fc1", 128, 256);
   write_model({{original}});
   const auto error_of = [&](const std::string& flags) {
     EXPECT_TRUE(ends(quantize_to_out + flags, 0));
@@ -84,7 +76,7 @@ TEST_F(Folder, TheDefaultScalesKeepWeightsBest) {
 }
 
 TEST_F(Folder, AWeightOfSeveralChunksGetsTheBytesOfAWholeOne) {
-  const StoredTensor original = weight("layers.0.fc1", 0.02, 1152, 4096);
+  const StoredTensor original = weight("layers.0.fc1", 1152, 4096);
   write_model({{original}});
   ASSERT_TRUE(ends(quantize_to_out + "fp8_128x128 --no-mse-scale", 0, "some rows of each weight"));
   ASSERT_TRUE(ends("quantize --format fp8_128x128 --input in/0.safetensors --output whole", 0,

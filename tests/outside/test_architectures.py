@@ -105,5 +105,8 @@ def test_skipped_blocks_are_refused_or_load_right(architecture, tmp_path):
     # Every other one, as the kinds of block often alternate.
     for half in (0, 1):
         skips = " ".join(f"--skip {block}" for block in blocks[half::2])
-        if is_taken(f"--format fp8_per_row {skips}", plain, folder := tmp_path / str(half)):
+        folder = tmp_path / str(half)
+        taken = is_taken(f"--format fp8_per_row {skips}", plain, folder)
+        assert taken or not TAKEN_FORMATS.get(model_type)
+        if taken:
             assert load(model_type, folder).config.quantization_config

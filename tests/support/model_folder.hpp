@@ -11,11 +11,10 @@
 namespace kernels::tests {
 
 /// A layer's weight in F32, of normal values.
-inline StoredTensor weight(const std::string& layer, double deviation = 0.02, int rows = 32,
-                           int columns = 64) {
-  Random random(std::hash<std::string>()(layer));
-  std::vector<float> values(static_cast<std::size_t>(rows) * columns);
-  for (float& value : values) value = static_cast<float>(deviation * random.normal());
+inline StoredTensor weight(const std::string& layer, std::size_t rows = 32,
+                           std::size_t columns = 64) {
+  const std::vector<float> values =
+      normal_values(rows * columns, 0.02, std::hash<std::string>()(layer));
   return {layer + ".weight", "F32", fmt::format("[{},{}]", rows, columns), bytes_of(values)};
 }
 
