@@ -44,7 +44,7 @@ double measure(benchmark::State& state, const Workload& workload, const Peer* pe
   const Problem problem = workload.plan();
   tools::require_memory_for(problem);
   const tools::Tensors& inputs = inputs_for(workload, problem);
-  const tools::DeviceTensors tensors(problem, inputs);
+  const tools::DeviceTensors tensors(problem, inputs, workload.placement);
   const tools::Enqueue enqueue =
       peer != nullptr ? peer->prepare(problem, tensors) : &tools::DeviceTensors::execute;
   enqueue(tensors, nullptr);
@@ -71,7 +71,10 @@ void add(const Workload& workload, const Peer* peer, bool in_sweep, Findings& fi
       if (peer == nullptr) state.SetLabel(workload.shape);
       if (!in_sweep) return;
       findings.sweep_ratios[workload.name.substr(0, workload.name.find('/'))].push_back(ratio);
-      state.SetLabel(workload.plan().statement());
+      std::string label = workload.plan().statement();
+      for (const auto& [tensor, shift] : workload.placement.shifts)
+        label += fmt::format(", {} misaligned by {}", tensor, shift);
+      state.SetLabel(label);
     } catch (const Error& error) {
       state.SkipWithError(error.what());
       if (error.status().code() != StatusCode::not_supported) ++findings.failures;

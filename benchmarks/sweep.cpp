@@ -29,9 +29,9 @@ Dims random_dims(Random& random, int rank, double elements) {
   return dims;
 }
 
-/// The elements of 32 to 128 MiB.
-double random_size(Random& random, DataType type) {
-  return 8 * std::exp2(25 + 2 * random.uniform()) / bits_of(type);
+/// The elements of `least_mib` to 128 MiB.
+double random_size(Random& random, DataType type, double least_mib = 32) {
+  return 8 * std::exp2(20 + std::lerp(std::log2(least_mib), 7, random.uniform())) / bits_of(type);
 }
 
 ReductionDescriptor random_reduction(Random& random) {
@@ -53,7 +53,8 @@ ReductionDescriptor random_reduction(Random& random) {
   return d;
 }
 
-/// Features, sequences, images or volumes, with 3 to 2048 channels. One in four has a batch of 1.
+/// Features, sequences, images or volumes, with 3 to 2048 channels, which in half are rounded up
+/// to a multiple of 8. One in four has a batch of 1.
 TensorDescriptor random_batch(Random& random) {
   const auto up_to = [&](double least, double most) {
     return std::llround(least * std::pow(most / least, random.uniform()));
@@ -61,13 +62,73 @@ TensorDescriptor random_batch(Random& random) {
   const DataType type = random.pick({DataType::f16, DataType::bf16, DataType::f32});
   const int spatial_rank = random.pick({0, 1, 2, 2, 2, 3, 3});
   Dims dims = {random.one_in(4) ? 1 : up_to(2, 512), up_to(3, 2048)};
-  double plane = random_size(random, type) / static_cast<double>(dims[0] * dims[1]);
+  if (random.one_in(2)) dims[1] += -dims[1] & 7;
+  double plane = random_size(random, type, 16) / static_cast<double>(dims[0] * dims[1]);
   for (int left = spatial_rank; left > 0; --left) {
     dims.push_back(std::llround(std::ceil(std::pow(plane, 1.0 / left))));
     plane /= static_cast<double>(dims.back());
   }
   if (spatial_rank == 0) dims[0] = std::llround(std::ceil(static_cast<double>(dims[0]) * plane));
   return {type, sized_for_platform(dims), random.pick({Layout::packed, Layout::channels_last})};
+}
+
+/// Half are plain ReLUs.
+Activation random_activation(Random& random) {
+  using enum ActivationMode;
+  if (random.one_in(2)) return {.mode = relu};
+  return random.pick<Activation>({{identity},
+                                  {.mode = relu, .upper = 6},
+                                  {.mode = relu, .slope = 0.01},
+                                  {elu},
+                                  {softplus},
+                                  {swish},
+                                  {sigmoid},
+                                  {tanh},
+                                  {abs},
+                                  {gelu},
+                                  {gelu_tanh},
+                                  {hard_swish}});
+}
+
+/// One in four has a residual. Four kinds of irregular tensor come in one in ten each, but for the
+/// broadcast one, which only a gradient is.
+template <class Descriptor>
+Workload random_batchnorm(Random& random, Descriptor (*layer_of)(const TensorDescriptor&)) {
+  constexpr bool backward = std::is_same_v<Descriptor, BatchnormBackwardDescriptor>;
+  const TensorDescriptor x = random_batch(random);
+  Descriptor d = layer_of(x);
+  d.activation = random_activation(random);
+  if (random.one_in(4)) d.residual = x;
+  TensorDescriptor* input = d.residual ? &*d.residual : &d.x;
+  std::string name = d.residual ? "residual" : "x";
+  if constexpr (backward) {
+    d.dresidual = d.residual;
+    input = &d.dy;
+    name = "dy";
+  } else {
+    d.y = x;
+  }
+
+  tools::Placement placement;
+  const std::int64_t kind = random.between(0, 9);
+  if (kind == 0) {
+    *input = in_other_layout(x);
+  } else if (kind == 1) {
+    // A range of a concatenation's channels.
+    const std::int64_t unit = x.dims()[1] % 8 == 0 ? 8 : 1;
+    const std::int64_t before = unit * random.between(0, x.dims()[1] / unit);
+    Dims wider = x.dims();
+    wider[1] += before + unit * random.between(1, x.dims()[1] / unit);
+    const Layout layout = x.strides()[1] == 1 ? Layout::channels_last : Layout::packed;
+    *input = {x.data_type(), x.dims(), TensorDescriptor(x.data_type(), wider, layout).strides()};
+    placement.shifts[name] = static_cast<int>(before * x.strides()[1] % 64);
+  } else if (kind == 2) {
+    placement.shifts[random.one_in(3) ? (backward ? "dx" : "y") : name] =
+        static_cast<int>(random.between(1, 128 / bits_of(x.data_type()) - 1));
+  } else if (kind == 3 && backward) {
+    *input = broadcast_over_positions(x);
+  }
+  return {.plan = [d] { return tools::Problem(d); }, .placement = placement};
 }
 
 /// A matrix with sides from 64 up, of any parity, or in one of three a batch of them.
@@ -105,34 +166,42 @@ QuantizeDescriptor random_quantization(Random& random) {
   return d;
 }
 
-/// `draw(random)` gives a descriptor.
+template <class Descriptor>
+Workload workload_of(const Descriptor& d) {
+  return {.plan = [d] { return tools::Problem(d); }};
+}
+
+/// `draw(random)` gives a workload without a name.
 template <class Draw>
 std::vector<Workload> sweep_of(const char* name, int count, const Draw& draw) {
   std::vector<Workload> sweep;
   for (int seed = 0; seed < count; ++seed) {
     Random random(static_cast<std::uint64_t>(seed));
-    sweep.push_back(
-        {fmt::format("{}/{:03}", name, seed), [d = draw(random)] { return tools::Problem(d); }});
+    sweep.emplace_back(draw(random)).name = fmt::format("{}/{:03}", name, seed);
   }
   return sweep;
 }
 
 }  // namespace
 
-std::vector<Workload> reduction_sweep() { return sweep_of("reduce_sweep", 200, random_reduction); }
+std::vector<Workload> reduction_sweep() {
+  return sweep_of("reduce_sweep", 200,
+                  [](Random& random) { return workload_of(random_reduction(random)); });
+}
 
 std::vector<Workload> quantization_sweep() {
-  return sweep_of("quantize_sweep", 200, random_quantization);
+  return sweep_of("quantize_sweep", 200,
+                  [](Random& random) { return workload_of(random_quantization(random)); });
 }
 
 std::vector<Workload> training_sweep() {
-  return sweep_of("training_sweep", 100,
-                  [](Random& random) { return training_of(random_batch(random)); });
+  return sweep_of("training_sweep", 200,
+                  [](Random& random) { return random_batchnorm(random, training_of); });
 }
 
 std::vector<Workload> backward_sweep() {
-  return sweep_of("backward_sweep", 100,
-                  [](Random& random) { return backward_of(random_batch(random)); });
+  return sweep_of("backward_sweep", 200,
+                  [](Random& random) { return random_batchnorm(random, backward_of); });
 }
 
 }  // namespace kernels::benchmarks

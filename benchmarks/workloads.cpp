@@ -142,6 +142,36 @@ std::vector<Workload> batchnorms(const std::string& phase,
   };
 }
 
+/// Gradients as autograd hands them over, tensors of about 1 MB, and odd counts of channels.
+std::vector<Workload> awkward_batchnorms() {
+  const auto backward = [](const char* name, const TensorDescriptor& x,
+                           TensorDescriptor (*dy_of)(const TensorDescriptor&)) {
+    BatchnormBackwardDescriptor d = backward_of(x);
+    d.dy = dy_of(x);
+    return workload(fmt::format("bn_awkward_{}", name), d);
+  };
+  std::vector<Workload> all = {
+      backward("broadcast_dy_nhwc", channels_last(f16, {128, 2048, 7, 7}),
+               broadcast_over_positions),
+      backward("broadcast_dy_nchw", packed(f16, {128, 2048, 7, 7}), broadcast_over_positions),
+      backward("broadcast_dy_large", channels_last(bf16, {128, 256, 56, 56}),
+               broadcast_over_positions),
+      backward("mixed_dy_nhwc", channels_last(f16, {128, 2048, 7, 7}), in_other_layout),
+      backward("mixed_dy_nchw", packed(f16, {128, 1024, 14, 14}), in_other_layout),
+      backward("mixed_dy_large", channels_last(bf16, {128, 256, 56, 56}), in_other_layout),
+  };
+  for (const auto& [name, x] : {std::pair{"small_nhwc", channels_last(f16, {32, 256, 8, 8})},
+                                {"small_narrow_nhwc", channels_last(f16, {8, 64, 32, 32})},
+                                {"small_nchw", packed(bf16, {8, 64, 32, 32})},
+                                {"small_features", packed(bf16, {512, 1024})},
+                                {"odd_58_nhwc", channels_last(f16, {128, 58, 28, 28})},
+                                {"odd_195_nhwc", channels_last(f16, {128, 195, 28, 28})}}) {
+    all.push_back(workload(fmt::format("bn_awkward_{}_training", name), training_of(x)));
+    all.push_back(workload(fmt::format("bn_awkward_{}_backward", name), backward_of(x)));
+  }
+  return all;
+}
+
 std::vector<Workload> long_blocks() {
   using enum BlockFormat;
   using D = QuantizeDescriptor;
@@ -253,6 +283,16 @@ BatchnormBackwardDescriptor backward_of(const TensorDescriptor& x) {
   return layer_over(x, d);
 }
 
+TensorDescriptor in_other_layout(const TensorDescriptor& x) {
+  return {x.data_type(), x.dims(), x.strides()[1] == 1 ? Layout::packed : Layout::channels_last};
+}
+
+TensorDescriptor broadcast_over_positions(const TensorDescriptor& x) {
+  Dims strides = {x.dims()[1], 1};
+  strides.resize(x.dims().size(), 0);
+  return {x.data_type(), x.dims(), strides};
+}
+
 QuantizeDescriptor fused_of(const Fusion& fusion, BlockFormat format, int64_t rows, int64_t width) {
   Dims dims = sized_for_platform({rows, width});
   if (fusion.producer == Producer::silu_mul) dims[1] *= 2;
@@ -285,8 +325,8 @@ std::vector<Workload> named_workloads() {
   std::vector<Workload> all;
   for (const std::vector<Workload>& group :
        {reductions(), sequence_poolings(), batchnorms("inference", inference_of),
-        batchnorms("training", training_of), batchnorms("backward", backward_of), quantizations(),
-        long_blocks(), fused_quantizations()}) {
+        batchnorms("training", training_of), batchnorms("backward", backward_of),
+        awkward_batchnorms(), quantizations(), long_blocks(), fused_quantizations()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

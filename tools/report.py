@@ -26,7 +26,7 @@ SECONDS_PER_GROUP = 3600
 GROUPS = (
     "-^(bn_|mx|nvfp4|fp8|dequantize|miopen_)|_sweep|/(miopen|cudnn)/",
     "^(mx|nvfp4|fp8|dequantize)",
-    "^bn_(inference|training|backward)_[^/]*/iterations",
+    "^bn_(inference|training|backward|awkward)_[^/]*/iterations",
     "/(miopen|miopen_fused|cudnn)/",
     "_sweep/",
     "/waiting/",

@@ -17,6 +17,7 @@ SECTIONS = {
     "Batchnorm, inference": "bn_inference_",
     "Batchnorm, training": "bn_training_",
     "Batchnorm, backward": "bn_backward_",
+    "Batchnorm, awkward tensors": "bn_awkward_",
     "Quantization": "mx|nvfp4|fp8|int8|dequantize|(add_)?rms_norm|layer_norm|silu_mul",
     "Model widths": "widths$",
     "Random shapes": ".*_sweep$",
