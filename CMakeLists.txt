@@ -55,6 +55,7 @@ kernels_unity_sources(kernels batchnorm
   src/batchnorm/plan.cpp
   src/batchnorm/schedule.cpp
   src/batchnorm/tiling.cpp
+  src/batchnorm/transpose.cpp
   src/batchnorm/launch_config.cpp
   src/batchnorm/validate.cpp)
 kernels_unity_sources(kernels quantize
@@ -103,6 +104,7 @@ kernels_device_sources(kernels
   kernels/batchnorm/relu_unaligned.hip
   kernels/batchnorm/swish_aligned.hip
   kernels/batchnorm/sync_merge.hip
+  kernels/batchnorm/transpose.hip
   kernels/quantize/fill.hip
   kernels/quantize/fp8_mse_scales.hip
   kernels/quantize/general.hip

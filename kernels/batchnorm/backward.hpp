@@ -176,7 +176,7 @@ __global__ void __launch_bounds__(block_threads,
   const BlockIndex block = block_index_of(args.config, grid.block());
   const ChannelGroup group = channel_group_in(args.config.tiling, block.tile);
   const BackwardChannel<Iterator> channel(params, group.index);
-  if (!args.config.partials.single_pass) platform::grid_dependency_wait();
+  begin_fold<GradientSums>(args.config, block);
   if (args.followed) platform::launch_dependents();
 
   ChannelParams channel_params = group.is_owner() ? channel.fetch() : ChannelParams{};
@@ -184,13 +184,15 @@ __global__ void __launch_bounds__(block_threads,
   // has done that.
   if constexpr (!is_fast_path(Iterator::specialization)) {
     if (params.mean.base == nullptr) {
+      const Iterator iter(args.config, block);
       const Statistics own = channel.statistics_of(
-          load_and_fold_statistics<cache>(args, Iterator(args.config, block), group));
+          fold_statistics(args, iter, group, LoaderFor<Loader::cache, Iterator, 1>(args, iter)));
       channel_params.mean = bits_in(own.mean);
       channel_params.inv_std_or_variance = bits_in(own.inv_std);
     }
   }
   Affine affine[Iterator::channels] = {};
+  RegisterStages<cache, Iterator, max_inputs> registers;
   const TileTotal<GradientSums> folded =
       fold_tile<GradientSums, can_wait(Iterator::specialization, cache)>(
           args.config, block,
@@ -203,7 +205,8 @@ __global__ void __launch_bounds__(block_threads,
                 its = BackwardChannel<Iterator>(afresh.params, its_group.index).fetch();
               broadcast_affine(afresh.params, iter, its_group, its, affine);
             };
-            return fold_gradients(afresh, iter, its_group, Loader(afresh, iter), prepare, affine);
+            return fold_gradients(afresh, iter, its_group, Loader(afresh, iter, &registers),
+                                  prepare, affine);
           });
   if (!folded.known) return;
   const float inv_std = channel.statistics_of(channel_params).inv_std;
@@ -214,13 +217,14 @@ __global__ void __launch_bounds__(block_threads,
   const auto prepare = [&]() KERNELS_INLINE_LAMBDA {
     // Without a pipeline, the registers are too few to keep `affine` through the merge. After the
     // fallback it may be another tile's.
-    if (cache != InputCache::shared || !folded.cached)
+    if (!is_pipelined(cache) || !folded.cached)
       broadcast_affine(params, iter, group, channel_params, affine);
   };
-  write_dx(params, iter, group, Loader(args, iter, folded.cached), prepare, affine, [&] {
-    return dx_coefficients_of(static_cast<float>(params.count), folded.total.g,
-                              folded.total.g_deviation * inv_std, inv_std);
-  });
+  write_dx(params, iter, group, Loader(args, iter, &registers, folded.cached), prepare, affine,
+           [&] {
+             return dx_coefficients_of(static_cast<float>(params.count), folded.total.g,
+                                       folded.total.g_deviation * inv_std, inv_std);
+           });
 }
 
 /// Caches a whole tile in registers, so it reads x and dy once, and waits for no other block.

@@ -68,21 +68,24 @@ __global__ void __launch_bounds__(block_threads,
   const BlockIndex block = block_index_of(args.config, grid.block());
   const ChannelGroup group = channel_group_in(args.config.tiling, block.tile);
   const Channel<Iterator::specialization> channel(args.params, group.index);
-  if (!args.config.partials.single_pass) platform::grid_dependency_wait();
+  begin_fold<WelfordState>(args.config, block);
   if (args.followed) platform::launch_dependents();
 
   const ChannelParams channel_params = group.is_owner() ? channel.fetch() : ChannelParams{};
+  RegisterStages<cache, Iterator, 1> registers;
   const TileTotal<WelfordState> folded =
       fold_tile<WelfordState, can_wait(Iterator::specialization, cache)>(
           args.config, block,
           [&](const BlockIndex& folded_block, const ChannelGroup& its_group) KERNELS_INLINE_LAMBDA {
-            return load_and_fold_statistics<cache>(args, Iterator(args.config, folded_block),
-                                                   its_group);
+            const Iterator iter(args.config, folded_block);
+            return fold_statistics(args, iter, its_group,
+                                   LoaderFor<cache, Iterator, 1>(args, iter, &registers));
           });
   if (!folded.known) return;
   if (args.params.out.base != nullptr) {
     const Iterator iter(args.config, block);
-    write_y(args.params, iter, group, LoaderFor<cache, Iterator, 2, 1>(args, iter, folded.cached),
+    write_y(args.params, iter, group,
+            LoaderFor<cache, Iterator, 2, 1>(args, iter, &registers, folded.cached),
             [&] { return channel.affine_of(channel.statistics_of(folded.total), channel_params); });
   }
   if (writes_channel_outputs(block, group)) channel.record(folded.total);

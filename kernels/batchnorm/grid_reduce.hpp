@@ -72,6 +72,14 @@ class GridReduce {
     return {column, column, index, 0, valid, 1 << partials_.group_size_log2};
   }
 
+  /// Marks all of the split group's words as not ready. A barrier must follow.
+  KERNELS_DEVICE void clear() const {
+    const int count = (partials_.rows + 1) * word_count * partials_.channels;
+    KERNELS_NO_UNROLL
+    for (int word = thread_index(); word < count; word += block_threads)
+      platform::store_relaxed(partials_.words + (split_group() * count + word), not_ready);
+  }
+
   /// Publishes the partial of `folded_block`, which is this block except in the fallback.
   KERNELS_DEVICE void publish_partial(const BlockIndex& folded_block, const ChannelGroup& group,
                                       const Partial& partial) const {
@@ -217,6 +225,13 @@ struct TileTotal {
   bool cached;
 };
 
+/// A folding kernel calls this before it touches memory.
+template <class Partial>
+KERNELS_DEVICE void begin_fold(const LaunchConfig& config, const BlockIndex& block) {
+  if (config.partials.clearing != Clearing::by_kernel) platform::grid_dependency_wait();
+  if (config.partials.clearing == Clearing::by_blocks) GridReduce<Partial>(config, block).clear();
+}
+
 /// Folds the block's part of its tile, and merges the result with the other splits'. `fold(block,
 /// group)` folds any block's part, and gives each channel's owner the partial.
 template <class Partial, bool CanWait, class Fold>
@@ -243,9 +258,9 @@ KERNELS_DEVICE TileTotal<Partial> fold_tile(const LaunchConfig& config, const Bl
       if (config.is_unsplit()) return {partial, true, true};
       // Only the partials buffer depends on the kernel that clears it, which has itself waited for
       // all earlier work.
-      if (config.partials.single_pass) platform::grid_dependency_wait();
+      if (config.partials.single_pass()) platform::grid_dependency_wait();
       grid_reduce.publish_partial(folded_block, group, partial);
-      if (!CanWait || !config.partials.single_pass) return {partial, false, true};
+      if (!CanWait || !config.partials.single_pass()) return {partial, false, true};
       cached = to_fold == id;
     }
     if (chunk != none) {

@@ -1,40 +1,35 @@
 // A call's tensors and scalars, as the batchnorm kernels take them.
 #pragma once
 
+#include "kernels/batchnorm/extents.hpp"
 #include "kernels/batchnorm/tiling.hpp"
 #include "kernels/common/activation_params.hpp"
 
 namespace kernels::detail::batchnorm {
 
-inline constexpr int max_data_rank = 5;
-
-/// Maps a position among some axes, the first fastest, to the offset in any tensor over them.
-struct Extents {
-  int inner_rank = 0;
-  Divider inner[max_data_rank - 1];
-
-  constexpr int64_t offset(int64_t position, const int64_t* strides) const {
-    int64_t sum = 0;
-    KERNELS_NO_UNROLL
-    for (int axis = 0; axis < inner_rank; ++axis) {
-      const Division<int64_t> parts = inner[axis].divide(position);
-      sum += parts.remainder * strides[axis];
-      position = parts.quotient;
-    }
-    return sum + position * strides[inner_rank];
-  }
+/// How a thread gets at the elements of a pack, from the fastest way to the slowest.
+enum class AccessKind : std::uint8_t {
+  packs,      ///< The tensor is pitched and its packs are aligned, so one vector access does.
+  unaligned,  ///< Each pack is contiguous, at any address.
+  constant,   ///< It is broadcast along the fastest axis, so a pack has one value or two.
+  strided,    ///< The two fastest axes have any strides.
+  elements,   ///< Those two are too short for a pack, so each element is looked up.
 };
 
-/// A full-size tensor. It can be accessed by packs if it is `pitched`, which means that its rows
-/// are contiguous and `pitch` elements apart, and if its packs are aligned.
+/// A full-size tensor.
 struct TensorRef {
   void* base = nullptr;
+  AccessKind access = AccessKind::packs;
+  /// Whether its rows are contiguous and `pitch` elements apart.
   bool pitched = false;
   int64_t pitch = 0;
   /// The bytes from one of a thread's packs to its next. In tiles of one channel, the gap from the
   /// end of a row's last pack to the next row's first.
   int64_t byte_stride = 0;
+  /// Along Params::element_extents.
   int64_t strides[max_data_rank] = {};
+  /// From the last element along the fastest axis to the next position's.
+  int64_t wrap_stride = 0;
 };
 
 /// A tensor with one value for each channel, or several such rows `row_stride` apart. `base` is

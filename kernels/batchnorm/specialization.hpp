@@ -30,7 +30,7 @@ enum class Specialization : std::uint8_t {
   relu_unaligned,   ///< The same on unaligned tiles.
   swish_aligned,    ///< As relu_aligned, with swish.
   generic,          ///< Any call whose data tensors can be accessed by packs.
-  generic_strided,  ///< Any call at all, element by element.
+  generic_strided,  ///< Any call at all. Each tensor has its own AccessKind.
 };
 
 constexpr bool is_fast_path(Specialization specialization) {
@@ -47,12 +47,26 @@ enum class InputCache : std::uint8_t {
   shared,     ///< In the stages of PipelinedLoader, as far as it fits.
   none,       ///< Nowhere: DirectLoader reads the input again.
   registers,  ///< All of it, in RegisterCachedLoader. Only for fast paths on unsplit tiles.
+  /// As `shared`, and in RegisterStages too. The block has a compute unit to itself.
+  shared_and_registers,
 };
+
+constexpr bool is_pipelined(InputCache cache) {
+  return cache == InputCache::shared || cache == InputCache::shared_and_registers;
+}
+
+/// The fragments of each input that RegisterStages keeps: the most that leave a thread enough of
+/// its 255 registers on NVIDIA.
+constexpr int register_stages(int folded_inputs, int thread_channels, bool fast_path) {
+  if (!fast_path) return folded_inputs == 1 ? 8 : 2;
+  if (folded_inputs == 1) return thread_channels == 1 ? 10 : 9;
+  return thread_channels == 1 ? 5 : 4;
+}
 
 /// Whether a kernel has the code to wait for other blocks. Fast paths without an input cache leave
 /// it out, to save registers.
 constexpr bool can_wait(Specialization specialization, InputCache cache) {
-  return cache == InputCache::shared || !is_fast_path(specialization);
+  return is_pipelined(cache) || !is_fast_path(specialization);
 }
 
 /// The resident blocks per compute unit on NVIDIA: the most that leave a thread enough registers.

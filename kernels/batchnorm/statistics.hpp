@@ -73,10 +73,4 @@ KERNELS_DEVICE WelfordState fold_statistics(const Args& args, const Iterator& it
   return block_reduce_channels<Loader::cache>(args.config.pipeline, iter, group, welford);
 }
 
-template <InputCache cache, class Iterator>
-KERNELS_DEVICE WelfordState load_and_fold_statistics(const Args& args, const Iterator& iter,
-                                                     const ChannelGroup& group) {
-  return fold_statistics(args, iter, group, LoaderFor<cache, Iterator, 1>(args, iter));
-}
-
 }  // namespace kernels::detail::batchnorm

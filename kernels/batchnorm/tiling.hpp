@@ -138,6 +138,17 @@ struct Pipeline {
   /// The launch's dynamic shared memory. Without a pipeline, that is only the table of
   /// reduce_in_rounds().
   int bytes = 0;
+  /// Where the tiles take several rounds of resident blocks: the columns from a tile to the one
+  /// that follows it, and the steps of that one to bring to the L2 cache early.
+  int64_t round_columns = 0;
+  int prefetched_steps = 0;
+};
+
+/// What marks the partials as not ready, for blocks that wait for them. See grid_reduce.hpp.
+enum class Clearing : std::uint8_t {
+  none,       ///< No block waits.
+  by_kernel,  ///< A small kernel ahead of theirs.
+  by_blocks,  ///< Each block, as it starts.
 };
 
 /// The global memory where blocks publish their partials, as [split groups, rows + 1, words of a
@@ -155,11 +166,13 @@ struct PartialsBuffer {
   /// As in Tiling, for a block that merges one chunk. With one level the two must be equal, so that
   /// a channel has the same owner in both merges.
   int group_size_log2 = 0;
-  /// Whether the blocks wait for each other's partials. Otherwise the kernel ends once it has
-  /// published them, and a second kernel merges.
-  bool single_pass = false;
+  Clearing clearing = Clearing::none;
   /// How often a thread polls before its block recomputes a late partial itself.
   int max_spins = 0;
+
+  /// Whether the blocks wait for each other's partials. Otherwise the kernel ends once it has
+  /// published them, and a second kernel merges.
+  constexpr bool single_pass() const { return clearing != Clearing::none; }
 };
 
 /// The geometry of one launch.

@@ -85,6 +85,44 @@ struct alignas(sizeof(T) * Width) Pack {
     }
   }
 
+  // The next two functions are for a 16-byte pack that begins on any element. They move the aligned
+  // words within it, and any element that is left at either end.
+
+  static KERNELS_DEVICE Pack load_unaligned(const T* from) {
+    const bool odd = begins_within_word(from);
+    const auto* aligned = reinterpret_cast<const Word*>(from + (odd ? 1 : 0));
+    Pack pack;
+    if constexpr (per_word == 1) {
+      KERNELS_UNROLL
+      for (int i = 0; i < word_count; ++i) pack.words[i] = aligned[i];
+    } else {
+      Word before = Word{bits_in(from[0])} << element_bits;
+      KERNELS_UNROLL
+      for (int i = 0; i + 1 < word_count; ++i) {
+        const Word word = aligned[i];
+        pack.words[i] = odd ? straddling(before, word) : word;
+        before = word;
+      }
+      pack.words[word_count - 1] = Word{bits_in(from[Width - 2])} | Word{bits_in(from[Width - 1])}
+                                                                        << element_bits;
+    }
+    return pack;
+  }
+
+  KERNELS_DEVICE void store_unaligned(T* to) const {
+    const bool odd = begins_within_word(to);
+    auto* aligned = reinterpret_cast<Word*>(to + (odd ? 1 : 0));
+    KERNELS_UNROLL
+    for (int i = 0; i + 1 < word_count; ++i)
+      aligned[i] = odd ? straddling(words[i], words[i + 1]) : words[i];
+    if (odd) {
+      to[0] = (*this)[0];
+      to[Width - 1] = (*this)[Width - 1];
+    } else {
+      aligned[word_count - 1] = words[word_count - 1];
+    }
+  }
+
   /// The first `count` elements from any address and stride, and then `padding`.
   static KERNELS_DEVICE Pack gather(const T* from, int64_t stride, int count, T padding) {
     return of([&](int i) { return i < count ? from[i * stride] : padding; });
@@ -95,6 +133,17 @@ struct alignas(sizeof(T) * Width) Pack {
     for (int i = 0; i < Width; ++i) {
       if (i < count) to[i * stride] = (*this)[i];
     }
+  }
+
+ private:
+  static KERNELS_DEVICE bool begins_within_word(const T* first) {
+    static_assert(per_word <= 2 && sizeof(Word) == 4);
+    return per_word == 2 && reinterpret_cast<std::uintptr_t>(first) % sizeof(Word) != 0;
+  }
+
+  /// The high half of one word and the low half of the next.
+  static KERNELS_DEVICE Word straddling(Word first, Word second) {
+    return first >> 16 | second << 16;
   }
 };
 

@@ -29,6 +29,7 @@
 //   store_streaming(p, v)           stores such bytes
 //   load_prefetching(p)             loads 16 bytes, and prefetches the rest of their cache line
 //   prefetch(p)                     asks for a cache line that the block soon reads; may do nothing
+//   prefetch_l2(p)                  the same for another block
 //   dynamic_shared()                the block's shared memory of Launch::shared_bytes
 //   copy_async(copies, streaming)   starts copies to shared memory (cp.async)
 //   commit_async_copies()           makes a group of the thread's copies since the last commit

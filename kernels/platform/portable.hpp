@@ -17,6 +17,7 @@ KERNELS_DEVICE T load_prefetching(const T* from) {
 }
 
 KERNELS_DEVICE void prefetch(const void* /*at*/) {}
+KERNELS_DEVICE void prefetch_l2(const void* /*at*/) {}
 
 KERNELS_DEVICE std::uint32_t and_xor(std::uint32_t a, std::uint32_t b, std::uint32_t c) {
   return (a & b) ^ c;

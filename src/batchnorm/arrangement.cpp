@@ -4,13 +4,35 @@
 #include "src/core/tensors.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace kernels::detail::batchnorm {
 
-Arrangement::Arrangement(const TensorDescriptor& x, BatchnormMode mode)
-    : dims_(x.dims()),
-      element_bytes_(detail::element_bytes(x.data_type())),
-      order_(fastest_first(x.dims(), x.strides())) {
+namespace {
+
+AccessKind access_kind_of(const TensorRef& data, const Tiling& tiling, const Extents& extents,
+                          int element_bytes) {
+  const int width = pack_width(element_bytes);
+  // Where a pack reaches past its row, there must be memory of the tensor there.
+  if (data.pitched && (!tiling.unaligned || data.pitch >= tiling.row_length) &&
+      (data.pitch - tiling.row_length) % width == 0 &&
+      misalignment_of(data.base, element_bytes) == 0)
+    return AccessKind::packs;
+  if (tiling.elements < width || !extents.span(0, width, data.strides).within_two_axes)
+    return AccessKind::elements;
+  if (data.strides[0] == 1 && (extents.inner_rank == 0 || extents.inner[0].divisor() % width == 0))
+    return AccessKind::unaligned;
+  return data.strides[0] == 0 && extents.first_span(width).run == width ? AccessKind::constant
+                                                                        : AccessKind::strided;
+}
+
+}  // namespace
+
+Arrangement::Arrangement(const TensorDescriptor& layout, BatchnormMode mode,
+                         std::span<const TensorDescriptor* const> data)
+    : dims_(layout.dims()),
+      element_bytes_(detail::element_bytes(layout.data_type())),
+      order_(fastest_first(layout.dims(), layout.strides())) {
   const auto is_channel = [&](int dim) {
     return mode == BatchnormMode::spatial ? dim == 1 : dim != 0;
   };
@@ -32,12 +54,34 @@ Arrangement::Arrangement(const TensorDescriptor& x, BatchnormMode mode)
     plane_ = 1;
     samples_ = 0;
   }
+  coalesce(data);
 }
 
-Extents Arrangement::extents_of(const std::vector<int>& dims) const {
+void Arrangement::coalesce(std::span<const TensorDescriptor* const> data) {
+  if (order_.empty() || samples_ == 0 || channels_ == 0) return;
+  Extents& extents = element_extents_;
+  element_dims_[0] = order_[0];
+  int64_t extent = dims_[order_[0]];
+  for (const int dim : std::span(order_).subspan(1)) {
+    const bool continues = std::ranges::all_of(data, [&](const TensorDescriptor* tensor) {
+      return tensor->strides()[dim] ==
+             extent * tensor->strides()[element_dims_[extents.inner_rank]];
+    });
+    if (!continues) {
+      extents.inner[extents.inner_rank++] = Divider(std::exchange(extent, 1));
+      element_dims_[extents.inner_rank] = dim;
+    }
+    extent *= dims_[dim];
+  }
+  const int width = pack_width(element_bytes_);
+  const int run = extents.first_span(width).run;
+  for (int at = run; at < width; at += run) extents.wraps |= 1U << at;
+}
+
+Extents Arrangement::channel_extents() const {
   Extents extents;
-  for (std::size_t axis = 0; axis + 1 < dims.size(); ++axis) {
-    extents.inner[extents.inner_rank++] = Divider(dims_[dims[axis]]);
+  for (std::size_t axis = 0; axis + 1 < channel_dims_.size(); ++axis) {
+    extents.inner[extents.inner_rank++] = Divider(dims_[channel_dims_[axis]]);
   }
   return extents;
 }
@@ -46,11 +90,16 @@ TensorRef Arrangement::tensor_ref(const TensorDescriptor& tensor) const {
   TensorRef data{.pitched = true, .pitch = channels_ * plane_};
   int64_t expected = 1;
   for (int axis = 0; axis < std::ssize(order_); ++axis) {
-    const int64_t stride = data.strides[axis] = tensor.strides()[order_[axis]];
+    const int64_t stride = tensor.strides()[order_[axis]];
     if (axis == first_sample_axis_) expected = data.pitch = stride;
     data.pitched &= stride == expected;
     expected = stride * dims_[order_[axis]];
   }
+  for (int axis = 0; axis <= element_extents_.inner_rank; ++axis)
+    data.strides[axis] = tensor.strides()[element_dims_[axis]];
+  if (element_extents_.inner_rank > 0)
+    data.wrap_stride =
+        data.strides[1] - (element_extents_.inner[0].divisor() - 1) * data.strides[0];
   return data;
 }
 
@@ -83,7 +132,8 @@ ChannelTensorRef Arrangement::scratch() const {
   return ref;
 }
 
-TensorRef in_rows(TensorRef data, const LaunchConfig& config, int element_bytes) {
+TensorRef in_rows(TensorRef data, const LaunchConfig& config, const Extents& extents,
+                  int element_bytes) {
   const Tiling& tiling = config.tiling;
   if (tiling.samples_per_tile_row * tiling.joined_samples > 1) {
     data.pitched &= data.pitch == tiling.channels * tiling.plane;
@@ -95,13 +145,8 @@ TensorRef in_rows(TensorRef data, const LaunchConfig& config, int element_bytes)
   data.byte_stride = tiling.tile_channels.divisor() == 1
                          ? data.pitch * element_bytes - int64_t{tiling.packs_per_row.divisor()} * 16
                          : data.pitch * element_bytes * std::min(rows, tiling.rows);
+  data.access = access_kind_of(data, tiling, extents, element_bytes);
   return data;
-}
-
-bool is_accessed_by_packs(const TensorRef& data, const Tiling& tiling, int element_bytes) {
-  // Where a pack reaches past its row, there must be memory of the tensor there.
-  return data.pitched && (!tiling.unaligned || data.pitch >= tiling.row_length) &&
-         (data.pitch - tiling.row_length) % pack_width(element_bytes) == 0;
 }
 
 }  // namespace kernels::detail::batchnorm

@@ -1,25 +1,29 @@
-// Sees a batchnorm's tensors as [samples, channels, plane], in x's stride order.
+// Sees a batchnorm's tensors as [samples, channels, plane], in the stride order of one of them.
 #pragma once
 
 #include <kernels/batchnorm.hpp>
 
 #include "kernels/batchnorm/launch.hpp"
 
+#include <array>
+#include <span>
 #include <vector>
 
 namespace kernels::detail::batchnorm {
 
 class Arrangement {
  public:
-  Arrangement(const TensorDescriptor& x, BatchnormMode mode);
+  /// `data` has all data tensors, and `layout` is the one that gives the order.
+  Arrangement(const TensorDescriptor& layout, BatchnormMode mode,
+              std::span<const TensorDescriptor* const> data = {});
 
   int64_t samples() const { return samples_; }
   int64_t channels() const { return channels_; }
   int64_t plane() const { return plane_; }
   int element_bytes() const { return element_bytes_; }
 
-  Extents element_extents() const { return extents_of(order_); }
-  Extents channel_extents() const { return extents_of(channel_dims_); }
+  const Extents& element_extents() const { return element_extents_; }
+  Extents channel_extents() const;
 
   // The next four functions fill in all but the pointer.
   TensorRef tensor_ref(const TensorDescriptor& tensor) const;
@@ -31,23 +35,25 @@ class Arrangement {
   ChannelTensorRef scratch() const;
 
  private:
-  Extents extents_of(const std::vector<int>& dims) const;
+  void coalesce(std::span<const TensorDescriptor* const> data);
 
   Dims dims_;
   int element_bytes_;
   /// The dims of an extent other than 1, fastest first: the plane's, the channels', the samples'.
   std::vector<int> order_;
   std::vector<int> channel_dims_;
+  /// The fewest axes that serve all data tensors, and the dim that each begins with.
+  Extents element_extents_;
+  std::array<int, max_data_rank> element_dims_{};
   int first_sample_axis_ = 0;
   int64_t samples_ = 1;
   int64_t channels_ = 1;
   int64_t plane_ = 1;
 };
 
-/// Completes a tensor's pitch and byte stride for a launch, whose rows can be several samples.
-TensorRef in_rows(TensorRef data, const LaunchConfig& config, int element_bytes);
-
-/// Whether vector loads can access a tensor that in_rows() has completed, given an aligned pointer.
-bool is_accessed_by_packs(const TensorRef& data, const Tiling& tiling, int element_bytes);
+/// Completes a tensor's pitch, byte stride and kind of access for a launch, whose rows can be
+/// several samples. A null pointer counts as aligned.
+TensorRef in_rows(TensorRef data, const LaunchConfig& config, const Extents& extents,
+                  int element_bytes);
 
 }  // namespace kernels::detail::batchnorm

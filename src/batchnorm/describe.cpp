@@ -25,7 +25,7 @@ const char* name_of(Specialization specialization) {
     case Specialization::generic: return "generic";
     case Specialization::generic_strided: break;
   }
-  return "generic_strided, element by element";
+  return "generic_strided";
 }
 
 std::string describe_cache(InputCache cache, const Pipeline& pipeline) {
@@ -33,6 +33,9 @@ std::string describe_cache(InputCache cache, const Pipeline& pipeline) {
     case InputCache::shared:
       return text(", up to ", pipeline.stages.divisor() * loads_per_thread,
                   " cached in shared memory");
+    case InputCache::shared_and_registers:
+      return text(", up to ", pipeline.stages.divisor() * loads_per_thread,
+                  " cached in shared memory, and more in registers");
     case InputCache::registers: return ", cached in registers";
     case InputCache::none: break;
   }
@@ -42,22 +45,27 @@ std::string describe_cache(InputCache cache, const Pipeline& pipeline) {
 std::string describe_launch(const Schedule& schedule, const KernelLaunch& kernel) {
   const auto& [tiling, splits, pipeline, partials] = kernel.config;
   const bool joined = tiling.joined_samples > 1;
-  std::string words = text(name_of(kernel.pass), " (", name_of(kernel.specialization),
-                           "; channels per tile: ", tiling.tile_channels.divisor());
+  std::string words =
+      text(name_of(kernel.pass), " (", name_of(kernel.specialization), kernel.accesses,
+           "; channels per tile: ", tiling.tile_channels.divisor());
   if (joined) words += text(" of ", tiling.joined_samples, " joined samples");
   words += text("; grid ", tiling.tiles.divisor(), " x ", splits.count.divisor(),
                 "; steps: ", splits.max_steps());
   if (folds(kernel.pass))
     words += describe_cache(cache_of(schedule, kernel, kernel.specialization), pipeline);
-  if (!partials.single_pass) return words + (merges_apart(kernel) ? "), merge" : ")");
+  if (!partials.single_pass()) return words + (merges_apart(kernel) ? "), merge" : ")");
   const bool two_levels = joined || partials.chunks.divisor() > 1;
-  return text("clear, ", words, "; blocks wait", two_levels ? ", and merge in two levels)" : ")");
+  return text(partials.clearing == Clearing::by_kernel ? "clear, " : "", words, "; blocks wait",
+              two_levels ? ", and merge in two levels)" : ")");
 }
 
 }  // namespace
 
 std::string describe(const Schedule& schedule) {
   std::string words = schedule.parts ? "merge of parts" : "";
+  if (schedule.transposed)
+    words = text("transpose ", schedule.transposed->name, " (grid ",
+                 schedule.transposed->pass.blocks, ")");
   for (const KernelLaunch& kernel : schedule.launches)
     words += (words.empty() ? "" : ", ") + describe_launch(schedule, kernel);
   return words.empty() ? "no launch" : words;

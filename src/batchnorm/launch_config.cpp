@@ -168,7 +168,9 @@ LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t works
   overheads.device_steps = unit.one_round_steps() * problem.device.compute_units;
   const Tiling tiling = best_tiling(problem.data, overheads);
 
-  const bool unsplit = suits_unsplit_tiles(problem, tiling, overheads.unsplit_steps);
+  const bool unsplit = problem.tuning.force_splits
+                           ? false
+                           : suits_unsplit_tiles(problem, tiling, overheads.unsplit_steps);
   int blocks = problem.fast_path && has_several_channels(tiling)
                    ? problem.tuning.fast_several_blocks
                    : problem.tuning.single_pass_blocks;
@@ -180,16 +182,31 @@ LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t works
       --blocks;
   }
   const SharedMemoryBudget budget(problem, tiling, blocks);
-  const int64_t split_count = unsplit
-                                  ? 1
-                                  : std::min(single_pass_splits(problem, tiling, budget),
-                                             affordable_splits(problem, tiling, workspace_limit));
+  const int64_t split_count =
+      unsplit ? 1
+              : std::min(problem.tuning.force_splits
+                             ? std::min<int64_t>(problem.tuning.force_splits, steps_of(tiling))
+                             : single_pass_splits(problem, tiling, budget),
+                         affordable_splits(problem, tiling, workspace_limit));
 
   LaunchConfig config = folding_config(problem, tiling, budget, split_count, true);
   config.splits.splits_adjacent = true;
-  config.partials.single_pass = !config.is_unsplit();
-  config.partials.max_spins = wait_limit.value_or(
-      problem.tuning.min_spins + problem.tuning.spins_per_step * config.splits.max_steps());
+  const int64_t resident = int64_t{problem.device.compute_units} * budget.blocks();
+  if (config.blocks() > resident) {
+    config.pipeline.round_columns = resident / split_count * tiling.tile_columns;
+    config.pipeline.prefetched_steps =
+        problem.tuning.prefetched_steps / (is_forward(problem.pass) ? 1 : problem.inputs);
+  }
+  if (config.is_unsplit()) return config;
+
+  const bool small =
+      config.blocks() <= resident &&
+      tiling.elements * problem.data.element_bytes() <= problem.tuning.max_self_clearing_bytes &&
+      config.partials.rows * config.partials.channels <= problem.tuning.max_self_cleared_partials;
+  config.partials.clearing = small ? Clearing::by_blocks : Clearing::by_kernel;
+  config.partials.max_spins =
+      wait_limit.value_or((small ? problem.tuning.self_clearing_spins : problem.tuning.min_spins) +
+                          problem.tuning.spins_per_step * config.splits.max_steps());
   return config;
 }
 

@@ -5,6 +5,8 @@
 #include "src/batchnorm/params.hpp"
 #include "src/batchnorm/schedule.hpp"
 
+#include <algorithm>
+
 namespace kernels::detail {
 namespace batchnorm {
 namespace {
@@ -36,21 +38,44 @@ auto launcher_of(Specialization specialization) {
   return &launch<generic_strided>;
 }
 
+bool is_an_input(const TensorRef& output, const Params& params) {
+  return output.base != nullptr && std::ranges::any_of(params.inputs, [&](const TensorRef& input) {
+           return input.base == output.base;
+         });
+}
+
+/// Copies an input into the output, and points `params` there for it.
+void transpose_input(const Schedule& schedule, Params& params, Stream stream) {
+  TensorRef& input = params.inputs[schedule.transposed->input];
+  Transpose pass = schedule.transposed->pass;
+  const int bytes = element_bytes(schedule.type);
+  for (const auto& [side, base] :
+       {std::pair{&pass.from, input.base}, {&pass.to, params.out.base}}) {
+    side->base = base;
+    side->by_packs &= misalignment_of(base, bytes) == 0;
+  }
+  launch_transpose(pass, bytes, stream);
+  input = params.out;
+}
+
 void launch_kernel(const Schedule& schedule, const KernelLaunch& kernel, const Params& params,
                    void* workspace, Stream stream) {
   const bool last = &kernel == &schedule.launches.back();
   Args args{.config = kernel.config, .params = params, .followed = !last || merges_apart(kernel)};
   PartialsBuffer& partials = args.config.partials;
-  bool aligned = true;
+  bool by_packs = true;
   for (TensorRef* data : {&args.params.inputs[0], &args.params.inputs[1], &args.params.inputs[2],
                           &args.params.out, &args.params.dresidual}) {
     if (data->base == nullptr) continue;
-    *data = in_rows(*data, kernel.config, element_bytes(schedule.type));
-    aligned &= misalignment_of(data->base, element_bytes(schedule.type)) == 0;
+    *data = in_rows(*data, kernel.config, params.element_extents, element_bytes(schedule.type));
+    by_packs &= data->access == AccessKind::packs;
   }
-  if (partials.single_pass || merges_apart(kernel))
+  if (partials.single_pass() || merges_apart(kernel))
     partials.words = schedule.partials.in<std::uint64_t>(workspace);
-  if (partials.single_pass) {
+  if (partials.clearing == Clearing::by_blocks &&
+      (is_an_input(params.out, params) || is_an_input(params.dresidual, params)))
+    partials.clearing = Clearing::by_kernel;
+  if (partials.clearing == Clearing::by_kernel) {
     launch_clear(
         partials.words,
         static_cast<int64_t>(partials_bytes(kernel.pass, kernel.config) / sizeof(std::uint64_t)),
@@ -58,7 +83,7 @@ void launch_kernel(const Schedule& schedule, const KernelLaunch& kernel, const P
   }
 
   const Specialization specialization =
-      aligned ? kernel.specialization : Specialization::generic_strided;
+      by_packs ? kernel.specialization : Specialization::generic_strided;
   launcher_of(specialization)(kernel.pass, cache_of(schedule, kernel, specialization),
                               schedule.type, args, stream);
   args.followed = !last;
@@ -89,6 +114,8 @@ Params passing_on(Params& params, const Schedule& schedule, Pass fold, void* wor
 
 void enqueue(const Schedule& schedule, Params params, void* workspace, Stream stream) {
   if (schedule.parts) launch_merge(*schedule.parts, params, stream);
+  if (schedule.transposed && !is_an_input(params.out, params))
+    transpose_input(schedule, params, stream);
   for (const KernelLaunch& kernel : schedule.launches) {
     const bool last = &kernel == &schedule.launches.back();
     launch_kernel(schedule, kernel,

@@ -8,6 +8,7 @@
 #include "src/batchnorm/launch_config.hpp"
 #include "src/batchnorm/outputs.hpp"
 #include "src/batchnorm/params.hpp"
+#include "src/batchnorm/transpose.hpp"
 #include "src/core/axes.hpp"
 
 #include <algorithm>
@@ -43,6 +44,49 @@ void require_one_data_type(const Descriptor& d) {
   });
 }
 
+/// The kernels go in the output's order, as they can read any strides better than write them.
+template <class Descriptor>
+Arrangement arrangement_of(const Descriptor& d) {
+  const TensorDescriptor* layout = &d.x;
+  std::vector<const TensorDescriptor*> data;
+  for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
+    if (tensor == nullptr || category_of(operand.role) != BatchnormCategory::data) return;
+    data.push_back(tensor);
+    if (operand.role == BatchnormRole::output) layout = tensor;
+  });
+  return {*layout, d.mode, data};
+}
+
+template <class Descriptor>
+std::optional<TransposedInput> transposed_input_of(const Descriptor& d) {
+  const TensorDescriptor* output = nullptr;
+  for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
+    if (operand.role == BatchnormRole::output) output = tensor;
+  });
+  std::optional<TransposedInput> transposed;
+  int input = 0;
+  for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
+    if (transposed || output == nullptr || tensor == nullptr ||
+        operand.role != BatchnormRole::input)
+      return;
+    if (const auto pass = transpose_of(*tensor, *output))
+      transposed = {input, operand.name.data(), *pass};
+    ++input;
+  });
+  return transposed;
+}
+
+const char* name_of(AccessKind access) {
+  switch (access) {
+    case AccessKind::packs: return "by packs";
+    case AccessKind::unaligned: return "by unaligned packs";
+    case AccessKind::constant: return "constant";
+    case AccessKind::strided: return "strided";
+    case AccessKind::elements: break;
+  }
+  return "element by element";
+}
+
 bool caches_enough(const LaunchConfig& config, const Tuning& tuning) {
   return config.splits.max_steps() <=
          tuning.max_input_per_cached * config.pipeline.stages.divisor() * loads_per_thread;
@@ -52,7 +96,7 @@ class Scheduler {
  public:
   template <class Descriptor>
   Scheduler(const Descriptor& d, const DeviceFacts& device, const PlanOptions& options)
-      : data_(d.x, d.mode),
+      : data_(arrangement_of(d)),
         device_(device),
         tuning_(tuning_for<Tuning>(device)),
         options_(options),
@@ -66,8 +110,12 @@ class Scheduler {
         schedule_.params, d,
         [&]<class Ref>(const Ref& ref, const auto& operand, const auto& /*tensor*/) {
           if constexpr (std::is_same_v<Ref, TensorRef>)
-            (operand.role == BatchnormRole::input ? inputs_ : outputs_).push_back(ref);
+            (operand.role == BatchnormRole::input ? inputs_ : outputs_)
+                .push_back({operand.name, ref});
         });
+    schedule_.transposed = transposed_input_of(d);
+    if (schedule_.transposed) inputs_[schedule_.transposed->input].ref = schedule_.params.out;
+    fast_path_ &= !any_data([&](const TensorRef& data) { return !keeps_packs(data); });
     schedule_.generic_cache = device.has_async_copy ? InputCache::shared : InputCache::none;
   }
 
@@ -91,9 +139,24 @@ class Scheduler {
     }
 
     const auto single_pass = [&] {
-      return KernelLaunch{fold, InputCache::shared,
-                          single_pass_shared_config(problem(fold, true, InputCache::shared),
-                                                    workspace_limit(), options_.wait_limit)};
+      const auto config_with = [&](InputCache cache) {
+        return KernelLaunch{fold, cache,
+                            single_pass_shared_config(problem(fold, true, cache), workspace_limit(),
+                                                      options_.wait_limit)};
+      };
+      const int64_t bytes = data_.samples() * data_.channels() * data_.plane() *
+                            data_.element_bytes() *
+                            (is_forward(fold) ? 1 : schedule_.params.input_count);
+      if (device_.has_async_copy &&
+          bytes * 100 >
+              int64_t{device_.compute_units} * device_.shared_bytes * tuning_.registers_percent &&
+          !any_data([&](const TensorRef& data) { return !keeps_packs(data); })) {
+        const KernelLaunch kernel = config_with(InputCache::shared_and_registers);
+        const bool several = kernel.config.tiling.tile_channels.divisor() > 1;
+        const bool fast = is_fast_path(specialization_of(kernel.config));
+        if (tuning_.registers_mask & (fast ? (several ? 1 : 2) : (several ? 4 : 0))) return kernel;
+      }
+      return config_with(InputCache::shared);
     };
     const bool may_wait = options_.blocks_may_wait.value_or(tuning_.blocks_may_wait != 0);
     KernelLaunch kernel = may_wait ? single_pass() : KernelLaunch{};
@@ -126,6 +189,11 @@ class Scheduler {
   }
 
  private:
+  struct DataTensor {
+    std::string_view name;
+    TensorRef ref;
+  };
+
   Problem problem(Pass pass, bool applies = true, std::optional<InputCache> cache = {}) const {
     return {data_,
             device_,
@@ -146,14 +214,24 @@ class Scheduler {
     return {problem.pass, problem.cache, two_pass_config(problem, workspace_limit())};
   }
 
+  template <class Predicate>
+  bool any_data(const Predicate& holds) const {
+    return std::ranges::any_of(inputs_, holds, &DataTensor::ref) ||
+           std::ranges::any_of(outputs_, holds, &DataTensor::ref);
+  }
+
+  /// The elements from the end of one sample to the start of the next.
+  int64_t gap_of(const TensorRef& data) const {
+    return data.pitch - data_.channels() * data_.plane();
+  }
+
+  /// Whether the tensor's packs lie as a dense tensor's do, as long as no samples are joined.
+  bool keeps_packs(const TensorRef& data) const {
+    return data.pitched && gap_of(data) % pack_width(data_.element_bytes()) == 0;
+  }
+
   bool is_gapless() const {
-    const Params& params = schedule_.params;
-    return std::ranges::none_of(std::array{params.inputs[0], params.inputs[1], params.inputs[2],
-                                           params.out, params.dresidual},
-                                [&](const TensorRef& data) {
-                                  return data.pitched &&
-                                         data.pitch != data_.channels() * data_.plane();
-                                });
+    return !any_data([&](const TensorRef& data) { return keeps_packs(data) && gap_of(data) != 0; });
   }
 
   std::size_t workspace_limit() const {
@@ -172,14 +250,21 @@ class Scheduler {
     return specialized();
   }
 
-  Specialization specialization_of(const LaunchConfig& config, bool writes) const {
-    const auto by_packs = [&](const TensorRef& ref) {
-      return is_accessed_by_packs(in_rows(ref, config, data_.element_bytes()), config.tiling,
-                                  data_.element_bytes());
+  /// Names the tensors that a launch cannot access by packs, and how it does.
+  std::string accesses_of(const LaunchConfig& config, bool writes) const {
+    std::string words;
+    const auto add = [&](const DataTensor& data) {
+      const AccessKind access =
+          in_rows(data.ref, config, data_.element_extents(), data_.element_bytes()).access;
+      if (access != AccessKind::packs) words += text(", ", data.name, " ", name_of(access));
     };
-    if (!std::ranges::all_of(inputs_, by_packs) ||
-        (writes && !std::ranges::all_of(outputs_, by_packs)))
-      return Specialization::generic_strided;
+    std::ranges::for_each(inputs_, add);
+    if (writes) std::ranges::for_each(outputs_, add);
+    return words;
+  }
+
+  /// For a launch that accesses all tensors by packs.
+  Specialization specialization_of(const LaunchConfig& config) const {
     if (!fast_path_) return Specialization::generic;
     const bool unaligned = config.tiling.unaligned;
     if (schedule_.params.activation.mode == ActivationMode::swish)
@@ -189,9 +274,10 @@ class Scheduler {
 
   /// Completes the schedule with each launch's specialization.
   Schedule specialized() {
-    for (KernelLaunch& kernel : schedule_.launches)
-      kernel.specialization =
-          specialization_of(kernel.config, &kernel == &schedule_.launches.back());
+    for (KernelLaunch& kernel : schedule_.launches) {
+      kernel.accesses = accesses_of(kernel.config, &kernel == &schedule_.launches.back());
+      if (kernel.accesses.empty()) kernel.specialization = specialization_of(kernel.config);
+    }
     return schedule_;
   }
 
@@ -202,8 +288,8 @@ class Scheduler {
   bool idle_;
   bool fast_path_;
   /// The data tensors.
-  std::vector<TensorRef> inputs_;
-  std::vector<TensorRef> outputs_;
+  std::vector<DataTensor> inputs_;
+  std::vector<DataTensor> outputs_;
   WorkspaceLayout workspace_;
   Schedule schedule_;
 };

@@ -5,6 +5,7 @@
 #include <kernels/batchnorm.hpp>
 
 #include "kernels/batchnorm/launch.hpp"
+#include "kernels/batchnorm/transpose.hpp"
 #include "kernels/platform/runtime.hpp"
 #include "src/core/workspace.hpp"
 
@@ -21,10 +22,21 @@ struct KernelLaunch {
   LaunchConfig config;
   /// What the tensors' strides allow. A call with a misaligned pointer takes `generic_strided`.
   Specialization specialization = Specialization::generic_strided;
+  /// The kinds of access of the tensors that are not accessed by packs, for people to read.
+  std::string accesses{};
+};
+
+/// An input in another layout than the output's, which a first pass copies into the output.
+struct TransposedInput {
+  int input;
+  const char* name;
+  Transpose pass;
 };
 
 struct Schedule {
   DataType type = DataType::f32;
+  /// A call whose output takes the memory of an input goes without, and strides through this one.
+  std::optional<TransposedInput> transposed;
   /// The kernels in launch order. Only the last one writes data tensors.
   std::vector<KernelLaunch> launches;
   /// This is set for a merge of parts, which has no other launch.
@@ -46,12 +58,15 @@ struct Schedule {
 
 /// Whether a second kernel merges the launch's partials.
 inline bool merges_apart(const KernelLaunch& kernel) {
-  return folds(kernel.pass) && !kernel.config.is_unsplit() && !kernel.config.partials.single_pass;
+  return folds(kernel.pass) && !kernel.config.is_unsplit() && !kernel.config.partials.single_pass();
 }
 
 inline InputCache cache_of(const Schedule& schedule, const KernelLaunch& kernel,
                            Specialization specialization) {
-  return is_fast_path(specialization) ? kernel.cache : schedule.generic_cache;
+  return is_fast_path(specialization) || (specialization == Specialization::generic &&
+                                          kernel.cache == InputCache::shared_and_registers)
+             ? kernel.cache
+             : schedule.generic_cache;
 }
 
 /// The kernels and their grids, for people to read.

@@ -19,7 +19,8 @@ class SharedMemoryBudget {
         residual_stages_(problem.inputs > folded() ? min_stages_ : 0),
         blocks_(std::min(max_blocks,
                          resident_blocks(problem.pass, thread_channels_, problem.fast_path))) {
-    if (problem.cache != InputCache::shared) {
+    if (problem.cache == InputCache::shared_and_registers) blocks_ = 1;
+    if (!is_pipelined(problem.cache)) {
       blocks_ = problem.cache == InputCache::registers ? 1 : problem.device.streaming_blocks;
       return;
     }
@@ -32,19 +33,20 @@ class SharedMemoryBudget {
   int blocks() const { return blocks_; }
 
   /// The steps that a block can cache between folding them and applying the result.
-  int cached_steps() const { return stages() * loads_per_thread; }
+  int cached_steps() const { return (stages() + register_stages()) * loads_per_thread; }
 
   /// The most steps per block that are better taken at once than in two rounds of blocks. The
   /// residual's stages count, as they take nothing from the L2 cache.
   int one_round_steps() const {
     return (stages() + residual_stages_) * loads_per_thread * problem_.tuning.one_round_percent /
-           100;
+               100 +
+           register_stages() * loads_per_thread;
   }
 
   /// With `caches` the pipeline gets all the stages that fit, and otherwise only enough to hide
   /// latency.
   Pipeline pipeline(int steps, bool caches) const {
-    if (problem_.cache != InputCache::shared) {
+    if (!is_pipelined(problem_.cache)) {
       Pipeline none;
       none.bytes = std::min(table_bytes(), bytes() / step_bytes * step_bytes);
       return none;
@@ -76,6 +78,11 @@ class SharedMemoryBudget {
   }
 
   int stages() const { return (bytes() / fragment_bytes - residual_stages_) / folded(); }
+  int register_stages() const {
+    return problem_.cache == InputCache::shared_and_registers
+               ? batchnorm::register_stages(folded(), thread_channels_, problem_.fast_path)
+               : 0;
+  }
   int folded() const { return is_forward(problem_.pass) ? 1 : problem_.inputs; }
 
   /// The shared memory through which the threads merge their partials.

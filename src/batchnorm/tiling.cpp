@@ -86,8 +86,11 @@ double waste_of(const Arrangement& data, const TileShape& shape, const Overheads
     return steps <= overheads.unsplit_steps && tiles >= units ? waste + unsplit_cost : HUGE_VAL;
 
   // Tiles that share cache lines are slow unless they run at the same time.
-  const double together = shape.channels * plane_bytes < cache_line_bytes ? tiles : 1;
-  if (steps * together > overheads.device_steps) waste += percent(tuning.uncached_tile_percent);
+  const double row_bytes = shape.channels * plane_bytes;
+  const bool all_at_once = row_bytes < cache_line_bytes || shape.joined_samples > 1 ||
+                           (shape.alignment < sector_bytes && row_bytes < tuning.long_row_bytes);
+  const double uncached = 1 - overheads.device_steps / (steps * (all_at_once ? tiles : 1));
+  waste += std::max(uncached, 0.0) * percent(tuning.uncached_tile_percent);
   const double idle_units = tiles < units ? 1 - tiles * std::floor(units / tiles) / units : 0;
   const double split_cost =
       one_step * tuning.split_steps + idle_units * percent(tuning.idle_unit_percent);
@@ -108,6 +111,9 @@ TileShape best_shape(const Arrangement& data, const Overheads& overheads, Splitt
     least = waste;
     best = shape;
   };
+  if (const int forced = at_most(data.channels(), overheads.tuning.force_channels);
+      forced > 0 && tile_shape(data, forced).rows_per_step > 0)
+    return tile_shape(data, forced);
   const int bytes = data.element_bytes();
   const int most =
       at_most(std::min(step_bytes / bytes / data.plane(), data.channels()), max_tile_channels);

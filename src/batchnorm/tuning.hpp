@@ -47,7 +47,7 @@ struct Tuning : SplitTuning {
   int split_steps = 5;
   /// A tile that is too large for one round of blocks loses this much. So it is halved, unless its
   /// rows would be shorter than a cache line.
-  int uncached_tile_percent = 2;
+  int uncached_tile_percent = 20;
 
   // Two passes.
 
@@ -91,6 +91,14 @@ struct Tuning : SplitTuning {
   /// whose compute unit a straggler may still need.
   int min_spins = 256;
   int spins_per_step = 4;
+  int self_clearing_spins = 16;
+  int max_self_clearing_bytes = 8 << 20;
+  int max_self_cleared_partials = 2200;
+  int prefetched_steps = 16;
+  int registers_percent = 90;
+  int registers_mask = 1;
+  int force_channels = 0;
+  int force_splits = 0;
 
   // A single pass through registers, on AMD's Instinct GPUs. These two are estimates.
 
@@ -144,6 +152,14 @@ struct Tuning : SplitTuning {
         KERNELS_KNOB(*this, chunk_partials, 1, block_threads),
         KERNELS_KNOB(*this, min_spins, 0, 4096),
         KERNELS_KNOB(*this, spins_per_step, 0, 16),
+        KERNELS_KNOB(*this, self_clearing_spins, 0, 4096),
+        KERNELS_KNOB(*this, max_self_clearing_bytes, 0, 1 << 30),
+        KERNELS_KNOB(*this, max_self_cleared_partials, 0, 1 << 16),
+        KERNELS_KNOB(*this, prefetched_steps, 0, 64),
+        KERNELS_KNOB(*this, registers_percent, 0, 100000),
+        KERNELS_KNOB(*this, registers_mask, 0, 7),
+        KERNELS_KNOB(*this, force_channels, 0, 256),
+        KERNELS_KNOB(*this, force_splits, 0, 256),
         KERNELS_KNOB(*this, second_pass_percent, 0, 400),
         KERNELS_KNOB(*this, min_register_cached_packs, 1, 64),
         KERNELS_KNOB(*this, fast_normalize_steps, 1, loads_per_thread),

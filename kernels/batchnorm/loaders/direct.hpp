@@ -13,7 +13,8 @@ class DirectLoader {
  public:
   static constexpr InputCache cache = InputCache::none;
 
-  KERNELS_DEVICE DirectLoader(const Args& args, const Iterator& iter, bool /*cached*/ = false)
+  KERNELS_DEVICE DirectLoader(const Args& args, const Iterator& iter,
+                              const void* /*registers*/ = nullptr, bool /*cached*/ = false)
       : args_(args), iter_(iter) {}
 
   template <class Prepare, class Visit>

@@ -25,12 +25,15 @@ namespace kernels::detail::batchnorm {
 
 template <InputCache cache, class Iterator, int Inputs, int FoldedInputs = Inputs>
 using LoaderFor =
-    std::conditional_t<cache == InputCache::shared, PipelinedLoader<Iterator, Inputs, FoldedInputs>,
+    std::conditional_t<is_pipelined(cache), PipelinedLoader<cache, Iterator, Inputs, FoldedInputs>,
                        DirectLoader<Iterator, Inputs, FoldedInputs>>;
 
 /// The resident blocks per compute unit that a kernel's launch bound asks for.
 template <class Iterator>
 constexpr int min_blocks_of(Pass pass, InputCache cache) {
+  if (cache == InputCache::shared_and_registers) return 1;
+  // Four strided packs in flight take a register for each element.
+  if (is_pipelined(cache) && Iterator::specialization == Specialization::generic_strided) return 2;
   const int blocks =
       resident_blocks(pass, Iterator::channels, is_fast_path(Iterator::specialization));
   // Without asynchronous copies, a pipeline is as large as still lets two blocks be resident.

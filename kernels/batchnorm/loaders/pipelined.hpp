@@ -12,6 +12,7 @@
 #pragma once
 
 #include "kernels/batchnorm/accessor.hpp"
+#include "kernels/batchnorm/loaders/register_stages.hpp"
 
 #include <algorithm>
 
@@ -27,11 +28,13 @@ KERNELS_DEVICE Item* thread_pack(int offset) {
 
 /// The kernel takes up to `Inputs` tensors. The first `FoldedInputs` of them are folded, and so are
 /// cached.
-template <class Iterator, int Inputs, int FoldedInputs = Inputs>
+template <InputCache Cache, class Iterator, int Inputs, int FoldedInputs>
 class PipelinedLoader {
  public:
   static constexpr InputCache cache = InputCache::shared;
-  using PackType = typename PredicatedAccessor<Iterator>::PackType;
+  using Registers = RegisterStages<Cache, Iterator, FoldedInputs>;
+  using Accessor = PredicatedAccessor<Iterator>;
+  using PackType = typename Accessor::PackType;
 
   /// A thread's steps in one stage.
   struct Fragment {
@@ -63,16 +66,19 @@ class PipelinedLoader {
     }
   };
 
-  /// `cached` says whether the stages still hold what this block's fold() left in them.
-  KERNELS_DEVICE PipelinedLoader(const Args& args, const Iterator& iter, bool cached = false)
+  /// `cached` says whether all stages still hold what this block's fold() left in them.
+  KERNELS_DEVICE PipelinedLoader(const Args& args, const Iterator& iter,
+                                 Registers* registers = nullptr, bool cached = false)
       : iter_(iter),
         pipeline_(args.config.pipeline),
         params_(args.params),
+        registers_(registers),
         cached_(cached ? pipeline_.stages.divisor() : 0) {}
 
   template <class Prepare, class Visit>
   KERNELS_DEVICE void fold(const Prepare& prepare, const Visit& visit) const {
     traverse<false>(prepare, visit);
+    prefetch_next_round();
   }
 
   template <class Prepare, class Visit>
@@ -95,31 +101,64 @@ class PipelinedLoader {
 
   /// Starts the copies of a fragment, for the inputs from `first_input` on.
   KERNELS_DEVICE void fetch(const Fragment& fragment, int first_input, bool streaming) const {
-    if constexpr (PredicatedAccessor<Iterator>::by_packs) {
-      const int loadable = iter_.loadable_steps();
+    const int loadable = iter_.loadable_steps();
+    KERNELS_UNROLL
+    for (int input = 0; input < Inputs; ++input) {
+      if (input < first_input || !has(input)) continue;
+      const Accessor tensor(params_, params_.inputs[input], iter_);
+      if (!tensor.by_packs()) continue;
+      platform::Copy copies[loads_per_thread];
       KERNELS_UNROLL
-      for (int input = 0; input < Inputs; ++input) {
-        if (input < first_input || !has(input)) continue;
-        const PredicatedAccessor<Iterator> tensor(params_, params_.inputs[input], iter_);
-        platform::Copy copies[loads_per_thread];
-        KERNELS_UNROLL
-        for (int p = 0; p < loads_per_thread; ++p) {
-          const int step = fragment.first + p;
-          copies[p] = {fragment.pack(input, step), tensor.address(step), step < loadable};
-        }
-        platform::copy_async(copies, streaming);
-        if (iter_.unaligned() && fragment.first <= loadable && loadable < fragment.end)
-            [[unlikely]] {
-          *fragment.pack(input, loadable) = tensor.gather(loadable);
-        }
+      for (int p = 0; p < loads_per_thread; ++p) {
+        const int step = fragment.first + p;
+        copies[p] = {fragment.pack(input, step), tensor.address(step), step < loadable};
       }
-    } else {
+      platform::copy_async(copies, streaming);
+      if constexpr (!Accessor::any_kind) {
+        if (iter_.unaligned() && fragment.first <= loadable && loadable < fragment.end) [[unlikely]]
+          *fragment.pack(input, loadable) = tensor.gather(loadable);
+      }
+    }
+    if constexpr (Accessor::any_kind) {
       KERNELS_NO_UNROLL
-      for (int input = first_input; input < Inputs && has(input); ++input) {
-        const PredicatedAccessor<Iterator> tensor(params_, params_.inputs[input], iter_);
-        fragment.for_each_step([&](int step) KERNELS_INLINE_LAMBDA {
-          *fragment.pack(input, step) = tensor.gather(step);
-        });
+      for (int input = first_input; input < Inputs && has(input); ++input)
+        load_through_registers(fragment, input);
+    }
+  }
+
+  /// Loads the packs that an asynchronous copy cannot.
+  KERNELS_DEVICE void load_through_registers(const Fragment& fragment, int input) const {
+    const Accessor tensor(params_, params_.inputs[input], iter_);
+    unsigned left_out =
+        ~0U << std::clamp(iter_.loadable_steps() - fragment.first, 0, int{loads_per_thread});
+    if (!tensor.by_packs()) {
+      PackType packs[loads_per_thread] = {};
+      left_out = tensor.load_strided(fragment.first, packs);
+      KERNELS_UNROLL
+      for (int p = 0; p < loads_per_thread; ++p)
+        *fragment.pack(input, fragment.first + p) = packs[p];
+    }
+    KERNELS_NO_UNROLL
+    for (int step = fragment.first; left_out % (1U << loads_per_thread) != 0 && step < fragment.end;
+         ++step) {
+      if ((left_out >> (step - fragment.first) & 1) != 0)
+        *fragment.pack(input, step) = tensor.gather(step);
+    }
+  }
+
+  /// Memory would be idle while the blocks merge their partials, so this brings the first steps of
+  /// the next round's block to the L2 cache.
+  KERNELS_DEVICE void prefetch_next_round() const {
+    if constexpr (Registers::count > 0) {
+      if (iter_.coordinate(0).column + pipeline_.round_columns >= iter_.tiling().row_length) return;
+      const int steps = std::min(pipeline_.prefetched_steps, iter_.loadable_steps());
+      KERNELS_UNROLL
+      for (int input = 0; input < FoldedInputs; ++input) {
+        if (!has(input)) continue;
+        const Accessor tensor(params_, params_.inputs[input], iter_);
+        KERNELS_NO_UNROLL
+        for (int step = 0; step < steps; ++step)
+          platform::prefetch_l2(tensor.address(step) + pipeline_.round_columns);
       }
     }
   }
@@ -129,13 +168,19 @@ class PipelinedLoader {
   template <bool Back, class Prepare, class Visit>
   KERNELS_DEVICE void traverse(const Prepare& prepare, const Visit& visit) const {
     const int turns = iter_.fragments();
-    const auto fragment_of = [&](int turn) { return fragment_at(Back ? turns - 1 - turn : turn); };
+    const auto number_of = [&](int turn) { return Back ? turns - 1 - turn : turn; };
     // What the stages will still hold need not stay in the L2 cache as well.
     const int first_streaming =
         Back ? 0 : (params_.out.base == nullptr ? turns : turns - pipeline_.stages.divisor());
     const auto request = [&](int turn) KERNELS_INLINE_LAMBDA {
-      if (turn < turns && (turn >= cached_ || (FoldedInputs < Inputs && has(FoldedInputs)))) {
-        fetch(fragment_of(turn), turn < cached_ ? FoldedInputs : 0, turn >= first_streaming);
+      const bool in_registers = Registers::count > 0 && number_of(turn) < Registers::count;
+      const bool restores = Back && in_registers && cached_ > 0 && turn >= cached_;
+      const bool cached = turn < cached_ || restores;
+      if (turn < turns && restores)
+        registers_->restore(number_of(turn), fragment_at(number_of(turn)), params_.input_count);
+      if (turn < turns && (!cached || (FoldedInputs < Inputs && has(FoldedInputs)))) {
+        fetch(fragment_at(number_of(turn)), cached ? FoldedInputs : 0,
+              turn >= first_streaming || in_registers);
       }
       platform::commit_async_copies();
     };
@@ -145,7 +190,9 @@ class PipelinedLoader {
     KERNELS_NO_UNROLL
     for (int turn = 0; turn < turns; ++turn) {
       platform::wait_async_copies(pipeline_.prefetch_distance);
-      visit(fragment_of(turn));
+      visit(fragment_at(number_of(turn)));
+      if (!Back && turn < Registers::count)
+        registers_->save(turn, fragment_at(turn), params_.input_count);
       request(turn + pipeline_.prefetch_distance + 1);
     }
   }
@@ -153,6 +200,7 @@ class PipelinedLoader {
   const Iterator& iter_;
   const Pipeline& pipeline_;
   const Params& params_;
+  Registers* registers_;
   int cached_;
 };
 

@@ -47,22 +47,25 @@ struct RegisterFragment {
                            const Iterator& iter) {
     KERNELS_UNROLL
     for (int p = 0; p < Steps; ++p) {
-      if (PredicatedAccessor<Iterator>::by_packs && first + p < iter.loadable_steps())
+      if (tensor.by_packs() && first + p < iter.loadable_steps())
         packs[input][p] = PackType::template load<hint>(tensor.address(first + p));
     }
   }
 
-  /// Loads the packs that load() left out, element by element.
+  /// Loads the packs that load() left out.
   KERNELS_DEVICE void gather(int input, const PredicatedAccessor<Iterator>& tensor,
                              const Iterator& iter) {
-    const int loadable = PredicatedAccessor<Iterator>::by_packs ? iter.loadable_steps() : 0;
-    if (PredicatedAccessor<Iterator>::by_packs && (!iter.unaligned() || end <= loadable)) [[likely]]
+    const int loadable = tensor.by_packs() ? iter.loadable_steps() : 0;
+    if (tensor.by_packs() && (!iter.unaligned() || end <= loadable)) [[likely]]
       return;
     KERNELS_NO_UNROLL
     for (int step = first; step < first + Steps; ++step) {
-      const PackType pack = step >= loadable && step < end ? tensor.gather(step) : packs[input][0];
+      PackType pack[1] = {packs[input][0]};
+      if (step >= loadable && step < end &&
+          (tensor.by_packs() || tensor.load_strided(step, pack) % 2 != 0))
+        pack[0] = tensor.gather(step);
       move_up(input);
-      packs[input][Steps - 1] = pack;
+      packs[input][Steps - 1] = pack[0];
     }
   }
 

@@ -74,6 +74,10 @@ KERNELS_DEVICE void prefetch(const void* at) {
   asm volatile("prefetch.global.L1 [%0];" : : "l"(at));
 }
 
+KERNELS_DEVICE void prefetch_l2(const void* at) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(at));
+}
+
 KERNELS_DEVICE void* dynamic_shared() {
   // Copies to rows that straddle its banks take up to a third longer.
   extern __shared__ __align__(128) uint4 dynamic_words[];
