@@ -54,6 +54,7 @@ kernels_unity_sources(kernels batchnorm
   src/batchnorm/describe.cpp
   src/batchnorm/plan.cpp
   src/batchnorm/schedule.cpp
+  src/batchnorm/small.cpp
   src/batchnorm/tiling.cpp
   src/batchnorm/transpose.cpp
   src/batchnorm/launch_config.cpp
@@ -102,6 +103,7 @@ kernels_device_sources(kernels
   kernels/batchnorm/merge.hip
   kernels/batchnorm/relu_aligned.hip
   kernels/batchnorm/relu_unaligned.hip
+  kernels/batchnorm/small.hip
   kernels/batchnorm/swish_aligned.hip
   kernels/batchnorm/sync_merge.hip
   kernels/batchnorm/transpose.hip

@@ -39,10 +39,7 @@ class PredicatedAccessor {
 
   KERNELS_DEVICE PredicatedAccessor(const Params& params, const TensorRef& tensor,
                                     const Iterator& iter)
-      : extents_(params.element_extents),
-        tensor_(tensor),
-        iter_(iter),
-        pointer_(iter.pointer_into(tensor)) {}
+      : params_(params), tensor_(tensor), iter_(iter), pointer_(iter.pointer_into(tensor)) {}
 
   KERNELS_DEVICE bool by_packs() const { return !any_kind || tensor_.access == AccessKind::packs; }
 
@@ -51,14 +48,21 @@ class PredicatedAccessor {
 
   /// Loads a pack element by element. Those outside the tile read as 0.
   KERNELS_DEVICE PackType gather(int step) const {
-    T elements[width] = {};
-    for_each_element(step, [&](int j, const T* element) { elements[j] = *element; });
-    return PackType::of([&](int j) { return elements[j]; });
+    const Mask mask = iter_.mask(platform::opaque(step));
+    if constexpr (!any_kind) {
+      const T* start = address(step);
+      return PackType::of([&](int j) { return platform::opaque(mask).has(j) ? start[j] : T{}; });
+    } else {
+      PackType pack{};
+      KERNELS_NO_UNROLL
+      for (int j = 0; j < width; ++j) pack = shifted(pack, mask.has(j) ? *look_up(step, j) : T{});
+      return pack;
+    }
   }
 
   /// Loads the packs from the step `first` on, of a tensor that is not accessed by packs. All their
   /// loads are in flight together. Returns a bit for each pack, which is set for the few that only
-  /// gather() can load: those that reach past the tensor's end, or are not Span::within_two_axes.
+  /// gather() can load: those that reach past the tensor's end, or over the end of its second axis.
   template <int Steps>
   KERNELS_DEVICE unsigned load_strided(int first, PackType (&packs)[Steps]) const {
     if (tensor_.access == AccessKind::elements) return ~0U;
@@ -66,11 +70,11 @@ class PredicatedAccessor {
     Span spans[Steps];
     KERNELS_UNROLL
     for (int p = 0; p < Steps; ++p) {
-      spans[p] = span_of(first + p);
-      if (first + p < iter_.loadable_steps() && spans[p].within_two_axes) continue;
-      // The tensor's first pack stands in, as conditional loads would wait for each other.
-      spans[p] = extents_.first_span(width);
-      left_out |= 1U << p;
+      const int position = small_position_of(first + p);
+      const bool regular = first + p < iter_.loadable_steps() && is_within_two_axes(position);
+      // Conditional loads would wait for each other, so the tensor's first pack stands in.
+      spans[p] = span_at(regular ? position : 0);
+      left_out |= (regular ? 0U : 1U) << p;
     }
     const auto load_each = [&](const auto& load) KERNELS_INLINE_LAMBDA {
       KERNELS_UNROLL
@@ -81,7 +85,8 @@ class PredicatedAccessor {
     } else if (tensor_.access == AccessKind::constant) {
       load_each([&](const Span& span) {
         const T before = *at(span.offset);
-        const T after = *at(span.offset + (span.run < width ? tensor_.wrap_stride : 0));
+        const T after =
+            *at(span.offset + (span.run < width ? tensor_.small_strides.first_wrap : 0));
         return PackType::of([&](int j) { return j < span.run ? before : after; });
       });
     } else {
@@ -95,64 +100,92 @@ class PredicatedAccessor {
   }
 
   KERNELS_DEVICE void write(int step, const FloatPack<Iterator::width>& values) const {
-    const PackType pack = PackType::rounded([&](int j) { return values[j]; });
-    const auto store = [&](int j, T* element) { *element = pack[j]; };
+    PackType pack = PackType::rounded([&](int j) { return values[j]; });
     if (iter_.is_whole(step)) [[likely]] {
       if (by_packs()) return pack.template store<CacheHint::streaming>(address(step));
-      const Span span = span_of(step);
-      if (tensor_.strides[0] == 1 && span.run == width)
-        return pack.store_unaligned(at(span.offset));
+      if (tensor_.access == AccessKind::unaligned)
+        return pack.store_unaligned(at(span_at(small_position_of(step)).offset));
     }
-    for_each_element(step, store);
+    const Mask mask = iter_.mask(platform::opaque(step));
+    const auto store = [&](int j, T* element) {
+      if (platform::opaque(mask).has(j)) *element = pack[j];
+    };
+    if (by_packs()) {
+      T* start = address(step);
+      KERNELS_UNROLL
+      for (int j = 0; j < width; ++j) store(j, start + j);
+    } else if (tensor_.access != AccessKind::elements &&
+               is_within_two_axes(small_position_of(step))) {
+      for_each_element(span_at(small_position_of(step)), store);
+    } else {
+      KERNELS_NO_UNROLL
+      for (int j = 0; j < width; ++j, pack = shifted(pack, T{})) {
+        if (mask.has(j)) *look_up(step, j) = pack[0];
+      }
+    }
   }
 
  private:
   static constexpr int width = Iterator::width;
 
-  KERNELS_DEVICE T* at(int64_t offset) const { return static_cast<T*>(tensor_.base) + offset; }
+  /// A pack that lies within two axes of Params::small_extents.
+  struct Span {
+    /// Its first element's.
+    unsigned offset;
+    /// Its elements that come before the first axis wraps around.
+    int run;
+  };
 
-  KERNELS_DEVICE int64_t position_of(int step) const {
+  /// The pack without its first element, and with a new last one. A loop that is not unrolled can
+  /// go through a pack only like this.
+  static KERNELS_DEVICE PackType shifted(const PackType& pack, T last) {
+    return PackType::of([&](int j) { return j + 1 < width ? pack[j + 1] : last; });
+  }
+
+  template <class Offset>
+  KERNELS_DEVICE T* at(Offset offset) const {
+    return static_cast<T*>(tensor_.base) + offset;
+  }
+
+  /// Finds an element of any tensor, slowly.
+  KERNELS_DEVICE T* look_up(int step, int j) const {
     const auto [row, column] = iter_.coordinate(step);
-    return row * iter_.tiling().row_length + column;
+    return at(params_.element_extents.offset(row * iter_.tiling().row_length + column + j,
+                                             tensor_.strides));
   }
 
-  KERNELS_DEVICE Span span_of(int step) const {
-    return extents_.span(position_of(step), width, tensor_.strides);
+  /// The flat position of a pack. For a step that the thread has not, it is any number from 0 up.
+  KERNELS_DEVICE int small_position_of(int step) const {
+    const auto [row, column] = iter_.coordinate(step);
+    return static_cast<int>(
+        (static_cast<unsigned>(row) * static_cast<unsigned>(iter_.tiling().row_length) +
+         static_cast<unsigned>(column)) &
+        SmallExtents::unbounded);
   }
 
-  /// Calls `visit(j, address)` for each element of a pack that is within two axes.
+  KERNELS_DEVICE bool is_within_two_axes(int position) const {
+    return params_.small_extents.left_in_first_two(position) >= width;
+  }
+
+  KERNELS_DEVICE Span span_at(int position) const {
+    return {params_.small_extents.offset(position, tensor_.small_strides),
+            std::min(params_.small_extents.left_in_first(position), int{width})};
+  }
+
+  /// Calls `visit(j, address)` for each of the pack's elements.
   template <class Visit>
   KERNELS_DEVICE void for_each_element(const Span& span, const Visit& visit) const {
-    const unsigned wraps = extents_.wraps << span.run;
-    T* element = at(span.offset);
+    const SmallStrides& strides = tensor_.small_strides;
+    const unsigned wraps = params_.first_axis_wraps << span.run;
+    unsigned offset = span.offset;
     KERNELS_UNROLL
     for (int j = 0; j < width; ++j) {
-      if (j > 0) element += (wraps >> j & 1) != 0 ? tensor_.wrap_stride : tensor_.strides[0];
-      visit(j, element);
+      if (j > 0) offset += strides.position + ((wraps >> j & 1) != 0 ? strides.first_wrap : 0);
+      visit(j, at(offset));
     }
   }
 
-  /// Calls `visit(j, address)` for each of the pack's elements that belongs to the tile.
-  template <class Visit>
-  KERNELS_DEVICE void for_each_element(int step, const Visit& visit) const {
-    const Mask mask = iter_.mask(platform::opaque(step));
-    if (by_packs()) {
-      T* start = address(step);
-      KERNELS_UNROLL
-      for (int j = 0; j < width; ++j) {
-        if (platform::opaque(mask).has(j)) visit(j, start + j);
-      }
-    } else {
-      const int64_t start = position_of(step);
-      KERNELS_UNROLL
-      for (int j = 0; j < width; ++j) {
-        if (platform::opaque(mask).has(j))
-          visit(j, at(extents_.offset(start + j, tensor_.strides)));
-      }
-    }
-  }
-
-  const Extents& extents_;
+  const Params& params_;
   const TensorRef& tensor_;
   const Iterator& iter_;
   StridedPointer pointer_;

@@ -107,6 +107,15 @@ class Channel {
     return {column[0], column[params_.totals.row_stride], column[2 * params_.totals.row_stride]};
   }
 
+  /// Spares record() the wait for memory, which would come at the very end of the kernel.
+  KERNELS_DEVICE void prefetch_running_statistics() const {
+    if (params_.running_mean.base == nullptr ||
+        !are_f32(params_.running_mean, params_.running_variance))
+      return;
+    platform::prefetch(at<float>(params_.running_mean));
+    platform::prefetch(at<float>(params_.running_variance));
+  }
+
   // The next three functions write whichever per-channel outputs the call has.
 
   KERNELS_DEVICE void record(const WelfordState& welford) const {

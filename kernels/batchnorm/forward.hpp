@@ -72,6 +72,7 @@ __global__ void __launch_bounds__(block_threads,
   if (args.followed) platform::launch_dependents();
 
   const ChannelParams channel_params = group.is_owner() ? channel.fetch() : ChannelParams{};
+  if (writes_channel_outputs(block, group)) channel.prefetch_running_statistics();
   RegisterStages<cache, Iterator, 1> registers;
   const TileTotal<WelfordState> folded =
       fold_tile<WelfordState, can_wait(Iterator::specialization, cache)>(

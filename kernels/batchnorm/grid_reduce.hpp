@@ -109,6 +109,15 @@ class GridReduce {
     return {total, pick_straggler()};
   }
 
+  /// Polls two partials of the group's channel, for each thread: the first split's, and that of
+  /// `split` if there is one. Returns a split that is not ready, or `none`.
+  KERNELS_DEVICE int read_first_and(int split, const ChannelGroup& group, Partial (&partials)[2]) {
+    begin_straggler_vote();
+    const int late = group.valid ? poll(group, 0, split, partials_.rows, partials) : none;
+    if (late != none) propose_straggler(late);
+    return pick_straggler();
+  }
+
   /// Polls the totals of the groups' channels. The straggler is a chunk whose totals are not ready.
   KERNELS_DEVICE MergeResult read_totals(const ChannelGroup& group) {
     begin_straggler_vote();

@@ -12,8 +12,8 @@ enum class AccessKind : std::uint8_t {
   packs,      ///< The tensor is pitched and its packs are aligned, so one vector access does.
   unaligned,  ///< Each pack is contiguous, at any address.
   constant,   ///< It is broadcast along the fastest axis, so a pack has one value or two.
-  strided,    ///< The two fastest axes have any strides.
-  elements,   ///< Those two are too short for a pack, so each element is looked up.
+  strided,    ///< It has any strides along SmallExtents.
+  elements,   ///< It does not fit SmallExtents, so each element is looked up.
 };
 
 /// A full-size tensor.
@@ -28,8 +28,9 @@ struct TensorRef {
   int64_t byte_stride = 0;
   /// Along Params::element_extents.
   int64_t strides[max_data_rank] = {};
-  /// From the last element along the fastest axis to the next position's.
-  int64_t wrap_stride = 0;
+  /// Along Params::small_extents, if the tensor fits those.
+  SmallStrides small_strides{};
+  bool is_small = false;
 };
 
 /// A tensor with one value for each channel, or several such rows `row_stride` apart. `base` is
@@ -54,6 +55,9 @@ struct Params {
   TensorRef out;
   TensorRef dresidual;
   Extents element_extents;
+  /// The same axes for quick offsets, and a bit at each multiple of the first one's extent.
+  SmallExtents small_extents;
+  unsigned first_axis_wraps = 1;
   Extents channel_extents;
 
   ActivationParams activation;

@@ -77,7 +77,7 @@ struct Tiling {
   /// In the second, this many samples of `sample_channels` each are joined, and cut into tiles
   /// together.
   int joined_samples = 1;
-  SmallDivider sample_channels;
+  SmallDivider sample_channels{};
   int64_t rows = 0;
   int64_t row_length = 0;
   /// A tile's elements in one row. The last tile can have fewer.
@@ -86,9 +86,9 @@ struct Tiling {
   SmallDivider tiles;
   SmallDivider tile_channels;
   /// `plane` as a divider, for tiles of several channels.
-  SmallDivider short_plane;
+  SmallDivider short_plane{};
   /// The most packs that a tile touches in one row.
-  SmallDivider packs_per_row;
+  SmallDivider packs_per_row{};
   bool unaligned = false;
   /// In tiles of one channel, the `whole_packs` from `first_whole_pack` on need no mask in any row.
   int first_whole_pack = 0;
@@ -142,6 +142,8 @@ struct Pipeline {
   /// that follows it, and the steps of that one to bring to the L2 cache early.
   int64_t round_columns = 0;
   int prefetched_steps = 0;
+  /// Of the fragments that no stage keeps, the last ones that the L2 cache should.
+  int l2_fragments = 1 << 30;
 };
 
 /// What marks the partials as not ready, for blocks that wait for them. See grid_reduce.hpp.
@@ -161,7 +163,7 @@ struct PartialsBuffer {
   int channels = 0;
   /// The merge divides the channels into this many chunks of `chunk_channels`. With one chunk and
   /// no joined samples, every block merges all partials. Otherwise the merge has two levels.
-  SmallDivider chunks;
+  SmallDivider chunks{};
   int chunk_channels = 0;
   /// As in Tiling, for a block that merges one chunk. With one level the two must be equal, so that
   /// a channel has the same owner in both merges.
@@ -179,8 +181,8 @@ struct PartialsBuffer {
 struct LaunchConfig {
   Tiling tiling;
   Splits splits;
-  Pipeline pipeline;
-  PartialsBuffer partials;
+  Pipeline pipeline{};
+  PartialsBuffer partials{};
 
   /// Whether each block has its channels to itself, and so needs no partials buffer.
   constexpr bool is_unsplit() const { return partials.rows == 1; }

@@ -15,6 +15,43 @@ KERNELS_DEVICE float logistic(float z) {
   return platform::quick_reciprocal(1 + platform::quick_exp(-z));
 }
 
+/// c[0] + c[1] x + c[2] x^2 + ..., by Horner's rule.
+template <class... Higher>
+KERNELS_DEVICE float polynomial(float x, float constant, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return constant;
+  } else {
+    return std::fma(polynomial(x, higher...), x, constant);
+  }
+}
+
+// The standard library's expm1, log1p and erf serve any argument to the last bit, and take longer
+// than the memory does. These three are for the arguments that the activations have.
+
+/// e^z - 1 for z <= 0. Near 0, where the difference would cancel, it takes Taylor's series.
+KERNELS_DEVICE float expm1_of_negative(float z) {
+  const float series = z * polynomial(z, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120);
+  const float difference = platform::quick_exp(z) - 1;
+  return z > -0.125F ? series : difference;
+}
+
+/// ln(1 + x) for x from 0 to 1. The polynomial is a minimax fit, within 0.3 epsilons of it.
+KERNELS_DEVICE float log1p_of_fraction(float x) {
+  return x * polynomial(x, 1.0F, -0.49999648F, 0.333213226F, -0.248571633F, 0.191536534F,
+                        -0.137537988F, 0.079204491F, -0.0300657631F, 0.00536481659F);
+}
+
+/// The chance that a standard normal is below z. The polynomial is a minimax fit of ln erfc(|z| /
+/// sqrt 2), which adds at most 0.3 epsilons of 1, and goes on falling where the tail is below that.
+KERNELS_DEVICE float normal_cdf(float z) {
+  const float x = std::fabs(z);
+  const float tail =
+      0.5F * platform::quick_exp(x * polynomial(x, -0.797887223F, -0.318276518F, -0.0364719467F,
+                                                0.00503937529F, -0.00021897204F, -7.28059062e-05F,
+                                                1.46798155e-05F, -8.70948894e-07F));
+  return z > 0 ? 1 - tail : tail;
+}
+
 struct Identity {
   static KERNELS_DEVICE float value(float z) { return z; }
   static KERNELS_DEVICE float gradient(float dy, float /*z*/) { return dy; }
@@ -53,7 +90,10 @@ struct Relu {
 struct Elu {
   float alpha;
 
-  KERNELS_DEVICE float value(float z) const { return z > 0 ? z : alpha * std::expm1(z); }
+  KERNELS_DEVICE float value(float z) const {
+    const float below = alpha * expm1_of_negative(z);
+    return z > 0 ? z : below;
+  }
   KERNELS_DEVICE float gradient(float dy, float z) const {
     const float below = alpha == 0 ? 0.0F : dy * (alpha * platform::quick_exp(z));
     return z > 0 ? dy : below;
@@ -64,7 +104,7 @@ struct Softplus {
   float beta;
 
   KERNELS_DEVICE float value(float z) const {
-    const float bend = std::log1p(platform::quick_exp(-std::fabs(beta * z))) * (1 / beta);
+    const float bend = log1p_of_fraction(platform::quick_exp(-std::fabs(beta * z))) * (1 / beta);
     return (beta * z > 0 ? z : 0) + bend;
   }
   KERNELS_DEVICE float gradient(float dy, float z) const { return dy * logistic(beta * z); }
@@ -104,12 +144,9 @@ struct Abs {
 };
 
 struct Gelu {
-  static KERNELS_DEVICE float below(float z) {
-    return std::fma(0.5F, std::erf(z * 0.70710678F), 0.5F);
-  }
-  static KERNELS_DEVICE float value(float z) { return z * below(z); }
+  static KERNELS_DEVICE float value(float z) { return z * normal_cdf(z); }
   static KERNELS_DEVICE float gradient(float dy, float z) {
-    return dy * std::fma(z * 0.39894228F, platform::quick_exp(-0.5F * z * z), below(z));
+    return dy * std::fma(z * 0.39894228F, platform::quick_exp(-0.5F * z * z), normal_cdf(z));
   }
 };
 

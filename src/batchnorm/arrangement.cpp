@@ -10,7 +10,7 @@ namespace kernels::detail::batchnorm {
 
 namespace {
 
-AccessKind access_kind_of(const TensorRef& data, const Tiling& tiling, const Extents& extents,
+AccessKind access_kind_of(const TensorRef& data, const Tiling& tiling, const SmallExtents& extents,
                           int element_bytes) {
   const int width = pack_width(element_bytes);
   // Where a pack reaches past its row, there must be memory of the tensor there.
@@ -18,12 +18,11 @@ AccessKind access_kind_of(const TensorRef& data, const Tiling& tiling, const Ext
       (data.pitch - tiling.row_length) % width == 0 &&
       misalignment_of(data.base, element_bytes) == 0)
     return AccessKind::packs;
-  if (tiling.elements < width || !extents.span(0, width, data.strides).within_two_axes)
-    return AccessKind::elements;
-  if (data.strides[0] == 1 && (extents.inner_rank == 0 || extents.inner[0].divisor() % width == 0))
+  if (!data.is_small) return AccessKind::elements;
+  const int first = extents.first.divisor();
+  if (data.strides[0] == 1 && (first == SmallExtents::unbounded || first % width == 0))
     return AccessKind::unaligned;
-  return data.strides[0] == 0 && extents.first_span(width).run == width ? AccessKind::constant
-                                                                        : AccessKind::strided;
+  return data.strides[0] == 0 && first >= width ? AccessKind::constant : AccessKind::strided;
 }
 
 }  // namespace
@@ -33,9 +32,7 @@ Arrangement::Arrangement(const TensorDescriptor& layout, BatchnormMode mode,
     : dims_(layout.dims()),
       element_bytes_(detail::element_bytes(layout.data_type())),
       order_(fastest_first(layout.dims(), layout.strides())) {
-  const auto is_channel = [&](int dim) {
-    return mode == BatchnormMode::spatial ? dim == 1 : dim != 0;
-  };
+  const auto is_channel = [&](int dim) { return is_channel_dim(mode, dim); };
   auto plane_end = std::find_if(order_.begin(), order_.end(), is_channel);
   // A single channel is most often one of a larger tensor's, whose samples are apart.
   if (plane_end == order_.end()) plane_end = std::find(order_.begin(), order_.end(), 0);
@@ -64,8 +61,8 @@ void Arrangement::coalesce(std::span<const TensorDescriptor* const> data) {
   int64_t extent = dims_[order_[0]];
   for (const int dim : std::span(order_).subspan(1)) {
     const bool continues = std::ranges::all_of(data, [&](const TensorDescriptor* tensor) {
-      return tensor->strides()[dim] ==
-             extent * tensor->strides()[element_dims_[extents.inner_rank]];
+      return tensor == nullptr || tensor->strides()[dim] ==
+                                      extent * tensor->strides()[element_dims_[extents.inner_rank]];
     });
     if (!continues) {
       extents.inner[extents.inner_rank++] = Divider(std::exchange(extent, 1));
@@ -73,9 +70,28 @@ void Arrangement::coalesce(std::span<const TensorDescriptor* const> data) {
     }
     extent *= dims_[dim];
   }
-  const int width = pack_width(element_bytes_);
-  const int run = extents.first_span(width).run;
-  for (int at = run; at < width; at += run) extents.wraps |= 1U << at;
+}
+
+bool Arrangement::fits_small_extents() const {
+  const Extents& extents = element_extents_;
+  if (samples_ == 0 || channels_ == 0 || extents.inner_rank > 2) return false;
+  const int64_t elements = samples_ * channels_ * plane_;
+  // The kernels take it that the first pack lies within two axes.
+  const int64_t first_two =
+      extents.inner_rank == 2 ? extents.inner[0].divisor() * extents.inner[1].divisor() : elements;
+  return elements < launch_limit && first_two >= pack_width(element_bytes_);
+}
+
+SmallExtents Arrangement::small_extents() const {
+  SmallExtents small;
+  if (!fits_small_extents()) return small;
+  const Extents& extents = element_extents_;
+  if (extents.inner_rank > 0)
+    small.first = SmallDivider(static_cast<int>(extents.inner[0].divisor()));
+  if (extents.inner_rank > 1)
+    small.first_two =
+        SmallDivider(small.first.divisor() * static_cast<int>(extents.inner[1].divisor()));
+  return small;
 }
 
 Extents Arrangement::channel_extents() const {
@@ -97,9 +113,16 @@ TensorRef Arrangement::tensor_ref(const TensorDescriptor& tensor) const {
   }
   for (int axis = 0; axis <= element_extents_.inner_rank; ++axis)
     data.strides[axis] = tensor.strides()[element_dims_[axis]];
-  if (element_extents_.inner_rank > 0)
-    data.wrap_stride =
-        data.strides[1] - (element_extents_.inner[0].divisor() - 1) * data.strides[0];
+
+  data.is_small =
+      fits_small_extents() && std::cmp_less(tensor.size_bytes() / element_bytes_, launch_limit);
+  const auto wrap_of = [&](int axis) {
+    return axis < element_extents_.inner_rank
+               ? static_cast<unsigned>(data.strides[axis + 1] -
+                                       element_extents_.inner[axis].divisor() * data.strides[axis])
+               : 0;
+  };
+  data.small_strides = {static_cast<unsigned>(data.strides[0]), wrap_of(0), wrap_of(1)};
   return data;
 }
 
@@ -132,7 +155,7 @@ ChannelTensorRef Arrangement::scratch() const {
   return ref;
 }
 
-TensorRef in_rows(TensorRef data, const LaunchConfig& config, const Extents& extents,
+TensorRef in_rows(TensorRef data, const LaunchConfig& config, const SmallExtents& extents,
                   int element_bytes) {
   const Tiling& tiling = config.tiling;
   if (tiling.samples_per_tile_row * tiling.joined_samples > 1) {

@@ -11,9 +11,13 @@
 
 namespace kernels::detail::batchnorm {
 
+constexpr bool is_channel_dim(BatchnormMode mode, int dim) {
+  return mode == BatchnormMode::spatial ? dim == 1 : dim != 0;
+}
+
 class Arrangement {
  public:
-  /// `data` has all data tensors, and `layout` is the one that gives the order.
+  /// `data` has all data tensors or nulls, and `layout` is the one that gives the order.
   Arrangement(const TensorDescriptor& layout, BatchnormMode mode,
               std::span<const TensorDescriptor* const> data = {});
 
@@ -23,6 +27,7 @@ class Arrangement {
   int element_bytes() const { return element_bytes_; }
 
   const Extents& element_extents() const { return element_extents_; }
+  SmallExtents small_extents() const;
   Extents channel_extents() const;
 
   // The next four functions fill in all but the pointer.
@@ -35,6 +40,7 @@ class Arrangement {
   ChannelTensorRef scratch() const;
 
  private:
+  bool fits_small_extents() const;
   void coalesce(std::span<const TensorDescriptor* const> data);
 
   Dims dims_;
@@ -53,7 +59,7 @@ class Arrangement {
 
 /// Completes a tensor's pitch, byte stride and kind of access for a launch, whose rows can be
 /// several samples. A null pointer counts as aligned.
-TensorRef in_rows(TensorRef data, const LaunchConfig& config, const Extents& extents,
+TensorRef in_rows(TensorRef data, const LaunchConfig& config, const SmallExtents& extents,
                   int element_bytes);
 
 }  // namespace kernels::detail::batchnorm

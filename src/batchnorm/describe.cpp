@@ -1,6 +1,8 @@
 // Plan::describe() for batchnorm.
+#include "src/batchnorm/arrangement.hpp"
 #include "src/batchnorm/schedule.hpp"
 #include "src/core/errors.hpp"
+#include "src/core/tensors.hpp"
 
 #include <string>
 
@@ -28,6 +30,39 @@ const char* name_of(Specialization specialization) {
   return "generic_strided";
 }
 
+const char* name_of(AccessKind access) {
+  switch (access) {
+    case AccessKind::packs: return "by packs";
+    case AccessKind::unaligned: return "by unaligned packs";
+    case AccessKind::constant: return "constant";
+    case AccessKind::strided: return "strided";
+    case AccessKind::elements: break;
+  }
+  return "element by element";
+}
+
+/// Names the tensors that a launch cannot access by packs, and how it does.
+std::string describe_accesses(const Schedule& schedule, const KernelLaunch& kernel) {
+  std::string words;
+  for (int i = 0; i < (&kernel == &schedule.launches.back() ? data_tensor_count : max_inputs);
+       ++i) {
+    if (schedule.names[i].empty()) continue;
+    const AccessKind access = in_rows(planned_ref(schedule, i), kernel.config,
+                                      schedule.params.small_extents, element_bytes(schedule.type))
+                                  .access;
+    if (access != AccessKind::packs) words += text(", ", schedule.names[i], " ", name_of(access));
+  }
+  return words;
+}
+
+std::string describe_small(const KernelLaunch& kernel) {
+  const LaunchConfig& config = kernel.config;
+  return text(name_of(kernel.pass),
+              " (small; channels per tile: ", config.tiling.tile_channels.divisor(), "; grid ",
+              config.tiling.tiles.divisor(), " x ", config.splits.count.divisor(),
+              config.is_unsplit() ? ")" : "; blocks wait)");
+}
+
 std::string describe_cache(InputCache cache, const Pipeline& pipeline) {
   switch (cache) {
     case InputCache::shared:
@@ -44,15 +79,17 @@ std::string describe_cache(InputCache cache, const Pipeline& pipeline) {
 
 std::string describe_launch(const Schedule& schedule, const KernelLaunch& kernel) {
   const auto& [tiling, splits, pipeline, partials] = kernel.config;
+  const std::string accesses = describe_accesses(schedule, kernel);
+  const Specialization specialization =
+      accesses.empty() ? kernel.specialization : Specialization::generic_strided;
   const bool joined = tiling.joined_samples > 1;
-  std::string words =
-      text(name_of(kernel.pass), " (", name_of(kernel.specialization), kernel.accesses,
-           "; channels per tile: ", tiling.tile_channels.divisor());
+  std::string words = text(name_of(kernel.pass), " (", name_of(specialization), accesses,
+                           "; channels per tile: ", tiling.tile_channels.divisor());
   if (joined) words += text(" of ", tiling.joined_samples, " joined samples");
   words += text("; grid ", tiling.tiles.divisor(), " x ", splits.count.divisor(),
                 "; steps: ", splits.max_steps());
   if (folds(kernel.pass))
-    words += describe_cache(cache_of(schedule, kernel, kernel.specialization), pipeline);
+    words += describe_cache(cache_of(schedule, kernel, specialization), pipeline);
   if (!partials.single_pass()) return words + (merges_apart(kernel) ? "), merge" : ")");
   const bool two_levels = joined || partials.chunks.divisor() > 1;
   return text(partials.clearing == Clearing::by_kernel ? "clear, " : "", words, "; blocks wait",
@@ -62,9 +99,10 @@ std::string describe_launch(const Schedule& schedule, const KernelLaunch& kernel
 }  // namespace
 
 std::string describe(const Schedule& schedule) {
+  if (schedule.small) return describe_small(schedule.launches.front());
   std::string words = schedule.parts ? "merge of parts" : "";
   if (schedule.transposed)
-    words = text("transpose ", schedule.transposed->name, " (grid ",
+    words = text("transpose ", schedule.names[schedule.transposed->input], " (grid ",
                  schedule.transposed->pass.blocks, ")");
   for (const KernelLaunch& kernel : schedule.launches)
     words += (words.empty() ? "" : ", ") + describe_launch(schedule, kernel);

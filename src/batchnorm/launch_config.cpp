@@ -197,6 +197,8 @@ LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t works
     config.pipeline.prefetched_steps =
         problem.tuning.prefetched_steps / (is_forward(problem.pass) ? 1 : problem.inputs);
   }
+  config.pipeline.l2_fragments = problem.tuning.l2_fragments /
+                                 (is_forward(problem.pass) ? 1 : problem.inputs) / budget.blocks();
   if (config.is_unsplit()) return config;
 
   const bool small =

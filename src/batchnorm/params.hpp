@@ -57,6 +57,9 @@ Params params_of(const Descriptor& d, const Arrangement& data) {
         params.given_variance |= operand.role == BatchnormRole::variance;
       });
   params.element_extents = data.element_extents();
+  params.small_extents = data.small_extents();
+  for (int at = 1; at < pack_width(data.element_bytes()); ++at)
+    params.first_axis_wraps |= (at % params.small_extents.first.divisor() == 0 ? 1U : 0U) << at;
   params.channel_extents = data.channel_extents();
   params.count = static_cast<double>(data.samples() * data.plane());
   if constexpr (requires { d.epsilon; }) params.epsilon = static_cast<float>(d.epsilon);

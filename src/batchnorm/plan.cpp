@@ -48,39 +48,65 @@ bool is_an_input(const TensorRef& output, const Params& params) {
 void transpose_input(const Schedule& schedule, Params& params, Stream stream) {
   TensorRef& input = params.inputs[schedule.transposed->input];
   Transpose pass = schedule.transposed->pass;
-  const int bytes = element_bytes(schedule.type);
-  for (const auto& [side, base] :
-       {std::pair{&pass.from, input.base}, {&pass.to, params.out.base}}) {
-    side->base = base;
-    side->by_packs &= misalignment_of(base, bytes) == 0;
-  }
-  launch_transpose(pass, bytes, stream);
+  pass.from.base = input.base;
+  pass.to.base = params.out.base;
+  launch_transpose(pass, element_bytes(schedule.type), stream);
   input = params.out;
+}
+
+/// Completes the data tensors for the launch's rows. Returns whether all are accessed by packs.
+bool complete_tensors(Args& args, DataType type) {
+  bool by_packs = true;
+  for (TensorRef* data : data_refs_in(args.params)) {
+    if (data->base == nullptr) continue;
+    *data = in_rows(*data, args.config, args.params.small_extents, element_bytes(type));
+    by_packs &= data->access == AccessKind::packs;
+  }
+  return by_packs;
+}
+
+/// Points a folding kernel to its partials, and clears them unless its blocks can.
+void prepare_partials(const Schedule& schedule, Pass pass, Args& args, void* workspace,
+                      Stream stream) {
+  if (!folds(pass) || args.config.is_unsplit()) return;
+  PartialsBuffer& partials = args.config.partials;
+  partials.words = schedule.partials.in<std::uint64_t>(workspace);
+  const Params& params = args.params;
+  if (partials.single_pass() &&
+      (is_an_input(params.out, params) || is_an_input(params.dresidual, params)))
+    partials.clearing = Clearing::by_kernel;
+  if (partials.clearing != Clearing::by_kernel) return;
+  launch_clear(partials.words,
+               static_cast<int64_t>(partials_bytes(pass, args.config) / sizeof(std::uint64_t)),
+               stream);
+}
+
+void launch_small_kernel(const Schedule& schedule, const Params& params, void* workspace,
+                         Stream stream) {
+  const KernelLaunch& kernel = schedule.launches.front();
+  SmallConfig small = *schedule.small;
+  for (int i = 0; i < data_tensor_count; ++i) {
+    SmallTensorRef& data = *data_refs_in(small)[i];
+    data.base = data_refs_in(params)[i]->base;
+    data.by_vectors &=
+        misalignment_of(data.base, element_bytes(schedule.type)) % small_vector_run == 0;
+  }
+  Args args{.config = kernel.config, .params = params};
+  prepare_partials(schedule, kernel.pass, args, workspace, stream);
+  launch_small(kernel.pass, schedule.type, small, args, stream);
 }
 
 void launch_kernel(const Schedule& schedule, const KernelLaunch& kernel, const Params& params,
                    void* workspace, Stream stream) {
   const bool last = &kernel == &schedule.launches.back();
   Args args{.config = kernel.config, .params = params, .followed = !last || merges_apart(kernel)};
-  PartialsBuffer& partials = args.config.partials;
-  bool by_packs = true;
-  for (TensorRef* data : {&args.params.inputs[0], &args.params.inputs[1], &args.params.inputs[2],
-                          &args.params.out, &args.params.dresidual}) {
-    if (data->base == nullptr) continue;
-    *data = in_rows(*data, kernel.config, params.element_extents, element_bytes(schedule.type));
-    by_packs &= data->access == AccessKind::packs;
+  const bool by_packs = complete_tensors(args, schedule.type);
+  if (!by_packs && kernel.strided_config) {
+    args.config = *kernel.strided_config;
+    args.params = params;
+    complete_tensors(args, schedule.type);
   }
-  if (partials.single_pass() || merges_apart(kernel))
-    partials.words = schedule.partials.in<std::uint64_t>(workspace);
-  if (partials.clearing == Clearing::by_blocks &&
-      (is_an_input(params.out, params) || is_an_input(params.dresidual, params)))
-    partials.clearing = Clearing::by_kernel;
-  if (partials.clearing == Clearing::by_kernel) {
-    launch_clear(
-        partials.words,
-        static_cast<int64_t>(partials_bytes(kernel.pass, kernel.config) / sizeof(std::uint64_t)),
-        stream);
-  }
+  prepare_partials(schedule, kernel.pass, args, workspace, stream);
 
   const Specialization specialization =
       by_packs ? kernel.specialization : Specialization::generic_strided;
@@ -113,6 +139,7 @@ Params passing_on(Params& params, const Schedule& schedule, Pass fold, void* wor
 }
 
 void enqueue(const Schedule& schedule, Params params, void* workspace, Stream stream) {
+  if (schedule.small) return launch_small_kernel(schedule, params, workspace, stream);
   if (schedule.parts) launch_merge(*schedule.parts, params, stream);
   if (schedule.transposed && !is_an_input(params.out, params))
     transpose_input(schedule, params, stream);

@@ -8,6 +8,7 @@
 #include "src/batchnorm/launch_config.hpp"
 #include "src/batchnorm/outputs.hpp"
 #include "src/batchnorm/params.hpp"
+#include "src/batchnorm/small.hpp"
 #include "src/batchnorm/transpose.hpp"
 #include "src/core/axes.hpp"
 
@@ -20,71 +21,46 @@ namespace {
 
 using platform::DeviceFacts;
 
+/// Whether each per-channel tensor has its channels side by side, in the kernels' order.
 template <class Descriptor>
-bool suits_fast_path(const Descriptor& d, Params params, const ChannelTensorRef& dense) {
-  bool fast_path = params.activation.rectifier || params.activation.mode == ActivationMode::swish ||
-                   !requires { d.activation; };
-  if constexpr (requires { d.dy; })
-    fast_path &= params.input_count == 2 && !params.frozen && if_present(d.saved_mean);
-  else
-    fast_path &= params.input_count == 1;
+bool has_dense_channel_tensors(const Descriptor& d, Params params, const ChannelTensorRef& dense) {
+  bool all_dense = true;
   for_each_operand_in(params, d, [&]<class Ref>(const Ref& ref, const auto&... /*operand*/) {
     if constexpr (std::is_same_v<Ref, ChannelTensorRef>)
-      fast_path &= std::ranges::equal(ref.strides, dense.strides);
+      all_dense &= std::ranges::equal(ref.strides, dense.strides);
   });
-  return fast_path;
+  return all_dense;
 }
 
 template <class Descriptor>
-void require_one_data_type(const Descriptor& d) {
-  for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
-    if (tensor == nullptr || category_of(operand.role) != BatchnormCategory::data) return;
-    require_support(tensor->data_type() == d.x.data_type(), operand.name, " has the type ",
-                    tensor->data_type(), ", and only x's is supported, which is ", d.x.data_type());
-  });
+bool is_usual_layer(const Descriptor& d, const Params& params) {
+  const bool usual_activation = params.activation.rectifier ||
+                                params.activation.mode == ActivationMode::swish ||
+                                !requires { d.activation; };
+  if constexpr (requires { d.dy; })
+    return usual_activation && params.input_count == 2 && !params.frozen &&
+           if_present(d.saved_mean);
+  else
+    return usual_activation && params.input_count == 1;
 }
 
-/// The kernels go in the output's order, as they can read any strides better than write them.
-template <class Descriptor>
-Arrangement arrangement_of(const Descriptor& d) {
-  const TensorDescriptor* layout = &d.x;
-  std::vector<const TensorDescriptor*> data;
-  for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
-    if (tensor == nullptr || category_of(operand.role) != BatchnormCategory::data) return;
-    data.push_back(tensor);
-    if (operand.role == BatchnormRole::output) layout = tensor;
-  });
-  return {*layout, d.mode, data};
-}
-
-template <class Descriptor>
-std::optional<TransposedInput> transposed_input_of(const Descriptor& d) {
-  const TensorDescriptor* output = nullptr;
-  for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
-    if (operand.role == BatchnormRole::output) output = tensor;
-  });
-  std::optional<TransposedInput> transposed;
-  int input = 0;
-  for_each_operand(d, [&](const auto& operand, const TensorDescriptor* tensor) {
-    if (transposed || output == nullptr || tensor == nullptr ||
-        operand.role != BatchnormRole::input)
-      return;
-    if (const auto pass = transpose_of(*tensor, *output))
-      transposed = {input, operand.name.data(), *pass};
-    ++input;
-  });
-  return transposed;
-}
-
-const char* name_of(AccessKind access) {
-  switch (access) {
-    case AccessKind::packs: return "by packs";
-    case AccessKind::unaligned: return "by unaligned packs";
-    case AccessKind::constant: return "constant";
-    case AccessKind::strided: return "strided";
-    case AccessKind::elements: break;
+void require_one_data_type(const DataTensors& tensors) {
+  const DataType type = tensors.descriptors[0]->data_type();
+  for (int i = 1; i < data_tensor_count; ++i) {
+    if (const TensorDescriptor* tensor = tensors.descriptors[i]) {
+      require_support(tensor->data_type() == type, tensors.names[i], " has the type ",
+                      tensor->data_type(), ", and only x's is supported, which is ", type);
+    }
   }
-  return "element by element";
+}
+
+std::optional<TransposedInput> transposed_input_of(const DataTensors& tensors) {
+  for (int input = 0; input < max_inputs && tensors.out() != nullptr; ++input) {
+    if (tensors.descriptors[input] == nullptr) break;
+    if (const auto pass = transpose_of(*tensors.descriptors[input], *tensors.out()))
+      return TransposedInput{input, *pass};
+  }
+  return std::nullopt;
 }
 
 bool caches_enough(const LaunchConfig& config, const Tuning& tuning) {
@@ -96,27 +72,22 @@ class Scheduler {
  public:
   template <class Descriptor>
   Scheduler(const Descriptor& d, const DeviceFacts& device, const PlanOptions& options)
-      : data_(arrangement_of(d)),
+      : tensors_(data_tensors_of(d)),
+        mode_(d.mode),
+        data_(tensors_.layout(), d.mode, tensors_.descriptors),
         device_(device),
         tuning_(tuning_for<Tuning>(device)),
         options_(options),
         idle_(writes_nothing(d)) {
-    require_one_data_type(d);
+    require_one_data_type(tensors_);
     schedule_.type = d.x.data_type();
+    schedule_.names = tensors_.names;
     schedule_.params = params_of(d, data_);
     schedule_.scratch = data_.scratch();
-    fast_path_ = suits_fast_path(d, schedule_.params, schedule_.scratch);
-    for_each_operand_in(
-        schedule_.params, d,
-        [&]<class Ref>(const Ref& ref, const auto& operand, const auto& /*tensor*/) {
-          if constexpr (std::is_same_v<Ref, TensorRef>)
-            (operand.role == BatchnormRole::input ? inputs_ : outputs_)
-                .push_back({operand.name, ref});
-        });
-    schedule_.transposed = transposed_input_of(d);
-    if (schedule_.transposed) inputs_[schedule_.transposed->input].ref = schedule_.params.out;
-    fast_path_ &= !any_data([&](const TensorRef& data) { return !keeps_packs(data); });
     schedule_.generic_cache = device.has_async_copy ? InputCache::shared : InputCache::none;
+    schedule_.transposed = transposed_input_of(tensors_);
+    dense_channel_tensors_ = has_dense_channel_tensors(d, schedule_.params, schedule_.scratch);
+    fast_path_ = is_usual_layer(d, schedule_.params) && dense_channel_tensors_ && all_keep_packs();
   }
 
   Schedule elementwise(Pass pass) {
@@ -132,34 +103,24 @@ class Scheduler {
   /// `statistics_first` is for a backward pass that is given none.
   Schedule folding_and_applying(Pass fold, Pass apply, bool statistics_first) {
     if (idle_) return schedule_;
+    const bool may_wait = options_.blocks_may_wait.value_or(tuning_.blocks_may_wait != 0);
+    if (dense_channel_tensors_ && !statistics_first && !schedule_.params.frozen) {
+      // Without partials the blocks cannot wait.
+      if (const auto small = small_launch(problem(fold), tensors_, mode_,
+                                          may_wait ? workspace_limit() : 0, options_.wait_limit)) {
+        schedule_.transposed.reset();
+        schedule_.small = small->small;
+        schedule_.launches = {{fold, InputCache::none, small->config}};
+        return with_partials();
+      }
+    }
     if (const auto config =
             single_pass_registers_config(problem(fold, true, InputCache::registers))) {
       schedule_.launches = {{fold, InputCache::registers, *config}};
       return specialized();
     }
 
-    const auto single_pass = [&] {
-      const auto config_with = [&](InputCache cache) {
-        return KernelLaunch{fold, cache,
-                            single_pass_shared_config(problem(fold, true, cache), workspace_limit(),
-                                                      options_.wait_limit)};
-      };
-      const int64_t bytes = data_.samples() * data_.channels() * data_.plane() *
-                            data_.element_bytes() *
-                            (is_forward(fold) ? 1 : schedule_.params.input_count);
-      if (device_.has_async_copy &&
-          bytes * 100 >
-              int64_t{device_.compute_units} * device_.shared_bytes * tuning_.registers_percent &&
-          !any_data([&](const TensorRef& data) { return !keeps_packs(data); })) {
-        const KernelLaunch kernel = config_with(InputCache::shared_and_registers);
-        const bool several = kernel.config.tiling.tile_channels.divisor() > 1;
-        const bool fast = is_fast_path(specialization_of(kernel.config));
-        if (tuning_.registers_mask & (fast ? (several ? 1 : 2) : (several ? 4 : 0))) return kernel;
-      }
-      return config_with(InputCache::shared);
-    };
-    const bool may_wait = options_.blocks_may_wait.value_or(tuning_.blocks_may_wait != 0);
-    KernelLaunch kernel = may_wait ? single_pass() : KernelLaunch{};
+    KernelLaunch kernel = may_wait ? single_pass_launch(fold) : KernelLaunch{};
     const bool is_single_pass = may_wait && caches_enough(kernel.config, tuning_);
     const auto channels = static_cast<std::size_t>(data_.channels());
     if (statistics_first || (!is_single_pass && fold == Pass::fold_statistics)) {
@@ -172,7 +133,7 @@ class Scheduler {
     if (!is_single_pass) {
       kernel = two_pass_launch(problem(fold));
     } else if (statistics_first) {
-      kernel = single_pass();  // The statistics have taken some of the workspace.
+      kernel = single_pass_launch(fold);  // The statistics have taken some of the workspace.
     }
     schedule_.launches = {kernel};
     if (kernel.config.is_unsplit()) return specialized();
@@ -189,11 +150,6 @@ class Scheduler {
   }
 
  private:
-  struct DataTensor {
-    std::string_view name;
-    TensorRef ref;
-  };
-
   Problem problem(Pass pass, bool applies = true, std::optional<InputCache> cache = {}) const {
     return {data_,
             device_,
@@ -214,10 +170,40 @@ class Scheduler {
     return {problem.pass, problem.cache, two_pass_config(problem, workspace_limit())};
   }
 
+  KernelLaunch single_pass_launch(Pass fold) const {
+    const auto config_of = [&](const Problem& problem) {
+      return single_pass_shared_config(problem, workspace_limit(), options_.wait_limit);
+    };
+    KernelLaunch kernel{fold, InputCache::shared,
+                        config_of(problem(fold, true, InputCache::shared))};
+    const int64_t bytes = data_.samples() * data_.channels() * data_.plane() *
+                          data_.element_bytes() *
+                          (is_forward(fold) ? 1 : schedule_.params.input_count);
+    if (device_.has_async_copy &&
+        bytes * 100 >
+            int64_t{device_.compute_units} * device_.shared_bytes * tuning_.registers_percent &&
+        all_keep_packs()) {
+      const LaunchConfig config = config_of(problem(fold, true, InputCache::shared_and_registers));
+      const bool several = config.tiling.tile_channels.divisor() > 1;
+      const bool fast = is_fast_path(specialization_of(config));
+      if (tuning_.registers_mask & (fast ? (several ? 1 : 2) : (several ? 4 : 0)))
+        kernel = {fold, InputCache::shared_and_registers, config};
+    }
+    if (!kernel.config.is_unsplit() && (fast_path_ || kernel.cache != InputCache::shared) &&
+        device_.has_async_copy) {
+      Problem strided = problem(fold);
+      strided.fast_path = false;
+      kernel.strided_config = config_of(strided);
+    }
+    return kernel;
+  }
+
   template <class Predicate>
   bool any_data(const Predicate& holds) const {
-    return std::ranges::any_of(inputs_, holds, &DataTensor::ref) ||
-           std::ranges::any_of(outputs_, holds, &DataTensor::ref);
+    for (int i = 0; i < data_tensor_count; ++i) {
+      if (tensors_.descriptors[i] != nullptr && holds(planned_ref(schedule_, i))) return true;
+    }
+    return false;
   }
 
   /// The elements from the end of one sample to the start of the next.
@@ -228,6 +214,10 @@ class Scheduler {
   /// Whether the tensor's packs lie as a dense tensor's do, as long as no samples are joined.
   bool keeps_packs(const TensorRef& data) const {
     return data.pitched && gap_of(data) % pack_width(data_.element_bytes()) == 0;
+  }
+
+  bool all_keep_packs() const {
+    return !any_data([&](const TensorRef& data) { return !keeps_packs(data); });
   }
 
   bool is_gapless() const {
@@ -244,23 +234,12 @@ class Scheduler {
     std::size_t bytes = 0;
     for (const KernelLaunch& kernel : schedule_.launches) {
       if (folds(kernel.pass)) bytes = std::max(bytes, partials_bytes(kernel.pass, kernel.config));
+      if (kernel.strided_config)
+        bytes = std::max(bytes, partials_bytes(kernel.pass, *kernel.strided_config));
     }
     schedule_.partials = workspace_.reserve(bytes);
     schedule_.workspace = workspace_;
     return specialized();
-  }
-
-  /// Names the tensors that a launch cannot access by packs, and how it does.
-  std::string accesses_of(const LaunchConfig& config, bool writes) const {
-    std::string words;
-    const auto add = [&](const DataTensor& data) {
-      const AccessKind access =
-          in_rows(data.ref, config, data_.element_extents(), data_.element_bytes()).access;
-      if (access != AccessKind::packs) words += text(", ", data.name, " ", name_of(access));
-    };
-    std::ranges::for_each(inputs_, add);
-    if (writes) std::ranges::for_each(outputs_, add);
-    return words;
   }
 
   /// For a launch that accesses all tensors by packs.
@@ -274,22 +253,20 @@ class Scheduler {
 
   /// Completes the schedule with each launch's specialization.
   Schedule specialized() {
-    for (KernelLaunch& kernel : schedule_.launches) {
-      kernel.accesses = accesses_of(kernel.config, &kernel == &schedule_.launches.back());
-      if (kernel.accesses.empty()) kernel.specialization = specialization_of(kernel.config);
-    }
+    for (KernelLaunch& kernel : schedule_.launches)
+      kernel.specialization = specialization_of(kernel.config);
     return schedule_;
   }
 
+  DataTensors tensors_;
+  BatchnormMode mode_;
   Arrangement data_;
   const DeviceFacts& device_;
   Tuning tuning_;
   const PlanOptions& options_;
   bool idle_;
+  bool dense_channel_tensors_;
   bool fast_path_;
-  /// The data tensors.
-  std::vector<DataTensor> inputs_;
-  std::vector<DataTensor> outputs_;
   WorkspaceLayout workspace_;
   Schedule schedule_;
 };

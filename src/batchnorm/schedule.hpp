@@ -5,8 +5,10 @@
 #include <kernels/batchnorm.hpp>
 
 #include "kernels/batchnorm/launch.hpp"
+#include "kernels/batchnorm/small.hpp"
 #include "kernels/batchnorm/transpose.hpp"
 #include "kernels/platform/runtime.hpp"
+#include "src/batchnorm/data_tensors.hpp"
 #include "src/core/workspace.hpp"
 
 #include <optional>
@@ -20,16 +22,16 @@ struct KernelLaunch {
   /// The input cache, if the call takes a fast path.
   InputCache cache;
   LaunchConfig config;
-  /// What the tensors' strides allow. A call with a misaligned pointer takes `generic_strided`.
-  Specialization specialization = Specialization::generic_strided;
-  /// The kinds of access of the tensors that are not accessed by packs, for people to read.
-  std::string accesses{};
+  /// For a call that accesses all tensors by packs. Any other takes `generic_strided`.
+  Specialization specialization = Specialization::generic;
+  /// Replaces `config` in such a call, whose kernel needs more resident blocks. A misaligned
+  /// pointer is known only then.
+  std::optional<LaunchConfig> strided_config{};
 };
 
 /// An input in another layout than the output's, which a first pass copies into the output.
 struct TransposedInput {
   int input;
-  const char* name;
   Transpose pass;
 };
 
@@ -37,6 +39,9 @@ struct Schedule {
   DataType type = DataType::f32;
   /// A call whose output takes the memory of an input goes without, and strides through this one.
   std::optional<TransposedInput> transposed;
+  /// If this is set, the only launch is of a small kernel.
+  std::optional<SmallConfig> small;
+  std::array<std::string_view, data_tensor_count> names;
   /// The kernels in launch order. Only the last one writes data tensors.
   std::vector<KernelLaunch> launches;
   /// This is set for a merge of parts, which has no other launch.
@@ -55,6 +60,12 @@ struct Schedule {
   WorkspaceLayout::Region totals;
   WorkspaceLayout::Region partials;
 };
+
+/// A data tensor as the kernels find it after the transposing pass.
+inline const TensorRef& planned_ref(const Schedule& schedule, int index) {
+  const bool transposed = schedule.transposed && schedule.transposed->input == index;
+  return *data_refs_in(schedule.params)[transposed ? out_index : index];
+}
 
 /// Whether a second kernel merges the launch's partials.
 inline bool merges_apart(const KernelLaunch& kernel) {

@@ -88,7 +88,8 @@ double waste_of(const Arrangement& data, const TileShape& shape, const Overheads
   // Tiles that share cache lines are slow unless they run at the same time.
   const double row_bytes = shape.channels * plane_bytes;
   const bool all_at_once = row_bytes < cache_line_bytes || shape.joined_samples > 1 ||
-                           (shape.alignment < sector_bytes && row_bytes < tuning.long_row_bytes);
+                           (steps > overheads.unsplit_steps && shape.alignment < sector_bytes &&
+                            row_bytes < tuning.long_row_bytes);
   const double uncached = 1 - overheads.device_steps / (steps * (all_at_once ? tiles : 1));
   waste += std::max(uncached, 0.0) * percent(tuning.uncached_tile_percent);
   const double idle_units = tiles < units ? 1 - tiles * std::floor(units / tiles) / units : 0;

@@ -4,34 +4,56 @@
 #include "src/core/tensors.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <utility>
 
 namespace kernels::detail::batchnorm {
 namespace {
 
-/// The log2 of a tile's side along `extent`, where the other side lies along `other_extent`. The
-/// tile is nearly square, unless one of the two is too short for that.
-int tile_side_log2(int64_t extent, int64_t other_extent, int area_log2) {
-  const auto covering = [](int64_t count) {
-    return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count - 1)));
-  };
-  if (extent > other_extent) return area_log2 - std::min(covering(other_extent), area_log2 / 2);
-  return std::min(covering(extent), area_log2 / 2);
+/// A tile's rows have at least this many bytes on both sides, unless a tensor's are shorter.
+constexpr int least_row_bytes = 128;
+/// Smaller tiles would leave most threads idle. Strided access then finds its neighbours nearby.
+constexpr int least_tile_bytes = 2048;
+
+/// `contiguous` is the tensor's own contiguous axis, and `across` the other's.
+Transpose::Side side_of(const TensorDescriptor& tensor, int64_t Axis::* stride,
+                        const Axis& contiguous, const Axis& across, const Axes& batch) {
+  Transpose::Side side{
+      .span = static_cast<int64_t>(tensor.size_bytes()) / element_bytes(tensor.data_type()),
+      .extent = contiguous.extent,
+      .pitch = across.*stride};
+  for (std::size_t axis = 0; axis < batch.size(); ++axis)
+    side.batch_strides[axis] = batch[axis].*stride;
+  return side;
 }
 
-Transpose::Side side_of(const Axis& contiguous, int tile_log2, const Axis& across,
-                        const Axes& batch, int64_t Axis::* stride, int width) {
-  Transpose::Side side{
-      .extent = contiguous.extent,
-      .tile_log2 = tile_log2,
-      .tiles = SmallDivider(launchable(ceil_div(contiguous.extent, int64_t{1} << tile_log2))),
-      .pitch = across.*stride};
-  side.by_packs = side.extent % width == 0 && side.pitch % width == 0;
-  for (std::size_t axis = 0; axis < batch.size(); ++axis) {
-    side.batch_strides[axis] = batch[axis].*stride;
-    side.by_packs &= batch[axis].*stride % width == 0;
+/// Cuts a side's rows into even tiles of at most `most` elements, a multiple of the pack's `width`.
+void cut(Transpose::Side& side, int most, int width) {
+  const int64_t tiles = ceil_div(side.extent, most);
+  const int even = static_cast<int>(ceil_div(ceil_div(side.extent, tiles), width)) * width;
+  side.tile_extent = SmallDivider(at_most(side.extent, even));
+  side.tiles = SmallDivider(launchable(tiles));
+  side.dense = tiles == 1 && side.pitch == side.extent;
+}
+
+/// Completes the tiles for any alignment, and says whether a block can hold one.
+bool fit(Transpose& transpose, int width) {
+  bool fits = true;
+  for (const auto& [side, other] :
+       {std::pair{&transpose.from, &transpose.to}, {&transpose.to, &transpose.from}}) {
+    const int rows = other->tile_extent.divisor();
+    const int packs =
+        ceil_div(side->tile_extent.divisor() * (side->dense ? rows : 1) + width - 1, width);
+    side->packs_per_row = SmallDivider(packs);
+    fits &= packs * (side->dense ? 1 : rows) <= transposed_tile_packs;
   }
-  return side;
+  const Transpose::Side& from = transpose.from;
+  // No two rows may share a pack, unless they do in the source.
+  const int apart = from.tile_extent.divisor() + width - 1;
+  transpose.staged_pitch = from.dense
+                               ? from.tile_extent.divisor()
+                               : apart + static_cast<int>((from.pitch - apart) & (width - 1));
+  return fits && transpose.to.tile_extent.divisor() * transpose.staged_pitch + 2 * width <=
+                     staged_tile_packs * width;
 }
 
 }  // namespace
@@ -51,11 +73,20 @@ std::optional<Transpose> transpose_of(const TensorDescriptor& input,
   batch.erase(found);
 
   const int bytes = element_bytes(input.data_type());
-  const int area_log2 = std::countr_zero(static_cast<unsigned>(transposed_tile_bytes / bytes));
-  const int read_log2 = tile_side_log2(read.extent, written.extent, area_log2);
-  Transpose transpose{
-      .from = side_of(read, read_log2, written, batch, &Axis::weight, pack_width(bytes)),
-      .to = side_of(written, area_log2 - read_log2, read, batch, &Axis::stride, pack_width(bytes))};
+  const int width = pack_width(bytes);
+  Transpose transpose{.from = side_of(input, &Axis::weight, read, written, batch),
+                      .to = side_of(output, &Axis::stride, written, read, batch)};
+  // The shorter rows are cut first, and the longer ones then take what room there is.
+  const bool reads_shorter = read.extent < written.extent;
+  Transpose::Side& shorter = reads_shorter ? transpose.from : transpose.to;
+  Transpose::Side& longer = reads_shorter ? transpose.to : transpose.from;
+  cut(shorter, (shorter.extent * bytes <= 2 * least_row_bytes ? 2 : 1) * least_row_bytes / bytes,
+      width);
+  int most = transposed_tile_packs / shorter.tile_extent.divisor() * width;
+  for (cut(longer, most, width); !fit(transpose, width); cut(longer, most, width)) most -= width;
+  if (shorter.tile_extent.divisor() * longer.tile_extent.divisor() * bytes < least_tile_bytes)
+    return std::nullopt;
+
   for (std::size_t axis = 0; axis + 1 < batch.size(); ++axis)
     transpose.batch.inner[transpose.batch.inner_rank++] = Divider(batch[axis].extent);
   transpose.blocks =

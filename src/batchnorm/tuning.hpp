@@ -47,7 +47,7 @@ struct Tuning : SplitTuning {
   int split_steps = 5;
   /// A tile that is too large for one round of blocks loses this much. So it is halved, unless its
   /// rows would be shorter than a cache line.
-  int uncached_tile_percent = 20;
+  int uncached_tile_percent = 2;
 
   // Two passes.
 
@@ -93,10 +93,14 @@ struct Tuning : SplitTuning {
   int spins_per_step = 4;
   int self_clearing_spins = 16;
   int max_self_clearing_bytes = 8 << 20;
-  int max_self_cleared_partials = 2200;
+  int max_self_cleared_partials = 1100;
   int prefetched_steps = 16;
   int registers_percent = 90;
   int registers_mask = 1;
+  int l2_fragments = 100000;
+  int small_blocks_percent = 100;
+  int small_unsplit_row_bytes = 16;
+  int small_split_row_bytes = 32;
   int force_channels = 0;
   int force_splits = 0;
 
@@ -158,6 +162,10 @@ struct Tuning : SplitTuning {
         KERNELS_KNOB(*this, prefetched_steps, 0, 64),
         KERNELS_KNOB(*this, registers_percent, 0, 100000),
         KERNELS_KNOB(*this, registers_mask, 0, 7),
+        KERNELS_KNOB(*this, l2_fragments, 0, 100000),
+        KERNELS_KNOB(*this, small_blocks_percent, 0, 1000),
+        KERNELS_KNOB(*this, small_unsplit_row_bytes, 0, 128),
+        KERNELS_KNOB(*this, small_split_row_bytes, 4, 128),
         KERNELS_KNOB(*this, force_channels, 0, 256),
         KERNELS_KNOB(*this, force_splits, 0, 256),
         KERNELS_KNOB(*this, second_pass_percent, 0, 400),

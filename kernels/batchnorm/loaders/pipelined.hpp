@@ -180,20 +180,35 @@ class PipelinedLoader {
         registers_->restore(number_of(turn), fragment_at(number_of(turn)), params_.input_count);
       if (turn < turns && (!cached || (FoldedInputs < Inputs && has(FoldedInputs)))) {
         fetch(fragment_at(number_of(turn)), cached ? FoldedInputs : 0,
-              turn >= first_streaming || in_registers);
+              turn >= first_streaming || turn < first_streaming - pipeline_.l2_fragments ||
+                  in_registers);
       }
       platform::commit_async_copies();
     };
-    KERNELS_NO_UNROLL
-    for (int turn = 0; turn <= pipeline_.prefetch_distance; ++turn) request(turn);
-    prepare();
-    KERNELS_NO_UNROLL
-    for (int turn = 0; turn < turns; ++turn) {
+    const auto take = [&](int turn) KERNELS_INLINE_LAMBDA {
       platform::wait_async_copies(pipeline_.prefetch_distance);
       visit(fragment_at(number_of(turn)));
       if (!Back && turn < Registers::count)
         registers_->save(turn, fragment_at(turn), params_.input_count);
-      request(turn + pipeline_.prefetch_distance + 1);
+    };
+    const int ahead = pipeline_.prefetch_distance + 1;
+    if constexpr (Accessor::any_kind) {
+      // A second copy of fetch() would overflow the instruction cache.
+      prepare();
+      KERNELS_NO_UNROLL
+      for (int turn = -ahead; turn < turns; ++turn) {
+        if (turn >= 0) take(turn);
+        request(turn + ahead);
+      }
+    } else {
+      KERNELS_NO_UNROLL
+      for (int turn = 0; turn < ahead; ++turn) request(turn);
+      prepare();
+      KERNELS_NO_UNROLL
+      for (int turn = 0; turn < turns; ++turn) {
+        take(turn);
+        request(turn + ahead);
+      }
     }
   }
 

@@ -1,0 +1,199 @@
+// Training and backward of a small tensor, in one kernel. small.hpp says who holds which elements.
+// Every thread does its channel's arithmetic for itself, so nothing is broadcast.
+#include "kernels/batchnorm/channel.hpp"
+#include "kernels/batchnorm/grid_reduce.hpp"
+#include "kernels/batchnorm/small_thread.hpp"
+#include "kernels/common/activations.hpp"
+
+namespace kernels::detail::batchnorm {
+namespace {
+
+struct SmallArgs {
+  SmallConfig small;
+  Args args;
+};
+
+/// The per-channel tensors are dense, as in a fast path.
+using SmallChannel = Channel<Specialization::relu_aligned>;
+
+/// The statistics of a channel from `Count` parts on each of its threads, in two passes. `part(i)`
+/// gives one, whose count is its share of the total. `near` is close to one of their means.
+template <int Count, class Thread, class Part>
+KERNELS_DEVICE WelfordState statistics_of(const Thread& thread, float count, float near,
+                                          const Part& part) {
+  const auto gap = [&](int i, float from) { return (part(i).mean - from) + part(i).mean_rest; };
+  const auto weighted = [&](int i, float from) { return part(i).count * gap(i, from); };
+  const float mean =
+      near +
+      thread.all_reduce(FloatPack<1>{tree_sum<Count>([&](int i) { return weighted(i, near); })})[0];
+  // The mean was rounded, and the first sum is what it lacks.
+  const FloatPack<2> sums = thread.all_reduce(FloatPack<2>{
+      tree_sum<Count>([&](int i) { return weighted(i, mean); }), tree_sum<Count>([&](int i) {
+        return std::fma(weighted(i, mean), gap(i, mean), part(i).count * part(i).variance);
+      })});
+  const float variance = std::fma(-sums[0], sums[0], sums[1]);
+  return {mean, sums[0], count, variance < 0 ? 0 : variance};
+}
+
+/// Gives each thread its channel's total. `fold(split)` loads any split's elements into the
+/// caller's registers, and gives their partial. The last call is for the block's own. `merge(first,
+/// own)` takes the first split's partial, and the one that has the thread's slot as its number.
+template <class Partial, class Thread, class Fold, class Merge>
+KERNELS_DEVICE Partial fold_channels(const LaunchConfig& config, const BlockIndex& block,
+                                     const Thread& thread, const Fold& fold, const Merge& merge) {
+  GridReduce<Partial> grid_reduce(config, block);
+  const auto group_if = [&](bool valid) {
+    return ChannelGroup{thread.column(), thread.column(), thread.channel(), 0, valid, 1};
+  };
+  Partial total{};
+  bool known = false;
+  for (int split = block.split;;) {
+    const Partial partial = fold(split);
+    if (config.is_unsplit()) return partial;
+    if (known) return total;
+    platform::grid_dependency_wait();
+    grid_reduce.publish_partial({block.tile, split},
+                                group_if(thread.is_valid() && thread.slot() == 0), partial);
+    Partial partials[2] = {};
+    const int straggler =
+        grid_reduce.read_first_and(thread.slot(), group_if(thread.is_valid()), partials);
+    if (straggler != none) {
+      split = straggler;
+      continue;
+    }
+    total = merge(partials[0], partials[1]);
+    if (split == block.split) return total;
+    known = true;
+    split = block.split;
+    __syncthreads();
+  }
+}
+
+template <class T, int Run>
+__global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
+    train_small(KERNELS_PARAMETER SmallArgs passed, platform::Grid grid) {
+  using Thread = SmallThread<T, Run>;
+  const SmallConfig& small = passed.small;
+  const Args& args = passed.args;
+  const BlockIndex block = block_index_of(args.config, grid.block());
+  const Thread thread(small, block.tile);
+  const SmallChannel channel(args.params, thread.channel());
+  begin_fold<WelfordState>(args.config, block);
+
+  const ChannelParams channel_params = channel.fetch();
+  const bool records = block.split == 0 && thread.slot() == 0 && thread.is_valid();
+  if (records) channel.prefetch_running_statistics();
+  typename Thread::Loaded residual{};
+  if (args.params.input_count > 1) residual = thread.load(small.inputs[1], block.split);
+
+  typename Thread::Values x;
+  const auto fold = [&](int split) KERNELS_INLINE_LAMBDA {
+    const T first = thread.load_first(small.inputs[0], split);
+    x = thread.load(small.inputs[0], split).floats();
+    const auto count = static_cast<float>(thread.positions_in(split));
+    const float share = inverse_of(count);
+    return statistics_of<Thread::count>(thread, count, widen<float>(first), [&](int i) {
+      return WelfordState{x[i], -0.0F, thread.has(split, i) ? share : 0, 0};
+    });
+  };
+  const auto merge = [&](const WelfordState& first, WelfordState own) KERNELS_INLINE_LAMBDA {
+    const auto count = static_cast<float>(small.positions);
+    if (own.count == 0) own.mean = first.mean;
+    own.count *= inverse_of(count);
+    return statistics_of<1>(thread, count, first.mean, [&](int /*i*/) { return own; });
+  };
+  const auto total = fold_channels<WelfordState>(args.config, block, thread, fold, merge);
+
+  const Affine affine = channel.affine_of(channel.statistics_of(total), channel_params);
+  KERNELS_UNROLL
+  for (float& value : x.at) value = affine.of_deviation(value - affine.mean);
+  if (args.params.input_count > 1) x += residual.floats();
+  with_any_activation(args.params.activation, [&](const auto& activation) KERNELS_INLINE_LAMBDA {
+    KERNELS_UNROLL
+    for (float& value : x.at) value = activation.value(value);
+  });
+  thread.store(small.out, block.split, x);
+  if (records) channel.record(total);
+}
+
+template <class T, int Run>
+__global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
+    backward_small(KERNELS_PARAMETER SmallArgs passed, platform::Grid grid) {
+  using Thread = SmallThread<T, Run>;
+  const SmallConfig& small = passed.small;
+  const Params& params = passed.args.params;
+  const BlockIndex block = block_index_of(passed.args.config, grid.block());
+  const Thread thread(small, block.tile);
+  const SmallChannel channel(params, thread.channel());
+  begin_fold<GradientSums>(passed.args.config, block);
+
+  const ChannelParams channel_params = channel.fetch();
+  Statistics statistics{};
+  Affine affine{};
+  typename Thread::Values deviation;
+  typename Thread::Values g;
+  const auto sum_of = [&](float mine_g, float mine_g_deviation) KERNELS_INLINE_LAMBDA {
+    const FloatPack<2> sums = thread.all_reduce(FloatPack<2>{mine_g, mine_g_deviation});
+    return GradientSums{sums[0], sums[1]};
+  };
+  const auto fold = [&](int split) KERNELS_INLINE_LAMBDA {
+    const auto x = thread.load(small.inputs[0], split);
+    const auto dy = thread.load(small.inputs[1], split);
+    typename Thread::Loaded third{};
+    if (params.input_count > 2) third = thread.load(small.inputs[2], split);
+    statistics = channel.statistics_of(channel_params);
+    affine = channel.affine_of(statistics, channel_params);
+    deviation = x.floats();
+    g = dy.floats();
+    typename Thread::Values z;
+    KERNELS_UNROLL
+    for (int i = 0; i < Thread::count; ++i) {
+      deviation[i] -= affine.mean;
+      z[i] = affine.of_deviation(deviation[i]);
+    }
+    if (params.reads_y) {
+      z = third.floats();
+    } else if (params.input_count > 2) {
+      z += third.floats();
+    }
+    with_any_activation(params.activation, [&](const auto& activation) KERNELS_INLINE_LAMBDA {
+      KERNELS_UNROLL
+      for (int i = 0; i < Thread::count; ++i) g[i] = activation.gradient(g[i], z[i]);
+    });
+    return sum_of(tree_sum<Thread::count>([&](int i) { return thread.has(split, i) ? g[i] : 0; }),
+                  tree_sum<Thread::count>(
+                      [&](int i) { return thread.has(split, i) ? g[i] * deviation[i] : 0; }));
+  };
+  const auto total = fold_channels<GradientSums>(
+      passed.args.config, block, thread, fold,
+      [&](const GradientSums& /*first*/, const GradientSums& own)
+          KERNELS_INLINE_LAMBDA { return sum_of(own.g, own.g_deviation); });
+
+  if (params.dresidual.base != nullptr) thread.store(small.dresidual, block.split, g);
+  const DxCoefficients coefficients =
+      dx_coefficients_of(static_cast<float>(small.positions), total.g,
+                         total.g_deviation * statistics.inv_std, statistics.inv_std);
+  KERNELS_UNROLL
+  for (int i = 0; i < Thread::count; ++i)
+    g[i] =
+        std::fma(-coefficients.projection, deviation[i], g[i] - coefficients.mean_g) * affine.gain;
+  thread.store(small.out, block.split, g);
+  if (block.split == 0 && thread.slot() == 0 && thread.is_valid())
+    channel.record(total, statistics.inv_std);
+}
+
+}  // namespace
+
+void launch_small(Pass pass, DataType type, const SmallConfig& small, const Args& args,
+                  void* stream) {
+  with_float_type(type, [&]<class T>(T /*element*/) {
+    const auto kernel_for = [&]<int Run> {
+      return is_forward(pass) ? train_small<T, Run> : backward_small<T, Run>;
+    };
+    platform::launch(small.run == 1 ? kernel_for.template operator()<1>()
+                                    : kernel_for.template operator()<small_vector_run>(),
+                     {.blocks = args.config.blocks(), .stream = stream}, SmallArgs{small, args});
+  });
+}
+
+}  // namespace kernels::detail::batchnorm
