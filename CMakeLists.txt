@@ -102,6 +102,7 @@ kernels_device_sources(kernels
   kernels/batchnorm/generic_strided.hip
   kernels/batchnorm/merge.hip
   kernels/batchnorm/relu_aligned.hip
+  kernels/batchnorm/relu_strided.hip
   kernels/batchnorm/relu_unaligned.hip
   kernels/batchnorm/small.hip
   kernels/batchnorm/swish_aligned.hip

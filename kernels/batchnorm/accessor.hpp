@@ -34,8 +34,8 @@ class PredicatedAccessor {
  public:
   using T = typename Iterator::Element;
   using PackType = Pack<T, Iterator::width>;
-  /// Whether the kernel has the code for every AccessKind, or only for `packs`.
-  static constexpr bool any_kind = Iterator::specialization == Specialization::generic_strided;
+  /// Whether the kernel has the code to load by every AccessKind, or only by `packs`.
+  static constexpr bool any_kind = reads_any_strides(Iterator::specialization);
 
   KERNELS_DEVICE PredicatedAccessor(const Params& params, const TensorRef& tensor,
                                     const Iterator& iter)
@@ -45,6 +45,15 @@ class PredicatedAccessor {
 
   /// For a tensor that is accessed by packs.
   KERNELS_DEVICE T* address(int step) const { return iter_.pack_address(pointer_, step); }
+
+  KERNELS_DEVICE bool is_indexed() const {
+    return any_kind && tensor_.access == AccessKind::indexed;
+  }
+
+  /// For a tensor that is `indexed`. For any other but `elements`, it is the first element's.
+  KERNELS_DEVICE T* indexed_address(int step) const {
+    return at(span_at(small_position_of(step)).offset);
+  }
 
   /// Loads a pack element by element. Those outside the tile read as 0.
   KERNELS_DEVICE PackType gather(int step) const {
@@ -80,7 +89,7 @@ class PredicatedAccessor {
       KERNELS_UNROLL
       for (int p = 0; p < Steps; ++p) packs[p] = load(spans[p]);
     };
-    if (tensor_.access == AccessKind::unaligned) {
+    if (tensor_.access <= AccessKind::unaligned) {
       load_each([&](const Span& span) { return PackType::load_unaligned(at(span.offset)); });
     } else if (tensor_.access == AccessKind::constant) {
       load_each([&](const Span& span) {
@@ -101,16 +110,17 @@ class PredicatedAccessor {
 
   KERNELS_DEVICE void write(int step, const FloatPack<Iterator::width>& values) const {
     PackType pack = PackType::rounded([&](int j) { return values[j]; });
+    const bool pitched = Iterator::specialization != Specialization::generic_strided || by_packs();
     if (iter_.is_whole(step)) [[likely]] {
-      if (by_packs()) return pack.template store<CacheHint::streaming>(address(step));
-      if (tensor_.access == AccessKind::unaligned)
-        return pack.store_unaligned(at(span_at(small_position_of(step)).offset));
+      if (pitched) return pack.template store<CacheHint::streaming>(address(step));
+      if (tensor_.access <= AccessKind::unaligned)
+        return pack.store_unaligned(indexed_address(step));
     }
     const Mask mask = iter_.mask(platform::opaque(step));
     const auto store = [&](int j, T* element) {
       if (platform::opaque(mask).has(j)) *element = pack[j];
     };
-    if (by_packs()) {
+    if (pitched) {
       T* start = address(step);
       KERNELS_UNROLL
       for (int j = 0; j < width; ++j) store(j, start + j);

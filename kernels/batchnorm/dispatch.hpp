@@ -27,12 +27,16 @@ template <class Iterator>
 Kernel kernel_of(Pass pass, InputCache cache) {
   constexpr bool fast_path = is_fast_path(Iterator::specialization);
   if constexpr (platform::may_have_async_copy &&
-                Iterator::specialization != Specialization::generic_strided &&
-                (fast_path || Iterator::channels > 1)) {
+                has_register_stages(Iterator::specialization, Iterator::channels > 1)) {
     constexpr InputCache both = InputCache::shared_and_registers;
     if (cache == both) return is_forward(pass) ? train<Iterator, both> : backward<Iterator, both>;
   }
-  if constexpr (!platform::may_lack_async_copy) {
+  if constexpr (Iterator::specialization == Specialization::relu_strided) {
+    if constexpr (platform::may_have_async_copy)
+      return is_forward(pass) ? train<Iterator, InputCache::shared>
+                              : backward<Iterator, InputCache::shared>;
+    return nullptr;
+  } else if constexpr (!platform::may_lack_async_copy) {
     return kernel_of<Iterator, InputCache::shared>(pass);
   } else {
     if constexpr (fast_path) {

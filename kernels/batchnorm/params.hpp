@@ -10,6 +10,7 @@ namespace kernels::detail::batchnorm {
 /// How a thread gets at the elements of a pack, from the fastest way to the slowest.
 enum class AccessKind : std::uint8_t {
   packs,      ///< The tensor is pitched and its packs are aligned, so one vector access does.
+  indexed,    ///< Its packs are aligned too, but SmallExtents must find them.
   unaligned,  ///< Each pack is contiguous, at any address.
   constant,   ///< It is broadcast along the fastest axis, so a pack has one value or two.
   strided,    ///< It has any strides along SmallExtents.

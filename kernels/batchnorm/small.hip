@@ -16,21 +16,14 @@ struct SmallArgs {
 /// The per-channel tensors are dense, as in a fast path.
 using SmallChannel = Channel<Specialization::relu_aligned>;
 
-/// The statistics of a channel from `Count` parts on each of its threads, in two passes. `part(i)`
-/// gives one, whose count is its share of the total. `near` is close to one of their means.
-template <int Count, class Thread, class Part>
+/// The statistics of a channel, in two passes. `moments(from)` gives the thread's share of the mean
+/// of x - from, and of its square. `near` is within the range of x.
+template <class Thread, class Moments>
 KERNELS_DEVICE WelfordState statistics_of(const Thread& thread, float count, float near,
-                                          const Part& part) {
-  const auto gap = [&](int i, float from) { return (part(i).mean - from) + part(i).mean_rest; };
-  const auto weighted = [&](int i, float from) { return part(i).count * gap(i, from); };
-  const float mean =
-      near +
-      thread.all_reduce(FloatPack<1>{tree_sum<Count>([&](int i) { return weighted(i, near); })})[0];
-  // The mean was rounded, and the first sum is what it lacks.
-  const FloatPack<2> sums = thread.all_reduce(FloatPack<2>{
-      tree_sum<Count>([&](int i) { return weighted(i, mean); }), tree_sum<Count>([&](int i) {
-        return std::fma(weighted(i, mean), gap(i, mean), part(i).count * part(i).variance);
-      })});
+                                          const Moments& moments) {
+  const float mean = near + thread.all_reduce(FloatPack<1>{moments(near)[0]})[0];
+  // The mean was rounded, and the first moment is what it lacks.
+  const FloatPack<2> sums = thread.all_reduce(moments(mean));
   const float variance = std::fma(-sums[0], sums[0], sums[1]);
   return {mean, sums[0], count, variance < 0 ? 0 : variance};
 }
@@ -73,6 +66,7 @@ template <class T, int Run>
 __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
     train_small(KERNELS_PARAMETER SmallArgs passed, platform::Grid grid) {
   using Thread = SmallThread<T, Run>;
+  const platform::ParameterPrefetch prefetch(passed);
   const SmallConfig& small = passed.small;
   const Args& args = passed.args;
   const BlockIndex block = block_index_of(args.config, grid.block());
@@ -80,34 +74,39 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
   const SmallChannel channel(args.params, thread.channel());
   begin_fold<WelfordState>(args.config, block);
 
-  const ChannelParams channel_params = channel.fetch();
   const bool records = block.split == 0 && thread.slot() == 0 && thread.is_valid();
-  if (records) channel.prefetch_running_statistics();
-  typename Thread::Loaded residual{};
-  if (args.params.input_count > 1) residual = thread.load(small.inputs[1], block.split);
-
+  ChannelParams channel_params{};
   typename Thread::Values x;
+  typename Thread::Loaded residual{};
   const auto fold = [&](int split) KERNELS_INLINE_LAMBDA {
+    const auto loaded = thread.load(small.inputs[0], split);
     const T first = thread.load_first(small.inputs[0], split);
-    x = thread.load(small.inputs[0], split).floats();
+    if (small.inputs[1].base != nullptr) residual = thread.load(small.inputs[1], split);
+    channel_params = channel.fetch();
+    if (records) channel.prefetch_running_statistics();
+    x = loaded.floats();
     const auto count = static_cast<float>(thread.positions_in(split));
-    const float share = inverse_of(count);
-    return statistics_of<Thread::count>(thread, count, widen<float>(first), [&](int i) {
-      return WelfordState{x[i], -0.0F, thread.has(split, i) ? share : 0, 0};
+    return statistics_of(thread, count, widen<float>(first), [&](float from) {
+      const auto gap = [&](int i) { return thread.has(split, i) ? x[i] - from : 0; };
+      return FloatPack<2>{
+          inverse_of(count) * tree_sum<Thread::count>(gap),
+          inverse_of(count) * tree_sum<Thread::count>([&](int i) { return gap(i) * gap(i); })};
     });
   };
-  const auto merge = [&](const WelfordState& first, WelfordState own) KERNELS_INLINE_LAMBDA {
+  const auto merge = [&](const WelfordState& first, const WelfordState& own) KERNELS_INLINE_LAMBDA {
     const auto count = static_cast<float>(small.positions);
-    if (own.count == 0) own.mean = first.mean;
-    own.count *= inverse_of(count);
-    return statistics_of<1>(thread, count, first.mean, [&](int /*i*/) { return own; });
+    const float share = own.count * inverse_of(count);
+    return statistics_of(thread, count, first.mean, [&](float from) {
+      const float gap = own.count == 0 ? 0 : (own.mean - from) + own.mean_rest;
+      return FloatPack<2>{share * gap, share * std::fma(gap, gap, own.variance)};
+    });
   };
   const auto total = fold_channels<WelfordState>(args.config, block, thread, fold, merge);
 
   const Affine affine = channel.affine_of(channel.statistics_of(total), channel_params);
   KERNELS_UNROLL
   for (float& value : x.at) value = affine.of_deviation(value - affine.mean);
-  if (args.params.input_count > 1) x += residual.floats();
+  if (small.inputs[1].base != nullptr) x += residual.floats();
   with_any_activation(args.params.activation, [&](const auto& activation) KERNELS_INLINE_LAMBDA {
     KERNELS_UNROLL
     for (float& value : x.at) value = activation.value(value);
@@ -120,6 +119,7 @@ template <class T, int Run>
 __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
     backward_small(KERNELS_PARAMETER SmallArgs passed, platform::Grid grid) {
   using Thread = SmallThread<T, Run>;
+  const platform::ParameterPrefetch prefetch(passed);
   const SmallConfig& small = passed.small;
   const Params& params = passed.args.params;
   const BlockIndex block = block_index_of(passed.args.config, grid.block());
@@ -127,7 +127,6 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
   const SmallChannel channel(params, thread.channel());
   begin_fold<GradientSums>(passed.args.config, block);
 
-  const ChannelParams channel_params = channel.fetch();
   Statistics statistics{};
   Affine affine{};
   typename Thread::Values deviation;
@@ -140,7 +139,8 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
     const auto x = thread.load(small.inputs[0], split);
     const auto dy = thread.load(small.inputs[1], split);
     typename Thread::Loaded third{};
-    if (params.input_count > 2) third = thread.load(small.inputs[2], split);
+    if (small.inputs[2].base != nullptr) third = thread.load(small.inputs[2], split);
+    const ChannelParams channel_params = channel.fetch();
     statistics = channel.statistics_of(channel_params);
     affine = channel.affine_of(statistics, channel_params);
     deviation = x.floats();
@@ -153,7 +153,7 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
     }
     if (params.reads_y) {
       z = third.floats();
-    } else if (params.input_count > 2) {
+    } else if (small.inputs[2].base != nullptr) {
       z += third.floats();
     }
     with_any_activation(params.activation, [&](const auto& activation) KERNELS_INLINE_LAMBDA {
@@ -169,7 +169,7 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
       [&](const GradientSums& /*first*/, const GradientSums& own)
           KERNELS_INLINE_LAMBDA { return sum_of(own.g, own.g_deviation); });
 
-  if (params.dresidual.base != nullptr) thread.store(small.dresidual, block.split, g);
+  if (small.dresidual.base != nullptr) thread.store(small.dresidual, block.split, g);
   const DxCoefficients coefficients =
       dx_coefficients_of(static_cast<float>(small.positions), total.g,
                          total.g_deviation * statistics.inv_std, statistics.inv_std);

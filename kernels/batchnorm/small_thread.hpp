@@ -68,8 +68,7 @@ class SmallThread {
     const auto load_each = [&](const auto& load_run) KERNELS_INLINE_LAMBDA {
       KERNELS_UNROLL
       for (int r = 0; r < count / Run; ++r) {
-        loaded.runs[r] =
-            load_run(address(tensor, std::min(position_of(split, r), config_.positions - Run)));
+        loaded.runs[r] = load_run(address(tensor, clamped_position_of(split, r)));
       }
     };
     if (Run == 1 || tensor.by_vectors) {
@@ -82,14 +81,15 @@ class SmallThread {
     return loaded;
   }
 
+  /// An element that the thread has not must be computed like any other, as it is written to the
+  /// last position too. That spares a branch for each.
   KERNELS_DEVICE void store(const SmallTensorRef& tensor, int split, const Values& values) const {
-    const int end = valid_ ? config_.positions : 0;
+    if (!valid_) return;
     const auto store_each = [&](const auto& store_run) KERNELS_INLINE_LAMBDA {
       KERNELS_UNROLL
       for (int r = 0; r < count / Run; ++r) {
-        const auto pack = Pack<T, Run>::rounded([&](int j) { return values[r * Run + j]; });
-        T* run = address(tensor, position_of(split, r));
-        if (position_of(split, r) < end) store_run(pack, run);
+        store_run(Pack<T, Run>::rounded([&](int j) { return values[r * Run + j]; }),
+                  address(tensor, clamped_position_of(split, r)));
       }
     };
     if (Run == 1 || tensor.by_vectors) {
@@ -128,6 +128,10 @@ class SmallThread {
   /// Where the thread's r-th run begins.
   KERNELS_DEVICE int position_of(int split, int r) const {
     return first_of(split) + (r * slots_ + slot_) * Run;
+  }
+
+  KERNELS_DEVICE int clamped_position_of(int split, int r) const {
+    return std::min(position_of(split, r), config_.positions - Run);
   }
 
   KERNELS_DEVICE T* address(const SmallTensorRef& tensor, int position) const {

@@ -23,12 +23,14 @@ constexpr bool is_forward(Pass pass) {
   return pass == Pass::fold_statistics || pass == Pass::normalize;
 }
 
-/// The compile-time specializations. The first three are the fast paths: each leaves out the code
+/// The compile-time specializations. The first four are the fast paths: each leaves out the code
 /// that would crowd its loops and registers.
 enum class Specialization : std::uint8_t {
   relu_aligned,     ///< ReLU, aligned tiles, dense per-channel tensors, and no residual.
   relu_unaligned,   ///< The same on unaligned tiles.
   swish_aligned,    ///< As relu_aligned, with swish.
+  relu_strided,     ///< As relu_unaligned, with inputs of any AccessKind. Only in a pipeline that
+                    ///< folds.
   generic,          ///< Any call whose data tensors can be accessed by packs.
   generic_strided,  ///< Any call at all. Each tensor has its own AccessKind.
 };
@@ -36,6 +38,10 @@ enum class Specialization : std::uint8_t {
 constexpr bool is_fast_path(Specialization specialization) {
   return specialization != Specialization::generic &&
          specialization != Specialization::generic_strided;
+}
+constexpr bool reads_any_strides(Specialization specialization) {
+  return specialization == Specialization::relu_strided ||
+         specialization == Specialization::generic_strided;
 }
 constexpr bool has_whole_packs(Specialization specialization) {
   return specialization == Specialization::relu_aligned ||
@@ -53,6 +59,12 @@ enum class InputCache : std::uint8_t {
 
 constexpr bool is_pipelined(InputCache cache) {
   return cache == InputCache::shared || cache == InputCache::shared_and_registers;
+}
+
+/// Whether there is a kernel with InputCache::shared_and_registers. In the others, the eight
+/// wavefronts of one block are too few to keep a compute unit busy.
+constexpr bool has_register_stages(Specialization specialization, bool several_channels) {
+  return !reads_any_strides(specialization) && (is_fast_path(specialization) || several_channels);
 }
 
 /// The fragments of each input that RegisterStages keeps: the most that leave a thread enough of

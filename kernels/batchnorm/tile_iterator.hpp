@@ -94,8 +94,8 @@ class TileIterator {
 
   KERNELS_DEVICE const Tiling& tiling() const { return tiling_; }
   KERNELS_DEVICE bool unaligned() const {
-    return is_fast_path(specialization) ? specialization == Specialization::relu_unaligned
-                                        : tiling_.unaligned;
+    return !has_whole_packs(specialization) &&
+           (specialization == Specialization::relu_unaligned || tiling_.unaligned);
   }
   KERNELS_DEVICE int steps() const { return steps_; }
   KERNELS_DEVICE int fragments() const {

@@ -19,6 +19,7 @@
 //
 // Steering the compiler
 //   parameters(first)               a kernel's first parameter; each call reads it afresh
+//   ParameterPrefetch(first)        while it lives, loads all of that parameter into the cache
 //   opaque(value)                   an optimization barrier: nothing that depends on the result is
 //                                   hoisted above it and kept in registers
 //   recomputed(count)               the same for an int, and on NVIDIA GPUs too
@@ -32,6 +33,7 @@
 //   prefetch_l2(p)                  the same for another block
 //   dynamic_shared()                the block's shared memory of Launch::shared_bytes
 //   copy_async(copies, streaming)   starts copies to shared memory (cp.async)
+//   copy_async_through_l1(copies)   the same for bytes that many blocks read again and again
 //   commit_async_copies()           makes a group of the thread's copies since the last commit
 //   wait_async_copies(groups)       waits until at most the last 0 to 2 groups are in flight
 //

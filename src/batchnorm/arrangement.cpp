@@ -10,6 +10,12 @@ namespace kernels::detail::batchnorm {
 
 namespace {
 
+/// Whether contiguous packs are all aligned.
+bool is_aligned(const TensorRef& data, int width, int element_bytes) {
+  return misalignment_of(data.base, element_bytes) == 0 &&
+         (data.small_strides.first_wrap | data.small_strides.second_wrap) % width == 0;
+}
+
 AccessKind access_kind_of(const TensorRef& data, const Tiling& tiling, const SmallExtents& extents,
                           int element_bytes) {
   const int width = pack_width(element_bytes);
@@ -21,7 +27,7 @@ AccessKind access_kind_of(const TensorRef& data, const Tiling& tiling, const Sma
   if (!data.is_small) return AccessKind::elements;
   const int first = extents.first.divisor();
   if (data.strides[0] == 1 && (first == SmallExtents::unbounded || first % width == 0))
-    return AccessKind::unaligned;
+    return is_aligned(data, width, element_bytes) ? AccessKind::indexed : AccessKind::unaligned;
   return data.strides[0] == 0 && first >= width ? AccessKind::constant : AccessKind::strided;
 }
 
@@ -108,7 +114,8 @@ TensorRef Arrangement::tensor_ref(const TensorDescriptor& tensor) const {
   for (int axis = 0; axis < std::ssize(order_); ++axis) {
     const int64_t stride = tensor.strides()[order_[axis]];
     if (axis == first_sample_axis_) expected = data.pitch = stride;
-    data.pitched &= stride == expected;
+    // All blocks would fetch a broadcast row from the same place in the L2 cache.
+    data.pitched &= stride == expected && stride > 0;
     expected = stride * dims_[order_[axis]];
   }
   for (int axis = 0; axis <= element_extents_.inner_rank; ++axis)

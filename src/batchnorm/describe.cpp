@@ -24,6 +24,7 @@ const char* name_of(Specialization specialization) {
     case Specialization::relu_aligned: return "relu_aligned";
     case Specialization::relu_unaligned: return "relu_unaligned";
     case Specialization::swish_aligned: return "swish_aligned";
+    case Specialization::relu_strided: return "relu_strided";
     case Specialization::generic: return "generic";
     case Specialization::generic_strided: break;
   }
@@ -33,6 +34,7 @@ const char* name_of(Specialization specialization) {
 const char* name_of(AccessKind access) {
   switch (access) {
     case AccessKind::packs: return "by packs";
+    case AccessKind::indexed: return "by indexed packs";
     case AccessKind::unaligned: return "by unaligned packs";
     case AccessKind::constant: return "constant";
     case AccessKind::strided: return "strided";
@@ -81,7 +83,7 @@ std::string describe_launch(const Schedule& schedule, const KernelLaunch& kernel
   const auto& [tiling, splits, pipeline, partials] = kernel.config;
   const std::string accesses = describe_accesses(schedule, kernel);
   const Specialization specialization =
-      accesses.empty() ? kernel.specialization : Specialization::generic_strided;
+      accesses.empty() ? kernel.specialization : kernel.strided_specialization;
   const bool joined = tiling.joined_samples > 1;
   std::string words = text(name_of(kernel.pass), " (", name_of(specialization), accesses,
                            "; channels per tile: ", tiling.tile_channels.divisor());

@@ -71,7 +71,9 @@ Overheads folding_overheads(const Problem& problem, std::size_t workspace_limit)
           .compute_units = problem.device.compute_units,
           .may_join = problem.gapless &&
                       static_cast<std::size_t>(problem.data.channels()) <= fitting_channels,
-          .partial_bytes = partial_bytes(problem.pass)};
+          .partial_bytes = partial_bytes(problem.pass),
+          .caches_part = problem.cache == InputCache::shared_and_registers,
+          .aligned = problem.aligned};
 }
 
 LaunchConfig folding_config(const Problem& problem, const Tiling& tiling,
@@ -102,6 +104,7 @@ int64_t single_pass_splits(const Problem& problem, const Tiling& tiling,
   if (count <= resident) {
     const bool nearly_cached = ceil_div(steps, resident / count) <= budget.one_round_steps();
     if (nearly_cached || tiling.joined_samples > 1 ||
+        (!problem.aligned && has_several_channels(tiling)) ||
         shares_many_sectors(tiling, problem.data.element_bytes(), problem.tuning))
       rounds = 1;
   }
@@ -112,7 +115,8 @@ int64_t single_pass_splits(const Problem& problem, const Tiling& tiling,
 bool suits_unsplit_tiles(const Problem& problem, const Tiling& tiling, int unsplit_steps) {
   const int64_t steps = steps_of(tiling);
   const int64_t count = tiling.tiles.divisor();
-  const int units = problem.device.compute_units;
+  const int units =
+      problem.device.compute_units * (problem.by_packs ? 1 : problem.tuning.single_pass_blocks);
   if (tiling.joined_samples > 1 || steps > unsplit_steps) return false;
   return steps <= problem.tuning.short_tile_steps ||
          count * 100 >= ceil_div(count, units) * units * problem.tuning.unsplit_fill_percent;
@@ -132,7 +136,8 @@ int elementwise_steps(const Problem& problem, const Tiling& tiling) {
 LaunchConfig elementwise_config(const Problem& problem) {
   Tiling tiling = best_tiling(problem.data, {.tuning = problem.tuning,
                                              .compute_units = problem.device.compute_units,
-                                             .may_join = problem.gapless});
+                                             .may_join = problem.gapless,
+                                             .aligned = problem.aligned});
   // With nothing to merge, the channels' owners are the first threads, and the other wavefronts
   // skip their work.
   tiling.group_size_log2 = 0;
@@ -162,6 +167,7 @@ LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t works
                                        std::optional<int> wait_limit) {
   Overheads overheads = folding_overheads(problem, workspace_limit);
   const SharedMemoryBudget unit(problem, Tiling{}, 1);
+  if (!problem.by_packs) overheads.compute_units *= problem.tuning.single_pass_blocks;
   overheads.unsplit_steps =
       std::max(unit.cached_steps() * problem.tuning.unsplit_cached_percent / 100,
                problem.tuning.short_tile_steps);
@@ -171,14 +177,15 @@ LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t works
   const bool unsplit = problem.tuning.force_splits
                            ? false
                            : suits_unsplit_tiles(problem, tiling, overheads.unsplit_steps);
-  int blocks = problem.fast_path && has_several_channels(tiling)
+  int blocks = problem.fast_path && problem.by_packs && has_several_channels(tiling)
                    ? problem.tuning.fast_several_blocks
                    : problem.tuning.single_pass_blocks;
   if (unsplit) {
     blocks = at_most(ceil_div(tiling.tiles.divisor(), problem.device.compute_units),
                      SharedMemoryBudget(problem, tiling).blocks());
-    while (blocks > 1 && steps_of(tiling) > kept_steps(problem, tiling,
-                                                       SharedMemoryBudget(problem, tiling, blocks)))
+    while (blocks > (problem.by_packs ? 1 : 2) &&
+           steps_of(tiling) >
+               kept_steps(problem, tiling, SharedMemoryBudget(problem, tiling, blocks)))
       --blocks;
   }
   const SharedMemoryBudget budget(problem, tiling, blocks);
@@ -197,8 +204,7 @@ LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t works
     config.pipeline.prefetched_steps =
         problem.tuning.prefetched_steps / (is_forward(problem.pass) ? 1 : problem.inputs);
   }
-  config.pipeline.l2_fragments = problem.tuning.l2_fragments /
-                                 (is_forward(problem.pass) ? 1 : problem.inputs) / budget.blocks();
+  config.pipeline.prefetches_strided = problem.tuning.prefetches_strided != 0;
   if (config.is_unsplit()) return config;
 
   const bool small =

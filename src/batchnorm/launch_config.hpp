@@ -24,6 +24,10 @@ struct Problem {
   bool fast_path;
   /// Whether no tensor has gaps between its samples, which would rule out joining them.
   bool gapless;
+  /// Whether all tensors are accessed by packs.
+  bool by_packs;
+  /// Whether a tile that is aligned in a dense tensor is so in all.
+  bool aligned;
 };
 
 /// Configures a kernel that applies given statistics or sums.

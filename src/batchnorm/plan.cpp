@@ -32,6 +32,7 @@ auto launcher_of(Specialization specialization) {
     case relu_aligned: return &launch<relu_aligned>;
     case relu_unaligned: return &launch<relu_unaligned>;
     case swish_aligned: return &launch<swish_aligned>;
+    case relu_strided: return &launch<relu_strided>;
     case generic: return &launch<generic>;
     case generic_strided: break;
   }
@@ -108,8 +109,11 @@ void launch_kernel(const Schedule& schedule, const KernelLaunch& kernel, const P
   }
   prepare_partials(schedule, kernel.pass, args, workspace, stream);
 
-  const Specialization specialization =
-      by_packs ? kernel.specialization : Specialization::generic_strided;
+  Specialization specialization = by_packs ? kernel.specialization : kernel.strided_specialization;
+  for (const TensorRef* output : {&args.params.out, &args.params.dresidual}) {
+    if (output->base != nullptr && output->access != AccessKind::packs)
+      specialization = Specialization::generic_strided;
+  }
   launcher_of(specialization)(kernel.pass, cache_of(schedule, kernel, specialization),
                               schedule.type, args, stream);
   args.followed = !last;

@@ -9,6 +9,7 @@
 #include "src/batchnorm/outputs.hpp"
 #include "src/batchnorm/params.hpp"
 #include "src/batchnorm/small.hpp"
+#include "src/batchnorm/tiling.hpp"
 #include "src/batchnorm/transpose.hpp"
 #include "src/core/axes.hpp"
 
@@ -87,7 +88,8 @@ class Scheduler {
     schedule_.generic_cache = device.has_async_copy ? InputCache::shared : InputCache::none;
     schedule_.transposed = transposed_input_of(tensors_);
     dense_channel_tensors_ = has_dense_channel_tensors(d, schedule_.params, schedule_.scratch);
-    fast_path_ = is_usual_layer(d, schedule_.params) && dense_channel_tensors_ && all_keep_packs();
+    usual_layer_ = is_usual_layer(d, schedule_.params) && dense_channel_tensors_;
+    fast_path_ = usual_layer_ && all_keep_packs();
   }
 
   Schedule elementwise(Pass pass) {
@@ -159,7 +161,10 @@ class Scheduler {
             schedule_.params.input_count,
             applies,
             fast_path_,
-            is_gapless()};
+            is_gapless(),
+            all_keep_packs(),
+            !any_data(
+                [&](const TensorRef& data) { return !keeps_packs(data) && !is_broadcast(data); })};
   }
 
   KernelLaunch elementwise_launch(Pass pass) const {
@@ -176,26 +181,30 @@ class Scheduler {
     };
     KernelLaunch kernel{fold, InputCache::shared,
                         config_of(problem(fold, true, InputCache::shared))};
-    const int64_t bytes = data_.samples() * data_.channels() * data_.plane() *
-                          data_.element_bytes() *
-                          (is_forward(fold) ? 1 : schedule_.params.input_count);
-    if (device_.has_async_copy &&
-        bytes * 100 >
-            int64_t{device_.compute_units} * device_.shared_bytes * tuning_.registers_percent &&
-        all_keep_packs()) {
+    if (!device_.has_async_copy || !all_keep_packs()) return kernel;
+    if (has_cheap_activation(fold)) {
       const LaunchConfig config = config_of(problem(fold, true, InputCache::shared_and_registers));
-      const bool several = config.tiling.tile_channels.divisor() > 1;
-      const bool fast = is_fast_path(specialization_of(config));
-      if (tuning_.registers_mask & (fast ? (several ? 1 : 2) : (several ? 4 : 0)))
+      const int folded = is_forward(fold) ? 1 : schedule_.params.input_count;
+      if (has_register_stages(specialization_of(config), has_several_channels(config.tiling)) &&
+          config.splits.max_steps() * folded >= tuning_.min_register_steps)
         kernel = {fold, InputCache::shared_and_registers, config};
     }
-    if (!kernel.config.is_unsplit() && (fast_path_ || kernel.cache != InputCache::shared) &&
-        device_.has_async_copy) {
-      Problem strided = problem(fold);
-      strided.fast_path = false;
-      kernel.strided_config = config_of(strided);
-    }
+    Problem misaligned = problem(fold);
+    misaligned.by_packs = misaligned.aligned = false;
+    // A plan that needs no workspace asks for none on account of a pointer that it may never get.
+    kernel.strided_config = single_pass_shared_config(
+        misaligned, kernel.config.is_unsplit() ? 0 : workspace_limit(), options_.wait_limit);
+    if (kernel.config.is_unsplit() && kernel.strided_config->blocks() < kernel.config.blocks())
+      kernel.strided_config.reset();
     return kernel;
+  }
+
+  /// Whether one block keeps up with memory on its own.
+  bool has_cheap_activation(Pass fold) const {
+    using enum ActivationMode;
+    const ActivationMode mode = schedule_.params.activation.mode;
+    return mode == identity || mode == relu || mode == abs || mode == hard_swish ||
+           (mode == swish && fast_path_ && is_forward(fold));
   }
 
   template <class Predicate>
@@ -214,6 +223,11 @@ class Scheduler {
   /// Whether the tensor's packs lie as a dense tensor's do, as long as no samples are joined.
   bool keeps_packs(const TensorRef& data) const {
     return data.pitched && gap_of(data) % pack_width(data_.element_bytes()) == 0;
+  }
+
+  bool is_broadcast(const TensorRef& data) const {
+    const int rank = schedule_.params.element_extents.inner_rank + 1;
+    return std::find(data.strides, data.strides + rank, 0) != data.strides + rank;
   }
 
   bool all_keep_packs() const {
@@ -253,8 +267,12 @@ class Scheduler {
 
   /// Completes the schedule with each launch's specialization.
   Schedule specialized() {
-    for (KernelLaunch& kernel : schedule_.launches)
+    for (KernelLaunch& kernel : schedule_.launches) {
       kernel.specialization = specialization_of(kernel.config);
+      if (usual_layer_ && schedule_.params.activation.mode != ActivationMode::swish &&
+          folds(kernel.pass) && device_.has_async_copy)
+        kernel.strided_specialization = Specialization::relu_strided;
+    }
     return schedule_;
   }
 
@@ -266,6 +284,7 @@ class Scheduler {
   const PlanOptions& options_;
   bool idle_;
   bool dense_channel_tensors_;
+  bool usual_layer_;
   bool fast_path_;
   WorkspaceLayout workspace_;
   Schedule schedule_;

@@ -22,8 +22,10 @@ struct KernelLaunch {
   /// The input cache, if the call takes a fast path.
   InputCache cache;
   LaunchConfig config;
-  /// For a call that accesses all tensors by packs. Any other takes `generic_strided`.
+  /// For a call that accesses all tensors by packs.
   Specialization specialization = Specialization::generic;
+  /// For a call that reads a tensor in another way. One that writes so takes `generic_strided`.
+  Specialization strided_specialization = Specialization::generic_strided;
   /// Replaces `config` in such a call, whose kernel needs more resident blocks. A misaligned
   /// pointer is known only then.
   std::optional<LaunchConfig> strided_config{};
@@ -74,8 +76,8 @@ inline bool merges_apart(const KernelLaunch& kernel) {
 
 inline InputCache cache_of(const Schedule& schedule, const KernelLaunch& kernel,
                            Specialization specialization) {
-  return is_fast_path(specialization) || (specialization == Specialization::generic &&
-                                          kernel.cache == InputCache::shared_and_registers)
+  if (reads_any_strides(specialization)) return schedule.generic_cache;
+  return is_fast_path(specialization) || kernel.cache == InputCache::shared_and_registers
              ? kernel.cache
              : schedule.generic_cache;
 }

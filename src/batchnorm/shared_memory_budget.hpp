@@ -17,8 +17,8 @@ class SharedMemoryBudget {
                                                       : 1),
         min_stages_(problem.device.has_async_copy ? 2 : 1),
         residual_stages_(problem.inputs > folded() ? min_stages_ : 0),
-        blocks_(std::min(max_blocks,
-                         resident_blocks(problem.pass, thread_channels_, problem.fast_path))) {
+        blocks_(std::min(max_blocks, resident_blocks(problem.pass, thread_channels_,
+                                                     problem.fast_path && problem.by_packs))) {
     if (problem.cache == InputCache::shared_and_registers) blocks_ = 1;
     if (!is_pipelined(problem.cache)) {
       blocks_ = problem.cache == InputCache::registers ? 1 : problem.device.streaming_blocks;
@@ -53,7 +53,9 @@ class SharedMemoryBudget {
     }
     const int fragments = std::max(ceil_div(steps, loads_per_thread), 1);
     const int wanted =
-        folded() == 1 && residual_stages_ == 0 ? problem_.tuning.one_input_prefetch_distance : 1;
+        folded() == 1 && residual_stages_ == 0
+            ? problem_.tuning.one_input_prefetch_distance
+            : (residual_stages_ == 0 ? problem_.tuning.two_input_prefetch_distance : 1);
     const int prefetch_distance =
         problem_.device.has_async_copy ? std::min(wanted, stages() - 1) : 0;
     const int count = std::min(caches ? stages() : prefetch_distance + 1, fragments);

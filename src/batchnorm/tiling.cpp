@@ -74,7 +74,9 @@ double waste_of(const Arrangement& data, const TileShape& shape, const Overheads
 
   double waste = (tiles * (steps + tuning.tile_setup_steps) / full_steps - 1) *
                  percent(tuning.idle_thread_percent);
-  if (tiles > 1) waste += edge_bytes(shape.alignment, tuning) / (shape.channels * plane_bytes);
+  if (tiles > 1)
+    waste += edge_bytes(overheads.aligned ? shape.alignment : 1, tuning) /
+             (shape.channels * plane_bytes);
   if (shape.channels > 1 && overheads.partial_bytes > 0) {
     waste += percent(tuning.several_channels_percent) +
              one_step * shape.channels * overheads.partial_bytes / tuning.partial_bytes_per_step;
@@ -86,12 +88,11 @@ double waste_of(const Arrangement& data, const TileShape& shape, const Overheads
     return steps <= overheads.unsplit_steps && tiles >= units ? waste + unsplit_cost : HUGE_VAL;
 
   // Tiles that share cache lines are slow unless they run at the same time.
-  const double row_bytes = shape.channels * plane_bytes;
-  const bool all_at_once = row_bytes < cache_line_bytes || shape.joined_samples > 1 ||
-                           (steps > overheads.unsplit_steps && shape.alignment < sector_bytes &&
-                            row_bytes < tuning.long_row_bytes);
-  const double uncached = 1 - overheads.device_steps / (steps * (all_at_once ? tiles : 1));
-  waste += std::max(uncached, 0.0) * percent(tuning.uncached_tile_percent);
+  const double together =
+      shape.channels * plane_bytes < cache_line_bytes || !overheads.aligned ? tiles : 1;
+  const double uncached = 1 - overheads.device_steps / (steps * together);
+  if (uncached > 0)
+    waste += (overheads.caches_part ? uncached : 1) * percent(tuning.uncached_tile_percent);
   const double idle_units = tiles < units ? 1 - tiles * std::floor(units / tiles) / units : 0;
   const double split_cost =
       one_step * tuning.split_steps + idle_units * percent(tuning.idle_unit_percent);

@@ -19,6 +19,10 @@ struct Overheads {
   int unsplit_steps = 0;
   /// In a single-pass kernel: the most steps that all the device's blocks can cache together.
   int device_steps = 0;
+  /// Whether it pays to cache a part of a tile that is larger than that.
+  bool caches_part = false;
+  /// As in Problem.
+  bool aligned = true;
 };
 
 /// The tiling whose estimated time is the least.

@@ -9,8 +9,10 @@
 namespace kernels::detail::batchnorm {
 namespace {
 
-/// A tile's rows have at least this many bytes on both sides, unless a tensor's are shorter.
-constexpr int least_row_bytes = 128;
+/// A destination's rows are left whole up to the first of these lengths, and else cut to the
+/// second.
+constexpr int whole_row_bytes = 384;
+constexpr int written_row_bytes = 256;
 /// Smaller tiles would leave most threads idle. Strided access then finds its neighbours nearby.
 constexpr int least_tile_bytes = 2048;
 
@@ -76,15 +78,18 @@ std::optional<Transpose> transpose_of(const TensorDescriptor& input,
   const int width = pack_width(bytes);
   Transpose transpose{.from = side_of(input, &Axis::weight, read, written, batch),
                       .to = side_of(output, &Axis::stride, written, read, batch)};
-  // The shorter rows are cut first, and the longer ones then take what room there is.
-  const bool reads_shorter = read.extent < written.extent;
-  Transpose::Side& shorter = reads_shorter ? transpose.from : transpose.to;
-  Transpose::Side& longer = reads_shorter ? transpose.to : transpose.from;
-  cut(shorter, (shorter.extent * bytes <= 2 * least_row_bytes ? 2 : 1) * least_row_bytes / bytes,
+  const auto lengthen = [&](Transpose::Side& side, const Transpose::Side& other) {
+    int most = transposed_tile_packs / other.tile_extent.divisor() * width;
+    for (cut(side, most, width); !fit(transpose, width); cut(side, most, width)) most -= width;
+  };
+  // Short rows cost the most where they are written, so those come first.
+  cut(transpose.to,
+      (written.extent * bytes <= whole_row_bytes ? whole_row_bytes : written_row_bytes) / bytes,
       width);
-  int most = transposed_tile_packs / shorter.tile_extent.divisor() * width;
-  for (cut(longer, most, width); !fit(transpose, width); cut(longer, most, width)) most -= width;
-  if (shorter.tile_extent.divisor() * longer.tile_extent.divisor() * bytes < least_tile_bytes)
+  lengthen(transpose.from, transpose.to);
+  lengthen(transpose.to, transpose.from);
+  if (transpose.from.tile_extent.divisor() * transpose.to.tile_extent.divisor() * bytes <
+      least_tile_bytes)
     return std::nullopt;
 
   for (std::size_t axis = 0; axis + 1 < batch.size(); ++axis)

@@ -95,9 +95,9 @@ struct Tuning : SplitTuning {
   int max_self_clearing_bytes = 8 << 20;
   int max_self_cleared_partials = 1100;
   int prefetched_steps = 16;
-  int registers_percent = 90;
-  int registers_mask = 1;
-  int l2_fragments = 100000;
+  int min_register_steps = 50;
+  int prefetches_strided = 1;
+  int two_input_prefetch_distance = 1;
   int small_blocks_percent = 100;
   int small_unsplit_row_bytes = 16;
   int small_split_row_bytes = 32;
@@ -160,9 +160,9 @@ struct Tuning : SplitTuning {
         KERNELS_KNOB(*this, max_self_clearing_bytes, 0, 1 << 30),
         KERNELS_KNOB(*this, max_self_cleared_partials, 0, 1 << 16),
         KERNELS_KNOB(*this, prefetched_steps, 0, 64),
-        KERNELS_KNOB(*this, registers_percent, 0, 100000),
-        KERNELS_KNOB(*this, registers_mask, 0, 7),
-        KERNELS_KNOB(*this, l2_fragments, 0, 100000),
+        KERNELS_KNOB(*this, min_register_steps, 0, 1 << 20),
+        KERNELS_KNOB(*this, prefetches_strided, 0, 1),
+        KERNELS_KNOB(*this, two_input_prefetch_distance, 1, 2),
         KERNELS_KNOB(*this, small_blocks_percent, 0, 1000),
         KERNELS_KNOB(*this, small_unsplit_row_bytes, 0, 128),
         KERNELS_KNOB(*this, small_split_row_bytes, 4, 128),

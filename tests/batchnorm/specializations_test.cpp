@@ -7,7 +7,8 @@
 namespace kernels::tests {
 namespace {
 
-const char* const prefer_registers = "min_register_cached_packs=1,second_pass_percent=400";
+const char* const prefer_registers =
+    "min_register_cached_packs=1,second_pass_percent=400,small_blocks_percent=0";
 
 /// The schedule without its sizes, except for those that are 1.
 std::string kernels_of(const Problem& problem) {
@@ -60,6 +61,7 @@ TEST(BatchnormSpecializations, EveryFastPath) {
 }
 
 TEST(BatchnormSpecializations, EveryPassElementByElement) {
+  const BatchnormTuning tuning("small_blocks_percent=0");
   for (const DataType type : {f16, bf16, f32}) {
     // Tiles of one channel, and of several.
     for (const Dims& dims : {Dims{2, 2, 3000}, Dims{100, 32, 1}}) {
@@ -71,7 +73,7 @@ TEST(BatchnormSpecializations, EveryPassElementByElement) {
       given_sums.sums = wanted;
       for (const Problem& problem :
            std::vector<Problem>{inference_of(x), training_of(x), backward_of(x), given_sums}) {
-        EXPECT_TRUE(scheduled_as(problem, "generic_strided"));
+        EXPECT_TRUE(scheduled_as(problem, "x strided"));
         run_checked(problem, tools::random_inputs(problem));
       }
     }

@@ -12,7 +12,7 @@ using BatchnormTuning = ScopedTuning<detail::batchnorm::Tuning>;
 inline const char* const always_split =
     "unsplit_cached_percent=0,short_tile_steps=1,max_unsplit_steps=1,max_unsplit_steps_when_busy=1,"
     "second_pass_percent=0,min_register_cached_packs=64,fast_several_blocks=2,"
-    "max_input_per_cached=1024,small_blocks_percent=0";
+    "max_input_per_cached=1024,small_blocks_percent=0,min_register_steps=1000000";
 
 inline constexpr Activation relu{.mode = ActivationMode::relu};
 inline constexpr Activation swish{.mode = ActivationMode::swish};

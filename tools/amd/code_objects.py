@@ -18,6 +18,7 @@ ENUMS = {
         "relu_aligned",
         "relu_unaligned",
         "swish_aligned",
+        "relu_strided",
         "generic",
         "generic_strided",
     ),

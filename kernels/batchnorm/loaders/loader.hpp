@@ -33,7 +33,7 @@ template <class Iterator>
 constexpr int min_blocks_of(Pass pass, InputCache cache) {
   if (cache == InputCache::shared_and_registers) return 1;
   // Four strided packs in flight take a register for each element.
-  if (is_pipelined(cache) && Iterator::specialization == Specialization::generic_strided) return 2;
+  if (is_pipelined(cache) && reads_any_strides(Iterator::specialization)) return 2;
   const int blocks =
       resident_blocks(pass, Iterator::channels, is_fast_path(Iterator::specialization));
   // Without asynchronous copies, a pipeline is as large as still lets two blocks be resident.

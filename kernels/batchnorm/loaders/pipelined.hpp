@@ -99,21 +99,18 @@ class PipelinedLoader {
             pipeline_.residual_offset + (number & pipeline_.residual_stage_mask) * fragment_bytes};
   }
 
-  /// Starts the copies of a fragment, for the inputs from `first_input` on.
-  KERNELS_DEVICE void fetch(const Fragment& fragment, int first_input, bool streaming) const {
+  /// Starts the copies of a fragment, for the inputs from `first_input` on. `next` is the first
+  /// step of the fragment that is fetched after it.
+  KERNELS_DEVICE void fetch(const Fragment& fragment, int first_input, bool streaming,
+                            int next) const {
     const int loadable = iter_.loadable_steps();
     KERNELS_UNROLL
     for (int input = 0; input < Inputs; ++input) {
       if (input < first_input || !has(input)) continue;
       const Accessor tensor(params_, params_.inputs[input], iter_);
       if (!tensor.by_packs()) continue;
-      platform::Copy copies[loads_per_thread];
-      KERNELS_UNROLL
-      for (int p = 0; p < loads_per_thread; ++p) {
-        const int step = fragment.first + p;
-        copies[p] = {fragment.pack(input, step), tensor.address(step), step < loadable};
-      }
-      platform::copy_async(copies, streaming);
+      platform::copy_async(
+          copies_of(fragment, input, [&](int step) { return tensor.address(step); }).at, streaming);
       if constexpr (!Accessor::any_kind) {
         if (iter_.unaligned() && fragment.first <= loadable && loadable < fragment.end) [[unlikely]]
           *fragment.pack(input, loadable) = tensor.gather(loadable);
@@ -121,28 +118,56 @@ class PipelinedLoader {
     }
     if constexpr (Accessor::any_kind) {
       KERNELS_NO_UNROLL
-      for (int input = first_input; input < Inputs && has(input); ++input)
-        load_through_registers(fragment, input);
+      for (int input = first_input; input < Inputs && has(input); ++input) {
+        if (params_.inputs[input].access != AccessKind::packs || loadable < fragment.end)
+          fetch_strided(fragment, input, next);
+      }
     }
   }
 
-  /// Loads the packs that an asynchronous copy cannot.
-  KERNELS_DEVICE void load_through_registers(const Fragment& fragment, int input) const {
+  struct Copies {
+    platform::Copy at[loads_per_thread];
+  };
+
+  template <class AddressOf>
+  KERNELS_DEVICE Copies copies_of(const Fragment& fragment, int input,
+                                  const AddressOf& address_of) const {
+    Copies copies;
+    KERNELS_UNROLL
+    for (int p = 0; p < loads_per_thread; ++p) {
+      const int step = fragment.first + p;
+      copies.at[p] = {fragment.pack(input, step), address_of(step), step < iter_.loadable_steps()};
+    }
+    return copies;
+  }
+
+  /// Fetches an input of any AccessKind, as far as fetch() has not. Packs that are not aligned come
+  /// through registers, so the thread waits for them.
+  KERNELS_DEVICE void fetch_strided(const Fragment& fragment, int input, int next) const {
     const Accessor tensor(params_, params_.inputs[input], iter_);
     unsigned left_out =
         ~0U << std::clamp(iter_.loadable_steps() - fragment.first, 0, int{loads_per_thread});
-    if (!tensor.by_packs()) {
+    if (tensor.is_indexed()) {
+      platform::copy_async_through_l1(
+          copies_of(fragment, input, [&](int step) { return tensor.indexed_address(step); }).at);
+    } else if (!tensor.by_packs()) {
+      if (pipeline_.prefetches_strided && params_.inputs[input].small_strides.position == 1 &&
+          next >= 0 && next + loads_per_thread <= iter_.loadable_steps()) {
+        KERNELS_UNROLL
+        for (int p = 0; p < loads_per_thread; ++p)
+          platform::prefetch_l2(tensor.indexed_address(next + p));
+      }
       PackType packs[loads_per_thread] = {};
       left_out = tensor.load_strided(fragment.first, packs);
       KERNELS_UNROLL
       for (int p = 0; p < loads_per_thread; ++p)
         *fragment.pack(input, fragment.first + p) = packs[p];
     }
+    if (left_out % (1U << loads_per_thread) == 0) [[likely]]
+      return;
     KERNELS_NO_UNROLL
-    for (int step = fragment.first; left_out % (1U << loads_per_thread) != 0 && step < fragment.end;
-         ++step) {
-      if ((left_out >> (step - fragment.first) & 1) != 0)
-        *fragment.pack(input, step) = tensor.gather(step);
+    for (int step = fragment.first; step < fragment.end; ++step, left_out /= 2) {
+      if (left_out % 2 != 0) *fragment.pack(input, step) = tensor.gather(step);
     }
   }
 
@@ -180,8 +205,7 @@ class PipelinedLoader {
         registers_->restore(number_of(turn), fragment_at(number_of(turn)), params_.input_count);
       if (turn < turns && (!cached || (FoldedInputs < Inputs && has(FoldedInputs)))) {
         fetch(fragment_at(number_of(turn)), cached ? FoldedInputs : 0,
-              turn >= first_streaming || turn < first_streaming - pipeline_.l2_fragments ||
-                  in_registers);
+              turn >= first_streaming || in_registers, number_of(turn + 1) * loads_per_thread);
       }
       platform::commit_async_copies();
     };

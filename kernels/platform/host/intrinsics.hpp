@@ -76,6 +76,11 @@ void copy_async(const Copy (&copies)[Count], bool /*streaming*/) {
   }
 }
 
+template <int Count>
+void copy_async_through_l1(const Copy (&copies)[Count]) {
+  copy_async(copies, false);
+}
+
 // A launch's blocks run one after another.
 inline std::uint64_t load_relaxed(const std::uint64_t* at) { return *at; }
 inline void store_relaxed(std::uint64_t* at, std::uint64_t word) { *at = word; }

@@ -29,6 +29,30 @@ KERNELS_DEVICE const Args& parameters(const Args& first) {
   return first;
 }
 
+/// The constant cache starts each launch empty, and a kernel that comes upon its lines one after
+/// the other waits for each. Here the warps ask for all of them at once.
+class ParameterPrefetch {
+ public:
+  template <class Args>
+  KERNELS_DEVICE explicit ParameterPrefetch(const Args& first) {
+    constexpr unsigned line_words = 16;
+    constexpr unsigned words = sizeof(Args) / 4;
+    constexpr unsigned warps = block_threads / 32;
+    KERNELS_UNROLL
+    for (unsigned word = 0; word < words; word += warps * line_words)
+      seen_ ^= reinterpret_cast<const unsigned*>(
+          &first)[min(word + threadIdx.x / 32 * line_words, words - 1)];
+  }
+
+  /// The loads must have a use, or the compiler drops them.
+  KERNELS_DEVICE ~ParameterPrefetch() {
+    if (seen_ == 0x9E3779B9) __nanosleep(0);
+  }
+
+ private:
+  unsigned seen_ = 0;
+};
+
 template <class T>
 KERNELS_DEVICE T opaque(const T& value) {
   return value;
@@ -84,11 +108,12 @@ KERNELS_DEVICE void* dynamic_shared() {
   return dynamic_words;
 }
 
+KERNELS_DEVICE unsigned shared_address(const Copy& copy) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(copy.to));
+}
+
 template <int Count>
 KERNELS_DEVICE void copy_async(const Copy (&copies)[Count], bool streaming) {
-  const auto shared_address = [](const Copy& copy) {
-    return static_cast<unsigned>(__cvta_generic_to_shared(copy.to));
-  };
   if (streaming) {
     // Given a policy and a sum as the address, ptxas 13.0 can emit an illegal instruction. This
     // mask changes no address, and hides the sum.
@@ -116,6 +141,18 @@ KERNELS_DEVICE void copy_async(const Copy (&copies)[Count], bool streaming) {
                    : "r"(shared_address(copy)), "l"(copy.from)
                    : "memory");
     }
+  }
+}
+
+template <int Count>
+KERNELS_DEVICE void copy_async_through_l1(const Copy (&copies)[Count]) {
+  KERNELS_UNROLL
+  for (const Copy& copy : copies) {
+    if (!copy.wanted) continue;
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16;"
+                 :
+                 : "r"(shared_address(copy)), "l"(copy.from)
+                 : "memory");
   }
 }
 
