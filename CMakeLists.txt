@@ -49,6 +49,7 @@ kernels_unity_sources(kernels core
   src/core/tensors.cpp
   src/core/text.cpp)
 kernels_unity_sources(kernels batchnorm
+  src/batchnorm/access.cpp
   src/batchnorm/arrangement.cpp
   src/batchnorm/activation.cpp
   src/batchnorm/describe.cpp
@@ -58,7 +59,8 @@ kernels_unity_sources(kernels batchnorm
   src/batchnorm/tiling.cpp
   src/batchnorm/transpose.cpp
   src/batchnorm/launch_config.cpp
-  src/batchnorm/validate.cpp)
+  src/batchnorm/validate.cpp
+  src/batchnorm/variant.cpp)
 kernels_unity_sources(kernels quantize
   src/quantize/blocks.cpp
   src/quantize/geometry.cpp

@@ -82,7 +82,8 @@ class PredicatedAccessor {
       const int position = small_position_of(first + p);
       const bool regular = first + p < iter_.loadable_steps() && is_within_two_axes(position);
       // Conditional loads would wait for each other, so the tensor's first pack stands in.
-      spans[p] = span_at(regular ? position : 0);
+      const Span own = span_at(position);
+      spans[p] = regular ? own : span_at(0);
       left_out |= (regular ? 0U : 1U) << p;
     }
     const auto load_each = [&](const auto& load) KERNELS_INLINE_LAMBDA {

@@ -170,7 +170,6 @@ template <class Iterator, InputCache cache>
 __global__ void __launch_bounds__(block_threads,
                                   min_blocks_of<Iterator>(Pass::fold_gradients, cache))
     backward(KERNELS_PARAMETER Args passed, platform::Grid grid) {
-  const platform::ParameterPrefetch prefetch(passed);
   const auto& args = platform::parameters(passed);
   using Loader = LoaderFor<cache, Iterator, max_inputs>;
   const Params& params = args.params;

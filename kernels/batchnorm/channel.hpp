@@ -6,6 +6,7 @@
 #include "kernels/common/numbers.hpp"
 
 #include <cmath>
+#include <type_traits>
 
 namespace kernels::detail::batchnorm {
 
@@ -61,7 +62,9 @@ struct Totals {
 template <Specialization specialization, bool f32_statistics = false>
 class Channel {
  public:
-  KERNELS_DEVICE Channel(const Params& params, int64_t index) : params_(params), index_(index) {}
+  using Source = std::conditional_t<is_fast_path(specialization), LayerParams, Params>;
+
+  KERNELS_DEVICE Channel(const Source& params, int64_t index) : params_(params), index_(index) {}
 
   KERNELS_DEVICE ChannelParams fetch() const {
     const ChannelParams parameters{load(params_.scale), load(params_.bias), 0, 0};
@@ -104,7 +107,7 @@ class Channel {
   /// `ahead` is the offset of a later device's totals, in a merge of parts.
   KERNELS_DEVICE Totals totals(int64_t ahead = 0) const {
     const double* column = at<double>(params_.totals) + ahead;
-    return {column[0], column[params_.totals.row_stride], column[2 * params_.totals.row_stride]};
+    return {column[0], column[params_.totals_row_stride], column[2 * params_.totals_row_stride]};
   }
 
   /// Spares record() the wait for memory, which would come at the very end of the kernel.
@@ -165,9 +168,12 @@ class Channel {
     return f32_statistics || ((refs.type == DataType::f32) && ...);
   }
 
-  KERNELS_DEVICE int64_t offset_in(const ChannelTensorRef& ref) const {
-    return is_fast_path(specialization) ? index_
-                                        : params_.channel_extents.offset(index_, ref.strides);
+  KERNELS_DEVICE int64_t offset_in([[maybe_unused]] const ChannelTensorRef& ref) const {
+    if constexpr (is_fast_path(specialization)) {
+      return index_;
+    } else {
+      return params_.channel_extents.offset(index_, params_.channel_strides[ref.layout].data());
+    }
   }
 
   template <class T>
@@ -202,11 +208,11 @@ class Channel {
     if (params_.totals.base == nullptr) return;
     double* column = at<double>(params_.totals);
     column[0] = totals.count;
-    column[params_.totals.row_stride] = totals.first;
-    column[2 * params_.totals.row_stride] = totals.second;
+    column[params_.totals_row_stride] = totals.first;
+    column[2 * params_.totals_row_stride] = totals.second;
   }
 
-  const Params& params_;
+  const Source& params_;
   int64_t index_;
 };
 

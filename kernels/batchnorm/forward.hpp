@@ -64,7 +64,6 @@ template <class Iterator, InputCache cache>
 __global__ void __launch_bounds__(block_threads,
                                   min_blocks_of<Iterator>(Pass::fold_statistics, cache))
     train(KERNELS_PARAMETER Args passed, platform::Grid grid) {
-  const platform::ParameterPrefetch prefetch(passed);
   const auto& args = platform::parameters(passed);
   const BlockIndex block = block_index_of(args.config, grid.block());
   const ChannelGroup group = channel_group_in(args.config.tiling, block.tile);

@@ -5,6 +5,8 @@
 #include "kernels/batchnorm/tiling.hpp"
 #include "kernels/common/activation_params.hpp"
 
+#include <array>
+
 namespace kernels::detail::batchnorm {
 
 /// How a thread gets at the elements of a pack, from the fastest way to the slowest.
@@ -32,35 +34,30 @@ struct TensorRef {
   /// Along Params::small_extents, if the tensor fits those.
   SmallStrides small_strides{};
   bool is_small = false;
+  /// Whether a thread that loads it through registers asks for its next fragment early.
+  bool prefetched = false;
 };
 
-/// A tensor with one value for each channel, or several such rows `row_stride` apart. `base` is
-/// null for a tensor that was left out.
+/// A tensor with one value for each channel. `base` is null for a tensor that was left out.
 struct ChannelTensorRef {
   void* base = nullptr;
   DataType type = DataType::f32;
-  int64_t row_stride = 0;
-  int64_t strides[max_data_rank - 1] = {};
+  /// Its entry in Params::channel_strides. The first is a dense tensor's.
+  int layout = 0;
 };
+
+using ChannelStrides = std::array<int64_t, max_data_rank - 1>;
+/// A descriptor has at most 8 such tensors.
+inline constexpr int max_channel_layouts = 1 + 8;
 
 /// One i64.
 struct CounterRef {
   void* base = nullptr;
 };
 
-struct Params {
-  /// The inputs are x; then dy, going backward; then the residual or y.
-  TensorRef inputs[max_inputs];
-  int input_count = 0;
-  /// The output is y or dx.
-  TensorRef out;
-  TensorRef dresidual;
-  Extents element_extents;
-  /// The same axes for quick offsets, and a bit at each multiple of the first one's extent.
-  SmallExtents small_extents;
-  unsigned first_axis_wraps = 1;
-  Extents channel_extents;
-
+/// All that a channel's arithmetic takes, where the per-channel tensors are dense. It is compact
+/// because each cache line of parameters that a kernel reads delays it.
+struct LayerParams {
   ActivationParams activation;
 
   /// Whether the last input is y.
@@ -91,7 +88,23 @@ struct Params {
 
   /// Three rows of f64 that pass between kernels: the count, and the mean and M2 or the two sums.
   ChannelTensorRef totals;
+  int64_t totals_row_stride = 0;
   CounterRef num_batches_tracked;
+};
+
+struct Params : LayerParams {
+  /// The inputs are x; then dy, going backward; then the residual or y.
+  TensorRef inputs[max_inputs];
+  int input_count = 0;
+  /// The output is y or dx.
+  TensorRef out;
+  TensorRef dresidual;
+  Extents element_extents;
+  /// The same axes for quick offsets, and a bit at each multiple of the first one's extent.
+  SmallExtents small_extents;
+  unsigned first_axis_wraps = 1;
+  Extents channel_extents;
+  ChannelStrides channel_strides[max_channel_layouts] = {};
 };
 
 }  // namespace kernels::detail::batchnorm

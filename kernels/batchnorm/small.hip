@@ -8,11 +8,6 @@
 namespace kernels::detail::batchnorm {
 namespace {
 
-struct SmallArgs {
-  SmallConfig small;
-  Args args;
-};
-
 /// The per-channel tensors are dense, as in a fast path.
 using SmallChannel = Channel<Specialization::relu_aligned>;
 
@@ -64,11 +59,9 @@ KERNELS_DEVICE Partial fold_channels(const LaunchConfig& config, const BlockInde
 
 template <class T, int Run>
 __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
-    train_small(KERNELS_PARAMETER SmallArgs passed, platform::Grid grid) {
+    train_small(KERNELS_PARAMETER SmallArgs args, platform::Grid grid) {
   using Thread = SmallThread<T, Run>;
-  const platform::ParameterPrefetch prefetch(passed);
-  const SmallConfig& small = passed.small;
-  const Args& args = passed.args;
+  const SmallConfig& small = args.small;
   const BlockIndex block = block_index_of(args.config, grid.block());
   const Thread thread(small, block.tile);
   const SmallChannel channel(args.params, thread.channel());
@@ -117,15 +110,14 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
 
 template <class T, int Run>
 __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
-    backward_small(KERNELS_PARAMETER SmallArgs passed, platform::Grid grid) {
+    backward_small(KERNELS_PARAMETER SmallArgs args, platform::Grid grid) {
   using Thread = SmallThread<T, Run>;
-  const platform::ParameterPrefetch prefetch(passed);
-  const SmallConfig& small = passed.small;
-  const Params& params = passed.args.params;
-  const BlockIndex block = block_index_of(passed.args.config, grid.block());
+  const SmallConfig& small = args.small;
+  const LayerParams& params = args.params;
+  const BlockIndex block = block_index_of(args.config, grid.block());
   const Thread thread(small, block.tile);
   const SmallChannel channel(params, thread.channel());
-  begin_fold<GradientSums>(passed.args.config, block);
+  begin_fold<GradientSums>(args.config, block);
 
   Statistics statistics{};
   Affine affine{};
@@ -165,7 +157,7 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
                       [&](int i) { return thread.has(split, i) ? g[i] * deviation[i] : 0; }));
   };
   const auto total = fold_channels<GradientSums>(
-      passed.args.config, block, thread, fold,
+      args.config, block, thread, fold,
       [&](const GradientSums& /*first*/, const GradientSums& own)
           KERNELS_INLINE_LAMBDA { return sum_of(own.g, own.g_deviation); });
 
@@ -184,15 +176,14 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
 
 }  // namespace
 
-void launch_small(Pass pass, DataType type, const SmallConfig& small, const Args& args,
-                  void* stream) {
+void launch_small(Pass pass, DataType type, const SmallArgs& args, void* stream) {
   with_float_type(type, [&]<class T>(T /*element*/) {
     const auto kernel_for = [&]<int Run> {
       return is_forward(pass) ? train_small<T, Run> : backward_small<T, Run>;
     };
-    platform::launch(small.run == 1 ? kernel_for.template operator()<1>()
-                                    : kernel_for.template operator()<small_vector_run>(),
-                     {.blocks = args.config.blocks(), .stream = stream}, SmallArgs{small, args});
+    platform::launch(args.small.run == 1 ? kernel_for.template operator()<1>()
+                                         : kernel_for.template operator()<small_vector_run>(),
+                     {.blocks = args.config.blocks(), .stream = stream}, args);
   });
 }
 

@@ -54,8 +54,13 @@ struct SmallConfig {
   SmallTensorRef dresidual;
 };
 
-/// Of `args.config`, only the partials and the counts of tiles and splits are read.
-void launch_small(Pass pass, DataType type, const SmallConfig& small, const Args& args,
-                  void* stream);
+struct SmallArgs {
+  /// Only its partials, and its counts of tiles and splits, are read.
+  LaunchConfig config;
+  SmallConfig small;
+  LayerParams params;
+};
+
+void launch_small(Pass pass, DataType type, const SmallArgs& args, void* stream);
 
 }  // namespace kernels::detail::batchnorm

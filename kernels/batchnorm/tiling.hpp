@@ -142,7 +142,6 @@ struct Pipeline {
   /// that follows it, and the steps of that one to bring to the L2 cache early.
   int64_t round_columns = 0;
   int prefetched_steps = 0;
-  bool prefetches_strided = false;
 };
 
 /// What marks the partials as not ready, for blocks that wait for them. See grid_reduce.hpp.

@@ -20,13 +20,11 @@ KERNELS_DEVICE void with_activation(const ActivationParams& params, const Visit&
 
 /// Calls `visit(step, with)` for each of a fragment's steps, where `with(use)` calls
 /// `use(activation)`. The branch on the activation is taken once for the fragment. It is taken in
-/// each step where moving the elements costs far more, and on AMD, where a branch takes no vector
-/// instruction.
+/// each step on AMD, where a branch takes no vector instruction.
 template <Specialization specialization, class Fragment, class Visit>
 KERNELS_DEVICE void for_each_activated(const ActivationParams& params, const Fragment& fragment,
                                        const Visit& visit) {
-  if constexpr (specialization == Specialization::generic_strided ||
-                !platform::may_have_async_copy) {
+  if constexpr (!platform::may_have_async_copy) {
     fragment.for_each_step([&](int step) KERNELS_INLINE_LAMBDA {
       visit(step, [&](const auto& use)
                       KERNELS_INLINE_LAMBDA { with_activation<specialization>(params, use); });

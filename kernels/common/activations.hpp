@@ -52,11 +52,6 @@ KERNELS_DEVICE float normal_cdf(float z) {
   return z > 0 ? 1 - tail : tail;
 }
 
-struct Identity {
-  static KERNELS_DEVICE float value(float z) { return z; }
-  static KERNELS_DEVICE float gradient(float dy, float /*z*/) { return dy; }
-};
-
 /// A ReLU with no slope and no upper clip, in a fifth of the general one's instructions.
 struct Rectifier {
   float lower;
@@ -129,7 +124,13 @@ struct Sigmoid {
 };
 
 struct Tanh {
-  static KERNELS_DEVICE float value(float z) { return std::tanh(z); }
+  static KERNELS_DEVICE float value(float z) {
+    // Near 0, where the difference would cancel, it takes Taylor's series.
+    const float series =
+        z * polynomial(z * z, 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835);
+    const float difference = std::fma(-2.0F, logistic(-2 * z), 1.0F);
+    return std::fabs(z) < 0.25F ? series : difference;
+  }
   static KERNELS_DEVICE float gradient(float dy, float z) {
     return dy * Sigmoid::gradient(4, 2 * z);
   }
@@ -179,7 +180,7 @@ template <class Visit>
 KERNELS_DEVICE void with_any_activation(const ActivationParams& params, const Visit& visit) {
   if (params.rectifier) return visit(Rectifier{params.lower});
   switch (params.mode) {
-    case ActivationMode::identity: return visit(Identity{});
+    case ActivationMode::identity: return;  // It is a rectifier.
     case ActivationMode::relu: return visit(Relu{params.lower, params.upper, params.slope});
     case ActivationMode::elu: return visit(Elu{params.factor});
     case ActivationMode::softplus: return visit(Softplus{params.factor});

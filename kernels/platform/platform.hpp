@@ -19,7 +19,6 @@
 //
 // Steering the compiler
 //   parameters(first)               a kernel's first parameter; each call reads it afresh
-//   ParameterPrefetch(first)        while it lives, loads all of that parameter into the cache
 //   opaque(value)                   an optimization barrier: nothing that depends on the result is
 //                                   hoisted above it and kept in registers
 //   recomputed(count)               the same for an int, and on NVIDIA GPUs too

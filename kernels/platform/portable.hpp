@@ -16,11 +16,6 @@ KERNELS_DEVICE T load_prefetching(const T* from) {
   return *from;
 }
 
-struct ParameterPrefetch {
-  template <class Args>
-  KERNELS_DEVICE explicit ParameterPrefetch(const Args& /*first*/) {}
-};
-
 KERNELS_DEVICE void prefetch(const void* /*at*/) {}
 KERNELS_DEVICE void prefetch_l2(const void* /*at*/) {}
 

@@ -92,15 +92,10 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> batchnorm_backward(
   Tensor dweight = output_mask[0] ? empty_gradient(weight) : Tensor();
   Tensor dbias = output_mask[1] ? empty_gradient(bias) : Tensor();
   Tensor dresidual = output_mask[2] ? at::empty_like(x) : Tensor();
-  // A pooling's gradient can have its channels first where x has them last. Every tensor would
-  // then move element by element. A copy costs less, and dx has room for it.
-  const bool transposed = !x.is_meta() && (dy.stride(1) == 1) != (dx.stride(1) == 1);
-  if (transposed) dx.copy_(dy);
-
   kernels::BatchnormBackwardDescriptor d{.epsilon = eps,
                                          .activation = activation_of(activation, coefficients)};
   kernels::BatchnormBackwardArguments a;
-  launch(d, a, Operand({"x", x}, d.x, a.x), Operand({"dy", transposed ? dx : dy}, d.dy, a.dy),
+  launch(d, a, Operand({"x", x}, d.x, a.x), Operand({"dy", dy}, d.dy, a.dy),
          Operand({"dx", dx}, d.dx, a.dx),
          Operand({"weight", or_undefined(weight)}, d.scale, a.scale),
          Operand({"bias", or_undefined(bias)}, d.bias, a.bias),

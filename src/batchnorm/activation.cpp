@@ -46,6 +46,10 @@ ActivationParams activation_params_of(const Activation& activation) {
                           .factor = activation.alpha.value_or(activation.beta.value_or(1))};
   params.rectifier =
       params.mode == ActivationMode::relu && params.slope == 0 && params.upper == no_clip;
+  if (params.mode == ActivationMode::identity) {
+    params.rectifier = true;
+    params.lower = -no_clip;
+  }
   return params;
 }
 
@@ -57,6 +61,9 @@ ActivationParams over_output(ActivationParams params, DataType type) {
 }
 
 ActivationParams over_unrounded_input(ActivationParams params, DataType type) {
+  // The identity passes its gradient on even at a z of -inf, and nothing is at or below NaN.
+  if (params.mode == ActivationMode::identity)
+    params.lower = std::numeric_limits<float>::quiet_NaN();
   if (params.mode != ActivationMode::relu) return params;
   const ActivationParams stored = over_output(params, type);
   params.upper = greatest_stored_within(stored.upper, type);

@@ -8,31 +8,6 @@
 
 namespace kernels::detail::batchnorm {
 
-namespace {
-
-/// Whether contiguous packs are all aligned.
-bool is_aligned(const TensorRef& data, int width, int element_bytes) {
-  return misalignment_of(data.base, element_bytes) == 0 &&
-         (data.small_strides.first_wrap | data.small_strides.second_wrap) % width == 0;
-}
-
-AccessKind access_kind_of(const TensorRef& data, const Tiling& tiling, const SmallExtents& extents,
-                          int element_bytes) {
-  const int width = pack_width(element_bytes);
-  // Where a pack reaches past its row, there must be memory of the tensor there.
-  if (data.pitched && (!tiling.unaligned || data.pitch >= tiling.row_length) &&
-      (data.pitch - tiling.row_length) % width == 0 &&
-      misalignment_of(data.base, element_bytes) == 0)
-    return AccessKind::packs;
-  if (!data.is_small) return AccessKind::elements;
-  const int first = extents.first.divisor();
-  if (data.strides[0] == 1 && (first == SmallExtents::unbounded || first % width == 0))
-    return is_aligned(data, width, element_bytes) ? AccessKind::indexed : AccessKind::unaligned;
-  return data.strides[0] == 0 && first >= width ? AccessKind::constant : AccessKind::strided;
-}
-
-}  // namespace
-
 Arrangement::Arrangement(const TensorDescriptor& layout, BatchnormMode mode,
                          std::span<const TensorDescriptor* const> data)
     : dims_(layout.dims()),
@@ -133,50 +108,32 @@ TensorRef Arrangement::tensor_ref(const TensorDescriptor& tensor) const {
   return data;
 }
 
-ChannelTensorRef Arrangement::channel_tensor_ref(const TensorDescriptor& tensor) const {
-  ChannelTensorRef ref{.type = tensor.data_type()};
-  for (std::size_t axis = 0; axis < channel_dims_.size(); ++axis) {
-    ref.strides[axis] = tensor.strides()[tensor.rank() == 1 ? 0 : channel_dims_[axis]];
-  }
-  return ref;
+ChannelStrides Arrangement::channel_strides(const TensorDescriptor& tensor) const {
+  ChannelStrides strides{};
+  for (std::size_t axis = 0; axis < channel_dims_.size(); ++axis)
+    strides[axis] = tensor.strides()[tensor.rank() == 1 ? 0 : channel_dims_[axis]];
+  return strides;
 }
 
-ChannelTensorRef Arrangement::rows(const TensorDescriptor& tensor) const {
-  ChannelTensorRef ref{.type = tensor.data_type(),
-                       .row_stride = tensor.strides()[tensor.rank() - 2]};
+ChannelStrides Arrangement::totals_strides(const TensorDescriptor& tensor) const {
+  ChannelStrides strides{};
   for (std::size_t axis = 0; axis < channel_dims_.size(); ++axis) {
-    ref.strides[axis] = tensor.strides().back();
+    strides[axis] = tensor.strides().back();
     for (const int dim : channel_dims_) {
-      if (dim > channel_dims_[axis]) ref.strides[axis] *= dims_[dim];
+      if (dim > channel_dims_[axis]) strides[axis] *= dims_[dim];
     }
   }
-  return ref;
+  return strides;
 }
 
-ChannelTensorRef Arrangement::scratch() const {
-  ChannelTensorRef ref{.row_stride = 1};
+ChannelStrides Arrangement::dense_channel_strides() const {
+  ChannelStrides strides{};
+  int64_t stride = 1;
   for (std::size_t axis = 0; axis < channel_dims_.size(); ++axis) {
-    ref.strides[axis] = ref.row_stride;
-    ref.row_stride *= dims_[channel_dims_[axis]];
+    strides[axis] = stride;
+    stride *= dims_[channel_dims_[axis]];
   }
-  return ref;
-}
-
-TensorRef in_rows(TensorRef data, const LaunchConfig& config, const SmallExtents& extents,
-                  int element_bytes) {
-  const Tiling& tiling = config.tiling;
-  if (tiling.samples_per_tile_row * tiling.joined_samples > 1) {
-    data.pitched &= data.pitch == tiling.channels * tiling.plane;
-    data.pitch = tiling.row_length;
-  }
-  // No pack lies past the last row, so the stride is capped there and cannot overflow.
-  const int64_t rows = int64_t{tiling.rows_per_step} *
-                       (config.splits.interleaved ? config.splits.count.divisor() : 1);
-  data.byte_stride = tiling.tile_channels.divisor() == 1
-                         ? data.pitch * element_bytes - int64_t{tiling.packs_per_row.divisor()} * 16
-                         : data.pitch * element_bytes * std::min(rows, tiling.rows);
-  data.access = access_kind_of(data, tiling, extents, element_bytes);
-  return data;
+  return strides;
 }
 
 }  // namespace kernels::detail::batchnorm

@@ -30,14 +30,13 @@ class Arrangement {
   SmallExtents small_extents() const;
   Extents channel_extents() const;
 
-  // The next four functions fill in all but the pointer.
+  /// Fills in all but the pointer and what in_rows() does.
   TensorRef tensor_ref(const TensorDescriptor& tensor) const;
   /// For dims {C}, or like x's with 1 where statistics are taken.
-  ChannelTensorRef channel_tensor_ref(const TensorDescriptor& tensor) const;
-  /// For [..., 3, C], whose channels are counted in row-major order.
-  ChannelTensorRef rows(const TensorDescriptor& tensor) const;
-  /// For a tensor of our own, in the workspace.
-  ChannelTensorRef scratch() const;
+  ChannelStrides channel_strides(const TensorDescriptor& tensor) const;
+  /// For one row of [..., 3, C], whose channels are counted in row-major order.
+  ChannelStrides totals_strides(const TensorDescriptor& tensor) const;
+  ChannelStrides dense_channel_strides() const;
 
  private:
   bool fits_small_extents() const;
@@ -56,10 +55,5 @@ class Arrangement {
   int64_t channels_ = 1;
   int64_t plane_ = 1;
 };
-
-/// Completes a tensor's pitch, byte stride and kind of access for a launch, whose rows can be
-/// several samples. A null pointer counts as aligned.
-TensorRef in_rows(TensorRef data, const LaunchConfig& config, const SmallExtents& extents,
-                  int element_bytes);
 
 }  // namespace kernels::detail::batchnorm

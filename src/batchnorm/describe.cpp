@@ -1,8 +1,6 @@
 // Plan::describe() for batchnorm.
-#include "src/batchnorm/arrangement.hpp"
 #include "src/batchnorm/schedule.hpp"
 #include "src/core/errors.hpp"
-#include "src/core/tensors.hpp"
 
 #include <string>
 
@@ -44,14 +42,10 @@ const char* name_of(AccessKind access) {
 }
 
 /// Names the tensors that a launch cannot access by packs, and how it does.
-std::string describe_accesses(const Schedule& schedule, const KernelLaunch& kernel) {
+std::string describe_accesses(const Schedule& schedule, const Params& params) {
   std::string words;
-  for (int i = 0; i < (&kernel == &schedule.launches.back() ? data_tensor_count : max_inputs);
-       ++i) {
-    if (schedule.names[i].empty()) continue;
-    const AccessKind access = in_rows(planned_ref(schedule, i), kernel.config,
-                                      schedule.params.small_extents, element_bytes(schedule.type))
-                                  .access;
+  for (int i = 0; i < data_tensor_count; ++i) {
+    const AccessKind access = data_refs_in(params)[i]->access;
     if (access != AccessKind::packs) words += text(", ", schedule.names[i], " ", name_of(access));
   }
   return words;
@@ -80,18 +74,17 @@ std::string describe_cache(InputCache cache, const Pipeline& pipeline) {
 }
 
 std::string describe_launch(const Schedule& schedule, const KernelLaunch& kernel) {
-  const auto& [tiling, splits, pipeline, partials] = kernel.config;
-  const std::string accesses = describe_accesses(schedule, kernel);
-  const Specialization specialization =
-      accesses.empty() ? kernel.specialization : kernel.strided_specialization;
+  const auto [specialization, cache, args] =
+      variant_of(schedule, kernel, after_transposing(schedule, schedule.params));
+  const auto& [tiling, splits, pipeline, partials] = args.config;
   const bool joined = tiling.joined_samples > 1;
-  std::string words = text(name_of(kernel.pass), " (", name_of(specialization), accesses,
+  std::string words = text(name_of(kernel.pass), " (", name_of(specialization),
+                           describe_accesses(schedule, args.params),
                            "; channels per tile: ", tiling.tile_channels.divisor());
   if (joined) words += text(" of ", tiling.joined_samples, " joined samples");
   words += text("; grid ", tiling.tiles.divisor(), " x ", splits.count.divisor(),
                 "; steps: ", splits.max_steps());
-  if (folds(kernel.pass))
-    words += describe_cache(cache_of(schedule, kernel, specialization), pipeline);
+  if (folds(kernel.pass)) words += describe_cache(cache, pipeline);
   if (!partials.single_pass()) return words + (merges_apart(kernel) ? "), merge" : ")");
   const bool two_levels = joined || partials.chunks.divisor() > 1;
   return text(partials.clearing == Clearing::by_kernel ? "clear, " : "", words, "; blocks wait",

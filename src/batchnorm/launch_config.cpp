@@ -69,11 +69,12 @@ Overheads folding_overheads(const Problem& problem, std::size_t workspace_limit)
   const std::size_t fitting_channels = workspace_limit / partial_bytes(problem.pass) / max_rows;
   return {.tuning = problem.tuning,
           .compute_units = problem.device.compute_units,
-          .may_join = problem.gapless &&
+          .may_join = problem.may_join &&
                       static_cast<std::size_t>(problem.data.channels()) <= fitting_channels,
           .partial_bytes = partial_bytes(problem.pass),
           .caches_part = problem.cache == InputCache::shared_and_registers,
-          .aligned = problem.aligned};
+          .aligned = problem.aligned,
+          .compute_bound = problem.compute_bound};
 }
 
 LaunchConfig folding_config(const Problem& problem, const Tiling& tiling,
@@ -86,7 +87,8 @@ LaunchConfig folding_config(const Problem& problem, const Tiling& tiling,
 
 /// The steps of a block that its shared memory and its part of the L2 cache keep together.
 int kept_steps(const Problem& problem, const Tiling& tiling, const SharedMemoryBudget& budget) {
-  if (has_several_channels(tiling)) return budget.one_round_steps();
+  if (has_several_channels(tiling) || problem.cache == InputCache::shared_and_registers)
+    return budget.one_round_steps();
   const int cached = is_forward(problem.pass) ? problem.tuning.forward_l2_percent
                                               : problem.tuning.backward_l2_percent;
   return budget.cached_steps() * (100 + cached) / 100;
@@ -111,15 +113,34 @@ int64_t single_pass_splits(const Problem& problem, const Tiling& tiling,
   return std::min(resident / ceil_div(count, rounds), ceil_div(steps, loads_per_thread));
 }
 
+/// Whether so many blocks, taken `resident` at a time, keep the device busy.
+bool fills(int64_t blocks, int64_t resident, const Tuning& tuning) {
+  return blocks * 100 >= ceil_div(blocks, resident) * resident * tuning.fill_percent;
+}
+
+/// Makes the blocks of split tiles wait for each other.
+void wait_for_partials(const Problem& problem, int64_t resident, std::optional<int> wait_limit,
+                       LaunchConfig& config) {
+  const Tuning& tuning = problem.tuning;
+  PartialsBuffer& partials = config.partials;
+  const bool clears_itself =
+      config.blocks() <= resident &&
+      config.tiling.elements * problem.data.element_bytes() <= tuning.max_self_clearing_bytes &&
+      partials.rows * partials.channels <= tuning.max_one_level_partials;
+  partials.clearing = clears_itself ? Clearing::by_blocks : Clearing::by_kernel;
+  partials.max_spins =
+      wait_limit.value_or((clears_itself ? tuning.self_clearing_spins : tuning.min_spins) +
+                          tuning.spins_per_step * config.splits.max_steps());
+}
+
 /// Whether each tile is better left to one block.
 bool suits_unsplit_tiles(const Problem& problem, const Tiling& tiling, int unsplit_steps) {
   const int64_t steps = steps_of(tiling);
   const int64_t count = tiling.tiles.divisor();
   const int units =
-      problem.device.compute_units * (problem.by_packs ? 1 : problem.tuning.single_pass_blocks);
+      problem.device.compute_units * least_blocks(problem.tuning, problem.compute_bound);
   if (tiling.joined_samples > 1 || steps > unsplit_steps) return false;
-  return steps <= problem.tuning.short_tile_steps ||
-         count * 100 >= ceil_div(count, units) * units * problem.tuning.unsplit_fill_percent;
+  return steps <= problem.tuning.short_tile_steps || fills(count, units, problem.tuning);
 }
 
 /// The steps of an elementwise block. A fast path takes at most one fragment.
@@ -136,7 +157,7 @@ int elementwise_steps(const Problem& problem, const Tiling& tiling) {
 LaunchConfig elementwise_config(const Problem& problem) {
   Tiling tiling = best_tiling(problem.data, {.tuning = problem.tuning,
                                              .compute_units = problem.device.compute_units,
-                                             .may_join = problem.gapless,
+                                             .may_join = problem.may_join,
                                              .aligned = problem.aligned});
   // With nothing to merge, the channels' owners are the first threads, and the other wavefronts
   // skip their work.
@@ -167,55 +188,50 @@ LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t works
                                        std::optional<int> wait_limit) {
   Overheads overheads = folding_overheads(problem, workspace_limit);
   const SharedMemoryBudget unit(problem, Tiling{}, 1);
-  if (!problem.by_packs) overheads.compute_units *= problem.tuning.single_pass_blocks;
   overheads.unsplit_steps =
       std::max(unit.cached_steps() * problem.tuning.unsplit_cached_percent / 100,
                problem.tuning.short_tile_steps);
   overheads.device_steps = unit.one_round_steps() * problem.device.compute_units;
   const Tiling tiling = best_tiling(problem.data, overheads);
 
-  const bool unsplit = problem.tuning.force_splits
-                           ? false
-                           : suits_unsplit_tiles(problem, tiling, overheads.unsplit_steps);
-  int blocks = problem.fast_path && problem.by_packs && has_several_channels(tiling)
+  const bool unsplit = suits_unsplit_tiles(problem, tiling, overheads.unsplit_steps);
+  int blocks = problem.fast_path && has_several_channels(tiling)
                    ? problem.tuning.fast_several_blocks
                    : problem.tuning.single_pass_blocks;
   if (unsplit) {
     blocks = at_most(ceil_div(tiling.tiles.divisor(), problem.device.compute_units),
                      SharedMemoryBudget(problem, tiling).blocks());
-    while (blocks > (problem.by_packs ? 1 : 2) &&
+    while (blocks > least_blocks(problem.tuning, problem.compute_bound) &&
            steps_of(tiling) >
                kept_steps(problem, tiling, SharedMemoryBudget(problem, tiling, blocks)))
       --blocks;
   }
   const SharedMemoryBudget budget(problem, tiling, blocks);
-  const int64_t split_count =
-      unsplit ? 1
-              : std::min(problem.tuning.force_splits
-                             ? std::min<int64_t>(problem.tuning.force_splits, steps_of(tiling))
-                             : single_pass_splits(problem, tiling, budget),
-                         affordable_splits(problem, tiling, workspace_limit));
+  const int64_t split_count = unsplit
+                                  ? 1
+                                  : std::min(single_pass_splits(problem, tiling, budget),
+                                             affordable_splits(problem, tiling, workspace_limit));
 
   LaunchConfig config = folding_config(problem, tiling, budget, split_count, true);
   config.splits.splits_adjacent = true;
   const int64_t resident = int64_t{problem.device.compute_units} * budget.blocks();
   if (config.blocks() > resident) {
     config.pipeline.round_columns = resident / split_count * tiling.tile_columns;
-    config.pipeline.prefetched_steps =
-        problem.tuning.prefetched_steps / (is_forward(problem.pass) ? 1 : problem.inputs);
+    config.pipeline.prefetched_steps = problem.tuning.prefetched_steps / problem.folded_inputs();
   }
-  config.pipeline.prefetches_strided = problem.tuning.prefetches_strided != 0;
   if (config.is_unsplit()) return config;
 
-  const bool small =
-      config.blocks() <= resident &&
-      tiling.elements * problem.data.element_bytes() <= problem.tuning.max_self_clearing_bytes &&
-      config.partials.rows * config.partials.channels <= problem.tuning.max_self_cleared_partials;
-  config.partials.clearing = small ? Clearing::by_blocks : Clearing::by_kernel;
-  config.partials.max_spins =
-      wait_limit.value_or((small ? problem.tuning.self_clearing_spins : problem.tuning.min_spins) +
-                          problem.tuning.spins_per_step * config.splits.max_steps());
+  wait_for_partials(problem, resident, wait_limit, config);
   return config;
+}
+
+bool gains_from_register_stages(const Problem& problem, const LaunchConfig& config) {
+  const Tuning& tuning = problem.tuning;
+  const int64_t units = problem.device.compute_units;
+  const int64_t steps = int64_t{config.splits.max_steps()} * problem.folded_inputs();
+  return steps >= tuning.min_register_steps &&
+         steps * config.blocks() >= tuning.min_register_unit_steps * units &&
+         fills(config.blocks(), units, tuning);
 }
 
 std::optional<LaunchConfig> single_pass_registers_config(const Problem& problem) {

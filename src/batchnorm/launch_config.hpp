@@ -22,12 +22,15 @@ struct Problem {
   bool applies;
   /// Whether a fast path will do.
   bool fast_path;
-  /// Whether no tensor has gaps between its samples, which would rule out joining them.
-  bool gapless;
-  /// Whether all tensors are accessed by packs.
-  bool by_packs;
-  /// Whether a tile that is aligned in a dense tensor is so in all.
+  /// As in Regularity.
+  bool may_join;
   bool aligned;
+  /// Whether the kernel's instructions limit it, rather than memory. It then needs every compute
+  /// unit, and more than one block on each.
+  bool compute_bound;
+
+  /// The inputs that are read twice, unless they are cached.
+  int folded_inputs() const { return is_forward(pass) ? 1 : inputs; }
 };
 
 /// Configures a kernel that applies given statistics or sums.
@@ -42,6 +45,10 @@ LaunchConfig two_pass_config(const Problem& problem, std::size_t workspace_limit
 /// memory.
 LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t workspace_limit,
                                        std::optional<int> wait_limit);
+
+/// Whether such a configuration, for InputCache::shared_and_registers, is better than one without
+/// the registers.
+bool gains_from_register_stages(const Problem& problem, const LaunchConfig& config);
 
 /// Each block caches a whole tile in registers. There is no such configuration unless the tiles fit
 /// the registers, and fill the device.

@@ -46,13 +46,20 @@ void for_each_operand_in(Params& params, const Descriptor& d, const Visit& visit
 template <class Descriptor>
 Params params_of(const Descriptor& d, const Arrangement& data) {
   Params params;
+  params.channel_strides[0] = data.dense_channel_strides();
+  int layouts = 1;
   for_each_operand_in(
       params, d, [&]<class Ref>(Ref& ref, const auto& operand, const TensorDescriptor& tensor) {
         if constexpr (std::is_same_v<Ref, TensorRef>) {
           ref = data.tensor_ref(tensor);
         } else if constexpr (std::is_same_v<Ref, ChannelTensorRef>) {
-          ref = operand.role == BatchnormRole::totals ? data.rows(tensor)
-                                                      : data.channel_tensor_ref(tensor);
+          const bool is_totals = operand.role == BatchnormRole::totals;
+          const ChannelStrides strides =
+              is_totals ? data.totals_strides(tensor) : data.channel_strides(tensor);
+          ref = {.type = tensor.data_type(),
+                 .layout = strides == params.channel_strides[0] ? 0 : layouts++};
+          params.channel_strides[ref.layout] = strides;
+          if (is_totals) params.totals_row_stride = tensor.strides()[tensor.rank() - 2];
         }
         params.given_variance |= operand.role == BatchnormRole::variance;
       });

@@ -45,77 +45,47 @@ bool is_an_input(const TensorRef& output, const Params& params) {
          });
 }
 
-/// Copies an input into the output, and points `params` there for it.
-void transpose_input(const Schedule& schedule, Params& params, Stream stream) {
-  TensorRef& input = params.inputs[schedule.transposed->input];
+void transpose_input(const Schedule& schedule, const Params& params, Stream stream) {
   Transpose pass = schedule.transposed->pass;
-  pass.from.base = input.base;
+  pass.from.base = params.inputs[schedule.transposed->input].base;
   pass.to.base = params.out.base;
   launch_transpose(pass, element_bytes(schedule.type), stream);
-  input = params.out;
-}
-
-/// Completes the data tensors for the launch's rows. Returns whether all are accessed by packs.
-bool complete_tensors(Args& args, DataType type) {
-  bool by_packs = true;
-  for (TensorRef* data : data_refs_in(args.params)) {
-    if (data->base == nullptr) continue;
-    *data = in_rows(*data, args.config, args.params.small_extents, element_bytes(type));
-    by_packs &= data->access == AccessKind::packs;
-  }
-  return by_packs;
 }
 
 /// Points a folding kernel to its partials, and clears them unless its blocks can.
-void prepare_partials(const Schedule& schedule, Pass pass, Args& args, void* workspace,
-                      Stream stream) {
-  if (!folds(pass) || args.config.is_unsplit()) return;
-  PartialsBuffer& partials = args.config.partials;
+void prepare_partials(const Schedule& schedule, Pass pass, LaunchConfig& config,
+                      const Params& params, void* workspace, Stream stream) {
+  if (!folds(pass) || config.is_unsplit()) return;
+  PartialsBuffer& partials = config.partials;
   partials.words = schedule.partials.in<std::uint64_t>(workspace);
-  const Params& params = args.params;
-  if (partials.single_pass() &&
-      (is_an_input(params.out, params) || is_an_input(params.dresidual, params)))
-    partials.clearing = Clearing::by_kernel;
+  const bool in_place = is_an_input(params.out, params) || is_an_input(params.dresidual, params);
+  if (partials.single_pass() && in_place) partials.clearing = Clearing::by_kernel;
   if (partials.clearing != Clearing::by_kernel) return;
   launch_clear(partials.words,
-               static_cast<int64_t>(partials_bytes(pass, args.config) / sizeof(std::uint64_t)),
-               stream);
+               static_cast<int64_t>(partials_bytes(pass, config) / sizeof(std::uint64_t)), stream);
 }
 
 void launch_small_kernel(const Schedule& schedule, const Params& params, void* workspace,
                          Stream stream) {
   const KernelLaunch& kernel = schedule.launches.front();
-  SmallConfig small = *schedule.small;
+  SmallArgs args{kernel.config, *schedule.small, static_cast<const LayerParams&>(params)};
   for (int i = 0; i < data_tensor_count; ++i) {
-    SmallTensorRef& data = *data_refs_in(small)[i];
+    SmallTensorRef& data = *data_refs_in(args.small)[i];
     data.base = data_refs_in(params)[i]->base;
     data.by_vectors &=
         misalignment_of(data.base, element_bytes(schedule.type)) % small_vector_run == 0;
   }
-  Args args{.config = kernel.config, .params = params};
-  prepare_partials(schedule, kernel.pass, args, workspace, stream);
-  launch_small(kernel.pass, schedule.type, small, args, stream);
+  prepare_partials(schedule, kernel.pass, args.config, params, workspace, stream);
+  launch_small(kernel.pass, schedule.type, args, stream);
 }
 
 void launch_kernel(const Schedule& schedule, const KernelLaunch& kernel, const Params& params,
                    void* workspace, Stream stream) {
   const bool last = &kernel == &schedule.launches.back();
-  Args args{.config = kernel.config, .params = params, .followed = !last || merges_apart(kernel)};
-  const bool by_packs = complete_tensors(args, schedule.type);
-  if (!by_packs && kernel.strided_config) {
-    args.config = *kernel.strided_config;
-    args.params = params;
-    complete_tensors(args, schedule.type);
-  }
-  prepare_partials(schedule, kernel.pass, args, workspace, stream);
-
-  Specialization specialization = by_packs ? kernel.specialization : kernel.strided_specialization;
-  for (const TensorRef* output : {&args.params.out, &args.params.dresidual}) {
-    if (output->base != nullptr && output->access != AccessKind::packs)
-      specialization = Specialization::generic_strided;
-  }
-  launcher_of(specialization)(kernel.pass, cache_of(schedule, kernel, specialization),
-                              schedule.type, args, stream);
+  auto [specialization, cache, args] = variant_of(schedule, kernel, params);
+  args.followed = !last || merges_apart(kernel);
+  prepare_partials(schedule, kernel.pass, args.config, params, workspace, stream);
+  launcher_of(specialization)(kernel.pass, cache, schedule.type, args, stream);
   args.followed = !last;
   if (merges_apart(kernel)) launch_merge(kernel.pass, args, stream);
 }
@@ -124,11 +94,12 @@ void launch_kernel(const Schedule& schedule, const KernelLaunch& kernel, const P
 /// kernel. Returns the folding kernel's own parameters.
 Params passing_on(Params& params, const Schedule& schedule, Pass fold, void* workspace) {
   const auto scratch = [&](const WorkspaceLayout::Region& region) {
-    ChannelTensorRef ref = schedule.scratch;
-    ref.base = region.in(workspace);
-    return ref;
+    return ChannelTensorRef{.base = region.in(workspace)};
   };
-  if (fold == Pass::fold_gradients) params.totals = scratch(schedule.totals);
+  if (fold == Pass::fold_gradients) {
+    params.totals = scratch(schedule.totals);
+    params.totals_row_stride = schedule.launches.front().config.tiling.channels;
+  }
   Params own = params;
   own.out.base = nullptr;
   if (fold == Pass::fold_statistics) {
@@ -145,8 +116,10 @@ Params passing_on(Params& params, const Schedule& schedule, Pass fold, void* wor
 void enqueue(const Schedule& schedule, Params params, void* workspace, Stream stream) {
   if (schedule.small) return launch_small_kernel(schedule, params, workspace, stream);
   if (schedule.parts) launch_merge(*schedule.parts, params, stream);
-  if (schedule.transposed && !is_an_input(params.out, params))
+  if (schedule.transposed && !is_an_input(params.out, params)) {
     transpose_input(schedule, params, stream);
+    params = after_transposing(schedule, params);
+  }
   for (const KernelLaunch& kernel : schedule.launches) {
     const bool last = &kernel == &schedule.launches.back();
     launch_kernel(schedule, kernel,

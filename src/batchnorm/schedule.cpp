@@ -5,6 +5,7 @@
 // A device without asynchronous copies uses the pipeline only for blocks that may wait.
 #include "src/batchnorm/schedule.hpp"
 
+#include "src/batchnorm/access.hpp"
 #include "src/batchnorm/launch_config.hpp"
 #include "src/batchnorm/outputs.hpp"
 #include "src/batchnorm/params.hpp"
@@ -24,15 +25,15 @@ using platform::DeviceFacts;
 
 /// Whether each per-channel tensor has its channels side by side, in the kernels' order.
 template <class Descriptor>
-bool has_dense_channel_tensors(const Descriptor& d, Params params, const ChannelTensorRef& dense) {
-  bool all_dense = true;
+bool has_dense_channel_tensors(const Descriptor& d, Params params) {
+  bool dense = true;
   for_each_operand_in(params, d, [&]<class Ref>(const Ref& ref, const auto&... /*operand*/) {
-    if constexpr (std::is_same_v<Ref, ChannelTensorRef>)
-      all_dense &= std::ranges::equal(ref.strides, dense.strides);
+    if constexpr (std::is_same_v<Ref, ChannelTensorRef>) dense &= ref.layout == 0;
   });
-  return all_dense;
+  return dense;
 }
 
+/// Whether the fast paths have the arithmetic.
 template <class Descriptor>
 bool is_usual_layer(const Descriptor& d, const Params& params) {
   const bool usual_activation = params.activation.rectifier ||
@@ -43,6 +44,12 @@ bool is_usual_layer(const Descriptor& d, const Params& params) {
            if_present(d.saved_mean);
   else
     return usual_activation && params.input_count == 1;
+}
+
+/// Whether an activation takes a few instructions, and no transcendental function.
+bool is_cheap(ActivationMode mode) {
+  using enum ActivationMode;
+  return mode == identity || mode == relu || mode == abs || mode == hard_swish;
 }
 
 void require_one_data_type(const DataTensors& tensors) {
@@ -84,12 +91,15 @@ class Scheduler {
     schedule_.type = d.x.data_type();
     schedule_.names = tensors_.names;
     schedule_.params = params_of(d, data_);
-    schedule_.scratch = data_.scratch();
     schedule_.generic_cache = device.has_async_copy ? InputCache::shared : InputCache::none;
     schedule_.transposed = transposed_input_of(tensors_);
-    dense_channel_tensors_ = has_dense_channel_tensors(d, schedule_.params, schedule_.scratch);
+    dense_channel_tensors_ = has_dense_channel_tensors(d, schedule_.params);
     usual_layer_ = is_usual_layer(d, schedule_.params) && dense_channel_tensors_;
-    fast_path_ = usual_layer_ && all_keep_packs();
+    const Params params = after_transposing(schedule_, schedule_.params);
+    for (int i = 0; i < data_tensor_count; ++i) {
+      if (tensors_.descriptors[i] != nullptr) regularity_.add(*data_refs_in(params)[i], data_);
+    }
+    fast_path_ = usual_layer_ && regularity_.by_packs;
   }
 
   Schedule elementwise(Pass pass) {
@@ -137,8 +147,10 @@ class Scheduler {
     } else if (statistics_first) {
       kernel = single_pass_launch(fold);  // The statistics have taken some of the workspace.
     }
+    if (is_single_pass && !statistics_first && regularity_.by_packs && device_.has_async_copy)
+      kernel.strided_config = single_pass_config(misaligned(fold));
     schedule_.launches = {kernel};
-    if (kernel.config.is_unsplit()) return specialized();
+    if (kernel.config.is_unsplit()) return kernel.strided_config ? with_partials() : specialized();
 
     if (statistics_first) {
       Problem statistics = problem(Pass::fold_statistics, false);
@@ -161,10 +173,9 @@ class Scheduler {
             schedule_.params.input_count,
             applies,
             fast_path_,
-            is_gapless(),
-            all_keep_packs(),
-            !any_data(
-                [&](const TensorRef& data) { return !keeps_packs(data) && !is_broadcast(data); })};
+            regularity_.may_join,
+            regularity_.aligned,
+            !regularity_.by_packs || (!fast_path_ && !is_cheap(schedule_.params.activation.mode))};
   }
 
   KernelLaunch elementwise_launch(Pass pass) const {
@@ -176,66 +187,29 @@ class Scheduler {
   }
 
   KernelLaunch single_pass_launch(Pass fold) const {
-    const auto config_of = [&](const Problem& problem) {
-      return single_pass_shared_config(problem, workspace_limit(), options_.wait_limit);
-    };
-    KernelLaunch kernel{fold, InputCache::shared,
-                        config_of(problem(fold, true, InputCache::shared))};
-    if (!device_.has_async_copy || !all_keep_packs()) return kernel;
-    if (has_cheap_activation(fold)) {
-      const LaunchConfig config = config_of(problem(fold, true, InputCache::shared_and_registers));
-      const int folded = is_forward(fold) ? 1 : schedule_.params.input_count;
+    // Swish's gradient, which is computed twice, is not cheap even in a fast path.
+    const bool keeps_up =
+        is_cheap(schedule_.params.activation.mode) || (fast_path_ && is_forward(fold));
+    if (device_.has_async_copy && regularity_.by_packs && keeps_up) {
+      const Problem both = problem(fold, true, InputCache::shared_and_registers);
+      const LaunchConfig config = single_pass_config(both);
       if (has_register_stages(specialization_of(config), has_several_channels(config.tiling)) &&
-          config.splits.max_steps() * folded >= tuning_.min_register_steps)
-        kernel = {fold, InputCache::shared_and_registers, config};
+          gains_from_register_stages(both, config))
+        return {fold, both.cache, config};
     }
-    Problem misaligned = problem(fold);
-    misaligned.by_packs = misaligned.aligned = false;
-    // A plan that needs no workspace asks for none on account of a pointer that it may never get.
-    kernel.strided_config = single_pass_shared_config(
-        misaligned, kernel.config.is_unsplit() ? 0 : workspace_limit(), options_.wait_limit);
-    if (kernel.config.is_unsplit() && kernel.strided_config->blocks() < kernel.config.blocks())
-      kernel.strided_config.reset();
-    return kernel;
+    return {fold, InputCache::shared, single_pass_config(problem(fold, true, InputCache::shared))};
   }
 
-  /// Whether one block keeps up with memory on its own.
-  bool has_cheap_activation(Pass fold) const {
-    using enum ActivationMode;
-    const ActivationMode mode = schedule_.params.activation.mode;
-    return mode == identity || mode == relu || mode == abs || mode == hard_swish ||
-           (mode == swish && fast_path_ && is_forward(fold));
+  LaunchConfig single_pass_config(const Problem& problem) const {
+    return single_pass_shared_config(problem, workspace_limit(), options_.wait_limit);
   }
 
-  template <class Predicate>
-  bool any_data(const Predicate& holds) const {
-    for (int i = 0; i < data_tensor_count; ++i) {
-      if (tensors_.descriptors[i] != nullptr && holds(planned_ref(schedule_, i))) return true;
-    }
-    return false;
-  }
-
-  /// The elements from the end of one sample to the start of the next.
-  int64_t gap_of(const TensorRef& data) const {
-    return data.pitch - data_.channels() * data_.plane();
-  }
-
-  /// Whether the tensor's packs lie as a dense tensor's do, as long as no samples are joined.
-  bool keeps_packs(const TensorRef& data) const {
-    return data.pitched && gap_of(data) % pack_width(data_.element_bytes()) == 0;
-  }
-
-  bool is_broadcast(const TensorRef& data) const {
-    const int rank = schedule_.params.element_extents.inner_rank + 1;
-    return std::find(data.strides, data.strides + rank, 0) != data.strides + rank;
-  }
-
-  bool all_keep_packs() const {
-    return !any_data([&](const TensorRef& data) { return !keeps_packs(data); });
-  }
-
-  bool is_gapless() const {
-    return !any_data([&](const TensorRef& data) { return keeps_packs(data) && gap_of(data) != 0; });
+  /// The problem of a call with a misaligned pointer.
+  Problem misaligned(Pass fold) const {
+    Problem strided = problem(fold);
+    strided.fast_path = strided.aligned = false;
+    strided.compute_bound = true;
+    return strided;
   }
 
   std::size_t workspace_limit() const {
@@ -285,6 +259,7 @@ class Scheduler {
   bool idle_;
   bool dense_channel_tensors_;
   bool usual_layer_;
+  Regularity regularity_;
   bool fast_path_;
   WorkspaceLayout workspace_;
   Schedule schedule_;

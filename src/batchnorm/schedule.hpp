@@ -19,7 +19,7 @@ namespace kernels::detail::batchnorm {
 
 struct KernelLaunch {
   Pass pass;
-  /// The input cache, if the call takes a fast path.
+  /// The input cache of a fast path, and of `generic` if it is `shared_and_registers`.
   InputCache cache;
   LaunchConfig config;
   /// For a call that accesses all tensors by packs.
@@ -43,6 +43,7 @@ struct Schedule {
   std::optional<TransposedInput> transposed;
   /// If this is set, the only launch is of a small kernel.
   std::optional<SmallConfig> small;
+  /// Of the data tensors that the call has.
   std::array<std::string_view, data_tensor_count> names;
   /// The kernels in launch order. Only the last one writes data tensors.
   std::vector<KernelLaunch> launches;
@@ -55,31 +56,33 @@ struct Schedule {
   InputCache generic_cache = InputCache::shared;
 
   WorkspaceLayout workspace;
-  /// The layout of what one kernel passes to the next, where the caller has no tensor for it.
-  ChannelTensorRef scratch;
+  /// What one kernel passes to the next, where the caller has no tensor for it. These are dense.
   WorkspaceLayout::Region mean;
   WorkspaceLayout::Region inv_std;
   WorkspaceLayout::Region totals;
   WorkspaceLayout::Region partials;
 };
 
-/// A data tensor as the kernels find it after the transposing pass.
-inline const TensorRef& planned_ref(const Schedule& schedule, int index) {
-  const bool transposed = schedule.transposed && schedule.transposed->input == index;
-  return *data_refs_in(schedule.params)[transposed ? out_index : index];
-}
-
 /// Whether a second kernel merges the launch's partials.
 inline bool merges_apart(const KernelLaunch& kernel) {
   return folds(kernel.pass) && !kernel.config.is_unsplit() && !kernel.config.partials.single_pass();
 }
 
-inline InputCache cache_of(const Schedule& schedule, const KernelLaunch& kernel,
-                           Specialization specialization) {
-  if (reads_any_strides(specialization)) return schedule.generic_cache;
-  return is_fast_path(specialization) || kernel.cache == InputCache::shared_and_registers
-             ? kernel.cache
-             : schedule.generic_cache;
+/// The kernel that a launch takes in one call, and its arguments.
+struct KernelVariant {
+  Specialization specialization;
+  InputCache cache;
+  Args args;
+};
+
+/// Picks it by the data tensors' kinds of access. Their pointers count as aligned if they are null.
+KernelVariant variant_of(const Schedule& schedule, const KernelLaunch& kernel,
+                         const Params& params);
+
+/// The parameters as the kernels find them after the transposing pass, if there is one.
+inline Params after_transposing(const Schedule& schedule, Params params) {
+  if (schedule.transposed) params.inputs[schedule.transposed->input] = params.out;
+  return params;
 }
 
 /// The kernels and their grids, for people to read.

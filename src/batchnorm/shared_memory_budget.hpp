@@ -17,8 +17,8 @@ class SharedMemoryBudget {
                                                       : 1),
         min_stages_(problem.device.has_async_copy ? 2 : 1),
         residual_stages_(problem.inputs > folded() ? min_stages_ : 0),
-        blocks_(std::min(max_blocks, resident_blocks(problem.pass, thread_channels_,
-                                                     problem.fast_path && problem.by_packs))) {
+        blocks_(std::min(max_blocks,
+                         resident_blocks(problem.pass, thread_channels_, problem.fast_path))) {
     if (problem.cache == InputCache::shared_and_registers) blocks_ = 1;
     if (!is_pipelined(problem.cache)) {
       blocks_ = problem.cache == InputCache::registers ? 1 : problem.device.streaming_blocks;
@@ -38,6 +38,10 @@ class SharedMemoryBudget {
   /// The most steps per block that are better taken at once than in two rounds of blocks. The
   /// residual's stages count, as they take nothing from the L2 cache.
   int one_round_steps() const {
+    // With the registers, rounds are long, and those with a short merge or a second output are
+    // better cached whole.
+    if (register_stages() > 0 && (thread_channels_ == 1 || folded() == max_inputs))
+      return cached_steps() * (100 + problem_.tuning.register_l2_percent) / 100;
     return (stages() + residual_stages_) * loads_per_thread * problem_.tuning.one_round_percent /
                100 +
            register_stages() * loads_per_thread;
@@ -52,10 +56,8 @@ class SharedMemoryBudget {
       return none;
     }
     const int fragments = std::max(ceil_div(steps, loads_per_thread), 1);
-    const int wanted =
-        folded() == 1 && residual_stages_ == 0
-            ? problem_.tuning.one_input_prefetch_distance
-            : (residual_stages_ == 0 ? problem_.tuning.two_input_prefetch_distance : 1);
+    const bool is_deep = residual_stages_ == 0 && (folded() == 1 || register_stages() > 0);
+    const int wanted = is_deep ? problem_.tuning.deep_prefetch_distance : 1;
     const int prefetch_distance =
         problem_.device.has_async_copy ? std::min(wanted, stages() - 1) : 0;
     const int count = std::min(caches ? stages() : prefetch_distance + 1, fragments);
@@ -85,7 +87,7 @@ class SharedMemoryBudget {
                ? batchnorm::register_stages(folded(), thread_channels_, problem_.fast_path)
                : 0;
   }
-  int folded() const { return is_forward(problem_.pass) ? 1 : problem_.inputs; }
+  int folded() const { return problem_.folded_inputs(); }
 
   /// The shared memory through which the threads merge their partials.
   int table_bytes() const {

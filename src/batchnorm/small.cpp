@@ -76,8 +76,7 @@ std::optional<SmallLaunch> small_launch(const Problem& problem, const DataTensor
                                         std::optional<int> wait_limit) {
   const TensorDescriptor& out = *tensors.out();
   const auto& all = tensors.descriptors;
-  const int64_t units =
-      int64_t{problem.device.compute_units} * problem.tuning.small_blocks_percent / 100;
+  const int64_t units = int64_t{problem.device.compute_units} * problem.tuning.small_percent / 100;
   if (out.element_count() == 0 ||
       out.element_count() > units * block_threads * small_thread_positions(small_vector_run) ||
       std::ranges::any_of(all, [](const auto* tensor) {

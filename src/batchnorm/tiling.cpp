@@ -69,11 +69,14 @@ double waste_of(const Arrangement& data, const TileShape& shape, const Overheads
   const double tiles = std::ceil(real(data.channels() * shape.joined_samples) / shape.channels);
   const double plane_bytes = real(data.plane() * data.element_bytes());
   const double full_steps = samples * real(data.channels()) * plane_bytes / step_bytes;
-  const double units = overheads.compute_units;
+  const double units = overheads.compute_units * least_blocks(tuning, overheads.compute_bound);
+  const auto idle_share = [&](int of_memory_bound) {
+    return overheads.compute_bound ? 1 : percent(of_memory_bound);
+  };
   const double one_step = units / full_steps;
 
   double waste = (tiles * (steps + tuning.tile_setup_steps) / full_steps - 1) *
-                 percent(tuning.idle_thread_percent);
+                 idle_share(tuning.idle_thread_percent);
   if (tiles > 1)
     waste += edge_bytes(overheads.aligned ? shape.alignment : 1, tuning) /
              (shape.channels * plane_bytes);
@@ -92,13 +95,15 @@ double waste_of(const Arrangement& data, const TileShape& shape, const Overheads
       shape.channels * plane_bytes < cache_line_bytes || !overheads.aligned ? tiles : 1;
   const double uncached = 1 - overheads.device_steps / (steps * together);
   if (uncached > 0)
-    waste += (overheads.caches_part ? uncached : 1) * percent(tuning.uncached_tile_percent);
+    waste += overheads.caches_part ? uncached * percent(tuning.uncached_part_percent)
+                                   : percent(tuning.uncached_tile_percent);
   const double idle_units = tiles < units ? 1 - tiles * std::floor(units / tiles) / units : 0;
   const double split_cost =
-      one_step * tuning.split_steps + idle_units * percent(tuning.idle_unit_percent);
+      one_step * tuning.split_steps + idle_units * idle_share(tuning.idle_unit_percent);
   // With joined samples all tiles are one split group, and must be resident at once.
   if (shape.joined_samples > 1)
-    return tiles > units ? HUGE_VAL : waste + split_cost + one_step * tuning.split_steps;
+    return tiles > overheads.compute_units ? HUGE_VAL
+                                           : waste + split_cost + one_step * tuning.split_steps;
   return waste +
          (steps <= overheads.unsplit_steps ? std::min(split_cost, unsplit_cost) : split_cost);
 }
@@ -113,9 +118,6 @@ TileShape best_shape(const Arrangement& data, const Overheads& overheads, Splitt
     least = waste;
     best = shape;
   };
-  if (const int forced = at_most(data.channels(), overheads.tuning.force_channels);
-      forced > 0 && tile_shape(data, forced).rows_per_step > 0)
-    return tile_shape(data, forced);
   const int bytes = data.element_bytes();
   const int most =
       at_most(std::min(step_bytes / bytes / data.plane(), data.channels()), max_tile_channels);

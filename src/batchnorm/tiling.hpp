@@ -23,7 +23,13 @@ struct Overheads {
   bool caches_part = false;
   /// As in Problem.
   bool aligned = true;
+  bool compute_bound = false;
 };
+
+/// The blocks that it takes to keep a compute unit busy.
+inline int least_blocks(const Tuning& tuning, bool compute_bound) {
+  return compute_bound ? tuning.single_pass_blocks : 1;
+}
 
 /// The tiling whose estimated time is the least.
 Tiling best_tiling(const Arrangement& data, const Overheads& overheads);

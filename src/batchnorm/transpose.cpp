@@ -79,7 +79,7 @@ std::optional<Transpose> transpose_of(const TensorDescriptor& input,
   Transpose transpose{.from = side_of(input, &Axis::weight, read, written, batch),
                       .to = side_of(output, &Axis::stride, written, read, batch)};
   const auto lengthen = [&](Transpose::Side& side, const Transpose::Side& other) {
-    int most = transposed_tile_packs / other.tile_extent.divisor() * width;
+    int most = ceil_div(transposed_tile_packs, other.tile_extent.divisor()) * width;
     for (cut(side, most, width); !fit(transpose, width); cut(side, most, width)) most -= width;
   };
   // Short rows cost the most where they are written, so those come first.

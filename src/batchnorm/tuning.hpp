@@ -61,9 +61,9 @@ struct Tuning : SplitTuning {
 
   /// A tile of up to this many steps is done before its splits would have met.
   int short_tile_steps = 16;
-  /// Unsplit tiles win if they fill this much of the device, and are at most the next field's
-  /// percentage of what a block can cache.
-  int unsplit_fill_percent = 85;
+  /// A grid that keeps this much of the device busy fills it. Unsplit tiles win if they do, and are
+  /// at most the next field's percentage of what a block can cache.
+  int fill_percent = 85;
   int unsplit_cached_percent = 130;
   /// A block's input can exceed its shared memory by this much, as the L2 cache still has the rest.
   /// More pays going backward, where a further round of blocks costs more.
@@ -80,8 +80,8 @@ struct Tuning : SplitTuning {
   /// The resident blocks per compute unit for a fast path on tiles of several channels, where one
   /// long merge is better than two.
   int fast_several_blocks = 1;
-  /// The fragments to fetch ahead with one input. With more inputs, one fragment is as many bytes.
-  int one_input_prefetch_distance = 2;
+  /// The fragments to fetch ahead with one input, or with stages in registers. Otherwise it is one.
+  int deep_prefetch_distance = 2;
   /// Up to this many partials, a second wait costs more than every block's merging them all.
   int max_one_level_partials = 1100;
   /// In a merge of two levels, a chunk has this many partials: one for each thread.
@@ -91,18 +91,32 @@ struct Tuning : SplitTuning {
   /// whose compute unit a straggler may still need.
   int min_spins = 256;
   int spins_per_step = 4;
-  int self_clearing_spins = 16;
+  /// Up to this size of x, blocks that merge in one level clear their partials themselves, which
+  /// saves 0.4 microseconds. One that starts late can then have to fold a whole tile.
   int max_self_clearing_bytes = 8 << 20;
-  int max_self_cleared_partials = 1100;
-  int prefetched_steps = 16;
+  /// Replaces `min_spins` there, as what a late block has cleared comes back only by the fallback.
+  int self_clearing_spins = 16;
+
+  // A single pass with stages in registers too, and one block on each compute unit.
+
+  /// It pays from this many steps of all folded inputs: in a block, and in all of a compute unit's.
   int min_register_steps = 50;
-  int prefetches_strided = 1;
-  int two_input_prefetch_distance = 1;
-  int small_blocks_percent = 100;
+  int min_register_unit_steps = 56;
+  /// Replaces the two L2 percentages above.
+  int register_l2_percent = 15;
+  /// Replaces `uncached_tile_percent`, for a tile of which nothing would be cached.
+  int uncached_part_percent = 3;
+  /// The steps of the next round's block, of all inputs together, that are brought to the L2 cache.
+  int prefetched_steps = 12;
+
+  // The kernels for small tensors.
+
+  /// They take tensors of up to this percentage of what the resident blocks can hold.
+  int small_percent = 100;
+  /// With channels last, a tile whose rows would be shorter than the first of these is split, and
+  /// then has rows of the second.
   int small_unsplit_row_bytes = 16;
   int small_split_row_bytes = 32;
-  int force_channels = 0;
-  int force_splits = 0;
 
   // A single pass through registers, on AMD's Instinct GPUs. These two are estimates.
 
@@ -143,7 +157,7 @@ struct Tuning : SplitTuning {
         KERNELS_KNOB(*this, two_pass_fragments, 1, 1024),
         KERNELS_KNOB(*this, two_pass_several_fragments, 1, 1024),
         KERNELS_KNOB(*this, short_tile_steps, 1, 1024),
-        KERNELS_KNOB(*this, unsplit_fill_percent, 0, 100),
+        KERNELS_KNOB(*this, fill_percent, 0, 100),
         KERNELS_KNOB(*this, unsplit_cached_percent, 0, 1000),
         KERNELS_KNOB(*this, forward_l2_percent, 0, 400),
         KERNELS_KNOB(*this, backward_l2_percent, 0, 400),
@@ -151,23 +165,21 @@ struct Tuning : SplitTuning {
         KERNELS_KNOB(*this, max_input_per_cached, 1, 1024),
         KERNELS_KNOB(*this, single_pass_blocks, 1, 4),
         KERNELS_KNOB(*this, fast_several_blocks, 1, 4),
-        KERNELS_KNOB(*this, one_input_prefetch_distance, 1, 2),
+        KERNELS_KNOB(*this, deep_prefetch_distance, 1, 2),
         KERNELS_KNOB(*this, max_one_level_partials, block_threads, 1 << 16),
         KERNELS_KNOB(*this, chunk_partials, 1, block_threads),
         KERNELS_KNOB(*this, min_spins, 0, 4096),
         KERNELS_KNOB(*this, spins_per_step, 0, 16),
         KERNELS_KNOB(*this, self_clearing_spins, 0, 4096),
         KERNELS_KNOB(*this, max_self_clearing_bytes, 0, 1 << 30),
-        KERNELS_KNOB(*this, max_self_cleared_partials, 0, 1 << 16),
-        KERNELS_KNOB(*this, prefetched_steps, 0, 64),
         KERNELS_KNOB(*this, min_register_steps, 0, 1 << 20),
-        KERNELS_KNOB(*this, prefetches_strided, 0, 1),
-        KERNELS_KNOB(*this, two_input_prefetch_distance, 1, 2),
-        KERNELS_KNOB(*this, small_blocks_percent, 0, 1000),
+        KERNELS_KNOB(*this, min_register_unit_steps, 0, 1 << 20),
+        KERNELS_KNOB(*this, register_l2_percent, 0, 400),
+        KERNELS_KNOB(*this, uncached_part_percent, 0, 100),
+        KERNELS_KNOB(*this, prefetched_steps, 0, 64),
+        KERNELS_KNOB(*this, small_percent, 0, 100),
         KERNELS_KNOB(*this, small_unsplit_row_bytes, 0, 128),
         KERNELS_KNOB(*this, small_split_row_bytes, 4, 128),
-        KERNELS_KNOB(*this, force_channels, 0, 256),
-        KERNELS_KNOB(*this, force_splits, 0, 256),
         KERNELS_KNOB(*this, second_pass_percent, 0, 400),
         KERNELS_KNOB(*this, min_register_cached_packs, 1, 64),
         KERNELS_KNOB(*this, fast_normalize_steps, 1, loads_per_thread),

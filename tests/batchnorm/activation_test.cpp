@@ -79,6 +79,41 @@ TEST(Activation, KnownValuesOfTheOthers) {
                     {0, 1.0 / 6, 7.0 / 6, 1});
 }
 
+TEST(Activation, EachIsWithinItsBoundOnAFineGrid) {
+  Values z;
+  for (int i = -6144; i <= 6144; ++i) z.push_back(i / 512.0);
+  for (int exponent = -40; exponent < -9; ++exponent)
+    z.insert(z.end(), {std::ldexp(1.25, exponent), std::ldexp(-1.25, exponent)});
+  const Tensor x({f32, {std::ssize(z), 1}}, z);
+  const Tensor zero = filled(one_channel, 0);
+  const Tensor one = filled(one_channel, 1);
+  for (const Activation& activation : every_activation) {
+    run_checked(
+        BatchnormInferenceDescriptor{
+            .x = x.descriptor, .inv_std = one_channel, .activation = activation},
+        {{"x", x}, {"mean", zero}, {"inv_std", one}});
+    run_checked(BatchnormBackwardDescriptor{.x = x.descriptor,
+                                            .frozen_mean = one_channel,
+                                            .frozen_inv_std = one_channel,
+                                            .activation = activation},
+                {{"x", x},
+                 {"dy", filled(x.descriptor, 1)},
+                 {"frozen_mean", zero},
+                 {"frozen_inv_std", one}});
+  }
+}
+
+TEST(Activation, ThoseThroughZeroKeepTheirDigitsNearIt) {
+  const Values z = {-0x1p-30, 0x1p-30};
+  expect_activation({.mode = Mode::elu}, z, z, {1, 1});
+  expect_activation({.mode = Mode::tanh}, z, z, {1, 1});
+}
+
+TEST(Activation, TheIdentityIsFlatNowhere) {
+  const Values z = {-inf, -0x1p127, 0, inf};
+  expect_activation({}, z, z, {1, 1, 1, 1});
+}
+
 TEST(Activation, NanPassesThroughEach) {
   for (const Activation& activation : every_activation)
     expect_activation(activation, {nan}, {nan}, {});

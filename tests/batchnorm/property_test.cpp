@@ -118,6 +118,10 @@ void try_random(Random& random, const Descriptor& d, const std::string& output =
                 const std::string& input = "") {
   PlanOptions options = random_options(random);
   options.blocks_may_wait = !random.one_in(3);
+  // Most of these problems would go to the small kernels.
+  std::optional<BatchnormTuning> tuning;
+  if (std::getenv(detail::batchnorm::Tuning::variable) == nullptr && !random.one_in(3))
+    tuning.emplace(random.one_in(4) ? prefer_register_stages : "small_percent=0");
   const Problem problem(d, {}, options);
   EXPECT_LE(problem.workspace_bytes(), options.max_workspace_bytes);
   const Tensors inputs = tools::random_inputs(problem, random.bits());

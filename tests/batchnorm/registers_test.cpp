@@ -1,10 +1,11 @@
-// On Instinct GPUs a block can cache a whole tile in registers.
+// On Instinct GPUs a block can cache a whole tile in registers. With asynchronous copies, it has
+// stages in registers beside those in shared memory.
 #include "tests/support/batchnorm.hpp"
 
 namespace kernels::tests {
 namespace {
 
-bool in_registers(const Problem& problem) { return scheduled_as(problem, "in registers"); }
+bool in_registers(const Problem& problem) { return scheduled_as(problem, "cached in registers"); }
 
 class BatchnormInRegisters : public testing::Test {
  protected:
@@ -59,6 +60,37 @@ TEST_F(BatchnormInRegisters, AnyTileOfAnyLength) {
     run_checked(problem, tools::random_inputs(problem, random.bits()), placement);
   });
   EXPECT_GE(cached, 15);
+}
+
+TEST(BatchnormRegisterStages, HoldLessThanABlocksInputOrAllOfIt) {
+  const platform::DeviceFacts device = platform::facts_of(platform::current_device());
+  if (!device.has_async_copy) GTEST_SKIP() << "This device has no asynchronous copies.";
+  if (tools::emulated && device.compute_units > 4)
+    GTEST_SKIP() << "This takes too long on a large emulated device.";
+
+  const BatchnormTuning tuning(prefer_register_stages);
+  int staged = 0;
+  for_seeds(24, [&](Random& random) {
+    const DataType type = random.pick({f16, bf16, f32});
+    // Shared memory and the registers hold under 100 steps of 4 KiB between them.
+    const int64_t elements =
+        random.between(5, 130) * device.compute_units * 4096 * 8 / bits_of(type);
+    const auto [channels, plane] =
+        random.pick<std::pair<int, int>>({{1, 1024}, {3, 1001}, {256, 1}, {512, 1}, {10, 49}});
+    const TensorDescriptor x(type, {elements / channels / plane + 2, channels, plane});
+    BatchnormTrainingDescriptor training = training_of(x);
+    BatchnormBackwardDescriptor backward = backward_of(x);
+    if (random.one_in(3)) training.residual = backward.y = backward.dresidual = wanted;
+
+    const bool forward = random.one_in(2);
+    const PlanOptions waits{.blocks_may_wait = true};
+    const Problem problem = forward ? Problem(training, {}, waits) : Problem(backward, {}, waits);
+    staged += scheduled_as(problem, "more in registers") ? 1 : 0;
+    Placement placement;
+    if (random.one_in(2)) placement.in_place = {{forward ? "y" : "dx", forward ? "x" : "dy"}};
+    run_checked(problem, tools::random_inputs(problem, random.bits()), placement);
+  });
+  EXPECT_GE(staged, 15);
 }
 
 }  // namespace

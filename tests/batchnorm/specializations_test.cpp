@@ -8,7 +8,7 @@ namespace kernels::tests {
 namespace {
 
 const char* const prefer_registers =
-    "min_register_cached_packs=1,second_pass_percent=400,small_blocks_percent=0";
+    "min_register_cached_packs=1,second_pass_percent=400,small_percent=0";
 
 /// The schedule without its sizes, except for those that are 1.
 std::string kernels_of(const Problem& problem) {
@@ -31,7 +31,8 @@ TEST(BatchnormSpecializations, EveryFastPath) {
       const int64_t samples = 10 * step / (channels * plane);
       for (const auto& [dims, settings] :
            {std::pair{Dims{samples, units * channels, plane}, prefer_registers},
-            {Dims{2 * samples + 1, channels, plane}, always_split}}) {
+            {Dims{2 * samples + 1, channels, plane}, always_split},
+            {Dims{2 * samples + 1, channels, plane}, prefer_register_stages}}) {
         const BatchnormTuning tuning(settings);
         for (const Activation& activation : {relu, swish}) {
           const TensorDescriptor x(type, dims);
@@ -60,8 +61,25 @@ TEST(BatchnormSpecializations, EveryFastPath) {
   }
 }
 
-TEST(BatchnormSpecializations, EveryPassElementByElement) {
-  const BatchnormTuning tuning("small_blocks_percent=0");
+TEST(BatchnormSpecializations, EveryGenericKernelWithRegisterStages) {
+  if (!platform::facts_of(platform::current_device()).has_async_copy)
+    GTEST_SKIP() << "This device has no asynchronous copies.";
+  const BatchnormTuning tuning(prefer_register_stages);
+  const Activation relu6{.mode = ActivationMode::relu, .upper = 6};
+  const PlanOptions waits{.blocks_may_wait = true};
+  for (const DataType type : {f16, bf16, f32}) {
+    const TensorDescriptor x(type, {1000, 64});
+    for (const Problem& problem :
+         {Problem(training_of(x, relu6), {}, waits), Problem(backward_of(x, relu6), {}, waits)}) {
+      EXPECT_TRUE(scheduled_as(problem, "generic"));
+      EXPECT_TRUE(scheduled_as(problem, "more in registers"));
+      run_checked(problem, tools::random_inputs(problem));
+    }
+  }
+}
+
+TEST(BatchnormSpecializations, EveryPassWithStrides) {
+  const BatchnormTuning tuning("small_percent=0");
   for (const DataType type : {f16, bf16, f32}) {
     // Tiles of one channel, and of several.
     for (const Dims& dims : {Dims{2, 2, 3000}, Dims{100, 32, 1}}) {

@@ -34,28 +34,47 @@ struct Case {
   }
 };
 
-/// One tile for all channels, a tile for each, joined samples, and unaligned tiles.
-void for_each_case(const std::function<void(const Case&)>& visit) {
-  const BatchnormTuning tuning(tools::emulated ? always_split : "");
-  const int64_t batch = tools::emulated ? 4 : 64;
-  for (const TensorDescriptor& x :
-       {TensorDescriptor(f16, {batch, 24, 45, 44}, Layout::channels_last),
-        TensorDescriptor(f32, {batch, 2, 120, 120}),
-        TensorDescriptor(bf16, {batch * 100 + 1, is_large_device() ? 515 : 101}),
-        TensorDescriptor(f16, {batch * 3, 3, 101, 101})}) {
-    const auto try_phase = [&](const auto& d, const Placement& in_place) {
-      const auto plan = [&](PlanOptions options) {
-        options.blocks_may_wait = true;
-        return Problem(d, {}, options);
-      };
-      const Problem problem = plan({});
-      ASSERT_TRUE(scheduled_as(problem, "blocks wait"));
-      const Tensors inputs = tools::random_inputs(problem);
-      visit({plan, problem, inputs, run_checked(problem, inputs), in_place});
+using CaseVisitor = std::function<void(const Case&)>;
+
+/// Training and backward of `x`, whose schedules must have `words`.
+void visit_phases(const TensorDescriptor& x, const std::string& words, const CaseVisitor& visit) {
+  const auto try_phase = [&](const auto& d, const Placement& in_place) {
+    const auto plan = [&](PlanOptions options) {
+      options.blocks_may_wait = true;
+      return Problem(d, {}, options);
     };
-    try_phase(training_of(x), {.in_place = {{"y", "x"}}});
-    try_phase(backward_of(x), {.in_place = {{"dx", "dy"}}});
+    const Problem problem = plan({});
+    ASSERT_TRUE(scheduled_as(problem, "blocks wait"));
+    ASSERT_TRUE(scheduled_as(problem, words));
+    const Tensors inputs = tools::random_inputs(problem);
+    visit({plan, problem, inputs, run_checked(problem, inputs), in_place});
+  };
+  try_phase(training_of(x), {.in_place = {{"y", "x"}}});
+  try_phase(backward_of(x), {.in_place = {{"dx", "dy"}}});
+}
+
+void for_each_case(const CaseVisitor& visit) {
+  const std::string splitting = tools::emulated ? always_split : "";
+  const int64_t batch = tools::emulated ? 4 : 64;
+  const TensorDescriptor one_tile(f16, {batch, 24, 45, 44}, Layout::channels_last);
+  {
+    const BatchnormTuning tuning(splitting + ",max_self_clearing_bytes=0");
+    // Beside one tile for all channels: a tile for each, joined samples, and unaligned tiles.
+    for (const TensorDescriptor& x :
+         {one_tile, TensorDescriptor(f32, {batch, 2, 120, 120}),
+          TensorDescriptor(bf16, {batch * 100 + 1, is_large_device() ? 515 : 101}),
+          TensorDescriptor(f16, {batch * 3, 3, 101, 101})})
+      visit_phases(x, "clear, ", visit);
   }
+  {
+    const BatchnormTuning tuning(always_split);  // These blocks clear the partials themselves.
+    visit_phases({f32, {4, 1, 120, 120}}, "relu_aligned", visit);
+  }
+  if (platform::facts_of(platform::current_device()).has_async_copy) {
+    const BatchnormTuning tuning(splitting + ',' + prefer_register_stages);
+    visit_phases(one_tile, "more in registers", visit);
+  }
+  visit_phases({bf16, {batch * 500, 4}}, "small", visit);
 }
 
 TEST(BatchnormWaiting, WithNoPatienceAndInPlace) {

@@ -111,6 +111,25 @@ def test_keeps_the_layout_and_takes_any_other():
     assert ours(x).stride() == x.stride()
 
 
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize(
+    "head",
+    [
+        lambda y: y.sum((2, 3)),
+        lambda y: nn.functional.adaptive_avg_pool2d(y, 1),
+        lambda y: y.flatten(1),
+        lambda y: torch.cat([y, y.square()], 1),
+    ],
+    ids=["sum", "pool", "flatten", "cat"],
+)
+def test_takes_the_gradients_that_autograd_hands_over(memory_format, head):
+    x = randn(4, 6, 40, 30).contiguous(memory_format=memory_format)
+    ours, theirs = pair()
+    for layer in (ours, theirs):
+        layer.register_forward_hook(lambda _module, _inputs, y: head(y))
+    compare(ours, theirs, x, tolerance=1e-4)
+
+
 @pytest.mark.parametrize("shapes", [[(4, 6, 5, 3), (6, 1, 1)], [(4, 6, 1, 1), (4, 6, 5, 3)]])
 def test_a_residual_broadcasts(shapes):
     compare(*pair(nn.SiLU()), *(randn(*shape) for shape in shapes))

@@ -12,7 +12,11 @@ using BatchnormTuning = ScopedTuning<detail::batchnorm::Tuning>;
 inline const char* const always_split =
     "unsplit_cached_percent=0,short_tile_steps=1,max_unsplit_steps=1,max_unsplit_steps_when_busy=1,"
     "second_pass_percent=0,min_register_cached_packs=64,fast_several_blocks=2,"
-    "max_input_per_cached=1024,small_blocks_percent=0,min_register_steps=1000000";
+    "max_input_per_cached=1024,small_percent=0,min_register_steps=1000000";
+
+/// A tuning under which any single pass has stages in registers, if there is such a kernel.
+inline const char* const prefer_register_stages =
+    "small_percent=0,min_register_steps=0,min_register_unit_steps=0,fill_percent=0";
 
 inline constexpr Activation relu{.mode = ActivationMode::relu};
 inline constexpr Activation swish{.mode = ActivationMode::swish};

@@ -151,8 +151,8 @@ class PipelinedLoader {
       platform::copy_async_through_l1(
           copies_of(fragment, input, [&](int step) { return tensor.indexed_address(step); }).at);
     } else if (!tensor.by_packs()) {
-      if (pipeline_.prefetches_strided && params_.inputs[input].small_strides.position == 1 &&
-          next >= 0 && next + loads_per_thread <= iter_.loadable_steps()) {
+      if (params_.inputs[input].prefetched && next >= 0 &&
+          next + loads_per_thread <= iter_.loadable_steps()) {
         KERNELS_UNROLL
         for (int p = 0; p < loads_per_thread; ++p)
           platform::prefetch_l2(tensor.indexed_address(next + p));

@@ -29,30 +29,6 @@ KERNELS_DEVICE const Args& parameters(const Args& first) {
   return first;
 }
 
-/// The constant cache starts each launch empty, and a kernel that comes upon its lines one after
-/// the other waits for each. Here the warps ask for all of them at once.
-class ParameterPrefetch {
- public:
-  template <class Args>
-  KERNELS_DEVICE explicit ParameterPrefetch(const Args& first) {
-    constexpr unsigned line_words = 16;
-    constexpr unsigned words = sizeof(Args) / 4;
-    constexpr unsigned warps = block_threads / 32;
-    KERNELS_UNROLL
-    for (unsigned word = 0; word < words; word += warps * line_words)
-      seen_ ^= reinterpret_cast<const unsigned*>(
-          &first)[min(word + threadIdx.x / 32 * line_words, words - 1)];
-  }
-
-  /// The loads must have a use, or the compiler drops them.
-  KERNELS_DEVICE ~ParameterPrefetch() {
-    if (seen_ == 0x9E3779B9) __nanosleep(0);
-  }
-
- private:
-  unsigned seen_ = 0;
-};
-
 template <class T>
 KERNELS_DEVICE T opaque(const T& value) {
   return value;
