@@ -22,14 +22,22 @@ Kernel kernel_of(Pass pass) {
   return input_gradient<Iterator, elementwise_cache>;
 }
 
+template <class Iterator>
+constexpr bool has_kernel_with_register_stages(Pass pass) {
+  return platform::may_have_async_copy &&
+         has_register_stages(pass, Iterator::specialization, Iterator::channels > 1);
+}
+
 /// Only what the platform's schedules can ask for is compiled.
 template <class Iterator>
 Kernel kernel_of(Pass pass, InputCache cache) {
   constexpr bool fast_path = is_fast_path(Iterator::specialization);
-  if constexpr (platform::may_have_async_copy &&
-                has_register_stages(Iterator::specialization, Iterator::channels > 1)) {
-    constexpr InputCache both = InputCache::shared_and_registers;
-    if (cache == both) return is_forward(pass) ? train<Iterator, both> : backward<Iterator, both>;
+  constexpr InputCache both = InputCache::shared_and_registers;
+  if constexpr (has_kernel_with_register_stages<Iterator>(Pass::fold_statistics)) {
+    if (cache == both && is_forward(pass)) return train<Iterator, both>;
+  }
+  if constexpr (has_kernel_with_register_stages<Iterator>(Pass::fold_gradients)) {
+    if (cache == both) return backward<Iterator, both>;
   }
   if constexpr (Iterator::specialization == Specialization::relu_strided) {
     if constexpr (platform::may_have_async_copy)

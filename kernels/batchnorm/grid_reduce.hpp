@@ -1,6 +1,6 @@
 // How the blocks of a split group merge their partials within one kernel.
 //
-// Each block publishes its partials in a buffer that an earlier kernel has marked as not ready. As
+// Each block publishes its partials in a buffer whose words have been marked as not ready. As
 // in CUB's ScanTileState, every 64-bit word is its own ready flag, so there is no fence and no
 // counter. The merge then has one level or two:
 //
@@ -17,6 +17,11 @@
 // compare-and-swap, which never replaces a ready word, so whatever it computes from overwritten
 // input is dropped. Totals take a plain store: they come from published partials alone, so every
 // block that writes them writes the same bits.
+//
+// An earlier kernel marks the words, or in a small call each block marks all of its split group's
+// before it reads any. So no block sees what the workspace held before the call. One that starts
+// late erases what others have published, and the fallback computes that again. As it then needs
+// the input whole, a call in place always takes the earlier kernel.
 #pragma once
 
 #include "kernels/batchnorm/channel_reduce.hpp"

@@ -59,8 +59,9 @@ KERNELS_DEVICE Partial fold_channels(const LaunchConfig& config, const BlockInde
 
 template <class T, int Run>
 __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
-    train_small(KERNELS_PARAMETER SmallArgs args, platform::Grid grid) {
+    train_small(KERNELS_PARAMETER SmallArgs passed, platform::Grid grid) {
   using Thread = SmallThread<T, Run>;
+  const SmallArgs& args = platform::parameters(passed);
   const SmallConfig& small = args.small;
   const BlockIndex block = block_index_of(args.config, grid.block());
   const Thread thread(small, block.tile);
@@ -110,8 +111,9 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
 
 template <class T, int Run>
 __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
-    backward_small(KERNELS_PARAMETER SmallArgs args, platform::Grid grid) {
+    backward_small(KERNELS_PARAMETER SmallArgs passed, platform::Grid grid) {
   using Thread = SmallThread<T, Run>;
+  const SmallArgs& args = platform::parameters(passed);
   const SmallConfig& small = args.small;
   const LayerParams& params = args.params;
   const BlockIndex block = block_index_of(args.config, grid.block());
@@ -128,10 +130,11 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
     return GradientSums{sums[0], sums[1]};
   };
   const auto fold = [&](int split) KERNELS_INLINE_LAMBDA {
-    const auto x = thread.load(small.inputs[0], split);
-    const auto dy = thread.load(small.inputs[1], split);
+    const auto& inputs = platform::parameters(passed).small.inputs;
+    const auto x = thread.load(inputs[0], split);
+    const auto dy = thread.load(inputs[1], split);
     typename Thread::Loaded third{};
-    if (small.inputs[2].base != nullptr) third = thread.load(small.inputs[2], split);
+    if (inputs[2].base != nullptr) third = thread.load(inputs[2], split);
     const ChannelParams channel_params = channel.fetch();
     statistics = channel.statistics_of(channel_params);
     affine = channel.affine_of(statistics, channel_params);
@@ -145,7 +148,7 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
     }
     if (params.reads_y) {
       z = third.floats();
-    } else if (small.inputs[2].base != nullptr) {
+    } else if (inputs[2].base != nullptr) {
       z += third.floats();
     }
     with_any_activation(params.activation, [&](const auto& activation) KERNELS_INLINE_LAMBDA {

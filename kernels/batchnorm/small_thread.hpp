@@ -55,7 +55,7 @@ class SmallThread {
 
   /// Whether the thread has an i-th element. One that it has not is loaded from the last position.
   KERNELS_DEVICE bool has(int split, int i) const {
-    return position_of(split, i / Run) < config_.positions;
+    return platform::opaque(position_of(split, i / Run)) < config_.positions;
   }
 
   /// Any one element of the split, and the same for all of the channel's threads.

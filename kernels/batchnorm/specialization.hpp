@@ -61,9 +61,11 @@ constexpr bool is_pipelined(InputCache cache) {
   return cache == InputCache::shared || cache == InputCache::shared_and_registers;
 }
 
-/// Whether there is a kernel with InputCache::shared_and_registers. In the others, the eight
-/// wavefronts of one block are too few to keep a compute unit busy.
-constexpr bool has_register_stages(Specialization specialization, bool several_channels) {
+/// Whether there is a kernel with InputCache::shared_and_registers. The others have so much
+/// arithmetic that the eight wavefronts of one block cannot keep up with memory.
+constexpr bool has_register_stages(Pass pass, Specialization specialization,
+                                   bool several_channels) {
+  if (specialization == Specialization::swish_aligned) return is_forward(pass);
   return !reads_any_strides(specialization) && (is_fast_path(specialization) || several_channels);
 }
 

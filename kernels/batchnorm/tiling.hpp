@@ -1,10 +1,10 @@
 // How a grid covers batchnorm's data tensors. The host fills these structs in. Start reading here.
 //
-// Kernels see the data in x's stride order and without gaps, as [samples, channels, plane]. With
-// channels last the plane is 1, and every pixel is a sample. A row is usually one sample. A tile is
-// a range of channels, and so a range of columns in every row. A block goes through its tile in
-// steps, and in each step a thread takes one pack of 16 bytes. The examples have blocks of 4
-// threads and packs of 8 elements, and show the thread that takes each pack.
+// Kernels see the data in the output's stride order and without gaps, as [samples, channels,
+// plane]. With channels last the plane is 1, and every pixel is a sample. A row is usually one
+// sample. A tile is a range of channels, and so a range of columns in every row. A block goes
+// through its tile in steps, and in each step a thread takes one pack of 16 bytes. The examples
+// have blocks of 4 threads and packs of 8 elements, and show the thread that takes each pack.
 //
 // A tile of one channel, as in NCHW. Its packs are numbered row after row, and dealt out in that
 // order. A thread has one accumulator.

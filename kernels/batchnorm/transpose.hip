@@ -143,7 +143,7 @@ KERNELS_DEVICE void write_tile(const Transpose& args, const TileView<T>& to, int
 
 /// Only the size of `T` matters.
 template <class T>
-__global__ void __launch_bounds__(block_threads, 6)
+__global__ void __launch_bounds__(block_threads)
     transpose(KERNELS_PARAMETER Transpose args, platform::Grid grid) {
   const auto [rest, to_tile] = args.to.tiles.divide(grid.block());
   const auto [batch, from_tile] = args.from.tiles.divide(rest);

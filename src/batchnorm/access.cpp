@@ -11,17 +11,20 @@ bool is_broadcast(const TensorRef& tensor, const Extents& extents, int first_axi
   return std::find(tensor.strides + first_axis, end, 0) != end;
 }
 
-AccessKind access_kind_of(const TensorRef& tensor, const Tiling& tiling,
-                          const SmallExtents& extents, int element_bytes) {
+/// Whether the tensor's packs lie as a dense tensor's do, `pitch` elements from row to row.
+bool has_pitched_packs(const TensorRef& tensor, const Tiling& tiling, int element_bytes) {
+  // Where a pack reaches past its row, there must be memory of the tensor there.
+  return misalignment_of(tensor.base, element_bytes) == 0 && tensor.pitched &&
+         (!tiling.unaligned || tensor.pitch >= tiling.row_length) &&
+         (tensor.pitch - tiling.row_length) % pack_width(element_bytes) == 0;
+}
+
+/// For a tensor that has no such packs.
+AccessKind strided_access_of(const TensorRef& tensor, const SmallExtents& extents,
+                             int element_bytes) {
+  if (!tensor.is_small) return AccessKind::elements;
   const int width = pack_width(element_bytes);
   const bool starts_aligned = misalignment_of(tensor.base, element_bytes) == 0;
-  // Where a pack reaches past its row, there must be memory of the tensor there.
-  if (starts_aligned && tensor.pitched &&
-      (!tiling.unaligned || tensor.pitch >= tiling.row_length) &&
-      (tensor.pitch - tiling.row_length) % width == 0)
-    return AccessKind::packs;
-  if (!tensor.is_small) return AccessKind::elements;
-
   const SmallStrides& strides = tensor.small_strides;
   const int first = extents.first.divisor();
   if (strides.position == 1 && (first == SmallExtents::unbounded || first % width == 0)) {
@@ -38,6 +41,8 @@ void Regularity::add(const TensorRef& tensor, const Arrangement& data) {
   const bool keeps_packs = tensor.pitched && gap % pack_width(data.element_bytes()) == 0;
   by_packs &= keeps_packs;
   aligned &= keeps_packs || is_broadcast(tensor, data.element_extents());
+  asynchronous &= keeps_packs || strided_access_of(tensor, data.small_extents(),
+                                                   data.element_bytes()) == AccessKind::indexed;
   may_join &= !keeps_packs || gap == 0;
 }
 
@@ -55,7 +60,9 @@ TensorRef in_rows(TensorRef tensor, const LaunchConfig& config, const Params& pa
       tiling.tile_channels.divisor() == 1
           ? tensor.pitch * element_bytes - int64_t{tiling.packs_per_row.divisor()} * 16
           : tensor.pitch * element_bytes * std::min(rows, tiling.rows);
-  tensor.access = access_kind_of(tensor, tiling, params.small_extents, element_bytes);
+  tensor.access = has_pitched_packs(tensor, tiling, element_bytes)
+                      ? AccessKind::packs
+                      : strided_access_of(tensor, params.small_extents, element_bytes);
 
   // A prefetch of what other blocks read too would crowd one place in the L2 cache.
   const bool repeats =

@@ -13,6 +13,8 @@ struct Regularity {
   /// Whether that holds for all but the broadcast ones, so that a tile's rows are aligned in
   /// memory as the tiling has them.
   bool aligned = true;
+  /// Whether each is `indexed` at least, so that no thread waits for its loads.
+  bool asynchronous = true;
   /// Whether no tensor would lose its packs if samples were joined.
   bool may_join = true;
 

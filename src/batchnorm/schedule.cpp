@@ -1,6 +1,7 @@
 // A phase folds, applies, or does both. Both take a single pass where blocks may wait for each
 // other, or where the tiles are not split. Otherwise one kernel folds, a small one merges, and a
-// third applies, backwards, so that it starts with what the L2 cache still holds.
+// third applies, backwards, so that it starts with what the L2 cache still holds. A small tensor
+// takes a kernel of its own, and an input in another layout is first transposed into the output.
 //
 // A device without asynchronous copies uses the pipeline only for blocks that may wait.
 #include "src/batchnorm/schedule.hpp"
@@ -175,7 +176,8 @@ class Scheduler {
             fast_path_,
             regularity_.may_join,
             regularity_.aligned,
-            !regularity_.by_packs || (!fast_path_ && !is_cheap(schedule_.params.activation.mode))};
+            !regularity_.asynchronous ||
+                (!usual_layer_ && !is_cheap(schedule_.params.activation.mode))};
   }
 
   KernelLaunch elementwise_launch(Pass pass) const {
@@ -187,13 +189,12 @@ class Scheduler {
   }
 
   KernelLaunch single_pass_launch(Pass fold) const {
-    // Swish's gradient, which is computed twice, is not cheap even in a fast path.
-    const bool keeps_up =
-        is_cheap(schedule_.params.activation.mode) || (fast_path_ && is_forward(fold));
-    if (device_.has_async_copy && regularity_.by_packs && keeps_up) {
+    if (device_.has_async_copy && regularity_.by_packs) {
       const Problem both = problem(fold, true, InputCache::shared_and_registers);
       const LaunchConfig config = single_pass_config(both);
-      if (has_register_stages(specialization_of(config), has_several_channels(config.tiling)) &&
+      const Specialization specialization = specialization_of(config);
+      if (has_register_stages(fold, specialization, has_several_channels(config.tiling)) &&
+          (is_fast_path(specialization) || is_cheap(schedule_.params.activation.mode)) &&
           gains_from_register_stages(both, config))
         return {fold, both.cache, config};
     }

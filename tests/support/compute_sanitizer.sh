@@ -9,7 +9,8 @@ if [[ $KERNELS_PLATFORM != nvidia ]] || ! command -v compute-sanitizer; then
   exit 77
 fi
 
+filter='Concurrency.Repeats*:*Property.*:BatchnormAccess.*:BatchnormSmall.*:BatchnormTransposing.*'
 for part in batchnorm core quantize reduce; do
   KERNELS_BARE_BUFFERS=1 compute-sanitizer --tool "$1" --error-exitcode 1 \
-    "$2/kernels-$part-tests" --gtest_brief=1 --gtest_filter='Concurrency.Repeats*:*Property.*'
+    "$2/kernels-$part-tests" --gtest_brief=1 --gtest_filter="$filter"
 done

@@ -12,7 +12,7 @@ import yaml
 
 BLOCK_THREADS = 256
 SIMDS = 4
-# As in kernels/batchnorm/launch.hpp.
+# As in kernels/batchnorm/specialization.hpp.
 ENUMS = {
     "Specialization": (
         "relu_aligned",
@@ -22,7 +22,7 @@ ENUMS = {
         "generic",
         "generic_strided",
     ),
-    "InputCache": ("shared", "none"),
+    "InputCache": ("shared", "none", "registers", "shared_and_registers"),
 }
 
 

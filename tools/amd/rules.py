@@ -13,6 +13,7 @@ WIDE_STORE = r"global_store_(dwordx4|b128)"
 
 # These touch a few values for each output, or go element by element.
 NARROW_FAMILIES = {
+    "backward_small",
     "clear",
     "dequantize_general",
     "fill_scales",
@@ -22,6 +23,7 @@ NARROW_FAMILIES = {
     "merge_parts",
     "merge_splits",
     "quantize_general",
+    "train_small",
 }
 
 FP8_FLAVOURS = {"gfx942": "_fnuz", "gfx950": "", "gfx1200": "", "gfx1201": ""}
@@ -42,8 +44,13 @@ def least_waves(kernel: Kernel) -> int:
     """Only kernels that cache their input, or that `min_blocks_of` excepts, may have fewer."""
     if kernel.family.endswith("_in_registers"):
         return 1
+    if kernel.family in ("train_small", "backward_small"):
+        # As in `small_resident_blocks`.
+        return 2 if kernel.name.endswith(" 1>") else 1
     if kernel.name.endswith(("shared>", " Fused>", " FusedUnaligned>")):
         return 2
+    if kernel.family == "transpose":
+        return 3
     if re.match(r"backward<TileIterator<\w+, 8, generic\w*>", kernel.name):
         return 3
     return STREAMING_WAVES

@@ -47,7 +47,9 @@ class DirectLoader {
 
   template <CacheHint hint>
   KERNELS_DEVICE auto load(int number) const {
-    const Params& params = args_.params;
+    // Strided access takes more parameters than the scalar registers can keep through the loop.
+    const Params& params =
+        (reads_any_strides(Iterator::specialization) ? platform::parameters(args_) : args_).params;
     auto fragment = RegisterFragment<Iterator, most, steps>::at(iter_, number);
     const auto for_each_input = [&](const auto& visit) KERNELS_INLINE_LAMBDA {
       KERNELS_UNROLL

@@ -9,6 +9,9 @@
 //
 //   fold()    loads 0 1 2 3 4, which leaves 3 4 2 in the stages
 //   apply()   visits 4 3 2 from there, and then loads 1 0 again
+//
+// With RegisterStages, fold() also keeps the first fragments there, and apply() puts those back
+// into a stage where it would have loaded them.
 #pragma once
 
 #include "kernels/batchnorm/accessor.hpp"

@@ -155,11 +155,12 @@ KERNELS_DEVICE void copy_async(const Copy (&copies)[Count], bool streaming) {
     copy([](const Words4* from) { return *from; });
   }
 }
-Ktemplate<int Count> KERNELS_DEVICE void copy_async_through_l1(const Copy (&copies)[Count]) {
+template <int Count>
+KERNELS_DEVICE void copy_async_through_l1(const Copy (&copies)[Count]) {
   copy_async(copies, false);
 }
 
-ERNELS_DEVICE void commit_async_copies() {}
+KERNELS_DEVICE void commit_async_copies() {}
 KERNELS_DEVICE void wait_async_copies(int /*groups*/) {}
 
 KERNELS_DEVICE std::uint64_t load_relaxed(const std::uint64_t* at) {
