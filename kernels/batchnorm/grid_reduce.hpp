@@ -101,7 +101,8 @@ class GridReduce {
     begin_straggler_vote();
     const Partial total = group_reduce<Partial>(
         group, partials_.rows, [&](int first, int stride, Partial(&loaded)[merge_loads]) {
-          const int row = poll(group, first, stride, partials_.rows, loaded);
+          const auto row_of = [&](int i) { return first + i * stride; };
+          const int row = poll(group, row_of, partials_.rows, loaded);
           if (row == none) return;
 
           const Tiling& tiling = config_.tiling;
@@ -114,11 +115,13 @@ class GridReduce {
     return {total, pick_straggler()};
   }
 
-  /// Polls two partials of the group's channel, for each thread: the first split's, and that of
-  /// `split` if there is one. Returns a split that is not ready, or `none`.
-  KERNELS_DEVICE int read_first_and(int split, const ChannelGroup& group, Partial (&partials)[2]) {
+  /// Polls some partials of the group's channel, for each thread: the i-th is of `split_of(i)`, if
+  /// there is such a split. Returns one that is not ready, or `none`.
+  template <class SplitOf, int Count>
+  KERNELS_DEVICE int read_partials(const ChannelGroup& group, const SplitOf& split_of,
+                                   Partial (&partials)[Count]) {
     begin_straggler_vote();
-    const int late = group.valid ? poll(group, 0, split, partials_.rows, partials) : none;
+    const int late = group.valid ? poll(group, split_of, partials_.rows, partials) : none;
     if (late != none) propose_straggler(late);
     return pick_straggler();
   }
@@ -127,7 +130,8 @@ class GridReduce {
   KERNELS_DEVICE MergeResult read_totals(const ChannelGroup& group) {
     begin_straggler_vote();
     Partial total[1] = {};
-    if (group.is_owner() && poll(group, partials_.rows, 0, partials_.rows + 1, total) != none) {
+    const auto last_row = [&](int /*i*/) { return partials_.rows; };
+    if (group.is_owner() && poll(group, last_row, partials_.rows + 1, total) != none) {
       propose_straggler(group.partials_column / partials_.chunk_channels);
     }
     return {total[0], pick_straggler()};
@@ -167,29 +171,29 @@ class GridReduce {
     }
   }
 
-  /// Polls the rows first, first + stride, ... below `end`, until all are ready or the spins are
-  /// used up. Returns a row that is still not ready, or `none`.
-  template <int Count>
-  KERNELS_DEVICE int poll(const ChannelGroup& group, int first, int stride, int end,
+  /// Polls the rows `row_of(i)` that are below `end`, until all are ready or the spins are used up.
+  /// Returns a row that is still not ready, or `none`.
+  template <class RowOf, int Count>
+  KERNELS_DEVICE int poll(const ChannelGroup& group, const RowOf& row_of, int end,
                           Partial (&loaded)[Count]) {
-    const std::uint64_t* start = row_at(first, group);
+    const std::uint64_t* start = row_at(row_of(0), group);
     const int word_stride = partials_.channels;
     for (;; platform::backoff()) {
       Words words[Count] = {};
       KERNELS_UNROLL
       for (int i = 0; i < Count; ++i) {
-        if (first + i * stride >= end) continue;
+        if (row_of(i) >= end) continue;
         KERNELS_UNROLL
         for (int w = 0; w < word_count; ++w)
-          words[i].at[w] =
-              platform::load_relaxed(start + (i * stride * word_count + w) * word_stride);
+          words[i].at[w] = platform::load_relaxed(
+              start + ((row_of(i) - row_of(0)) * word_count + w) * word_stride);
       }
       int late_row = none;
       KERNELS_UNROLL
       for (int i = 0; i < Count; ++i) {
         loaded[i] = std::bit_cast<Partial>(words[i]);
         if (is_not_ready(words[i].at[0]) || is_not_ready(words[i].at[word_count - 1]))
-          late_row = first + i * stride;
+          late_row = row_of(i);
       }
       if (late_row == none || spins_left_ == 0) return late_row;
       --spins_left_;

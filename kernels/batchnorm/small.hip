@@ -23,9 +23,13 @@ KERNELS_DEVICE WelfordState statistics_of(const Thread& thread, float count, flo
   return {mean, sums[0], count, variance < 0 ? 0 : variance};
 }
 
+/// The partials that a thread reads: the first split's, and then its own share of them all.
+template <class Partial>
+using ReadPartials = Partial[1 + small_thread_partials];
+
 /// Gives each thread its channel's total. `fold(split)` loads any split's elements into the
-/// caller's registers, and gives their partial. The last call is for the block's own. `merge(first,
-/// own)` takes the first split's partial, and the one that has the thread's slot as its number.
+/// caller's registers, and gives their partial. The last call is for the block's own.
+/// `merge(partials)` takes ReadPartials.
 template <class Partial, class Thread, class Fold, class Merge>
 KERNELS_DEVICE Partial fold_channels(const LaunchConfig& config, const BlockIndex& block,
                                      const Thread& thread, const Fold& fold, const Merge& merge) {
@@ -42,14 +46,15 @@ KERNELS_DEVICE Partial fold_channels(const LaunchConfig& config, const BlockInde
     platform::grid_dependency_wait();
     grid_reduce.publish_partial({block.tile, split},
                                 group_if(thread.is_valid() && thread.slot() == 0), partial);
-    Partial partials[2] = {};
-    const int straggler =
-        grid_reduce.read_first_and(thread.slot(), group_if(thread.is_valid()), partials);
+    ReadPartials<Partial> partials = {};
+    const int straggler = grid_reduce.read_partials(
+        group_if(thread.is_valid()),
+        [&](int i) { return i == 0 ? 0 : thread.slot() + (i - 1) * thread.slots(); }, partials);
     if (straggler != none) {
       split = straggler;
       continue;
     }
-    total = merge(partials[0], partials[1]);
+    total = merge(partials);
     if (split == block.split) return total;
     known = true;
     split = block.split;
@@ -87,12 +92,18 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
           inverse_of(count) * tree_sum<Thread::count>([&](int i) { return gap(i) * gap(i); })};
     });
   };
-  const auto merge = [&](const WelfordState& first, const WelfordState& own) KERNELS_INLINE_LAMBDA {
+  const auto merge = [&](const ReadPartials<WelfordState>& partials) KERNELS_INLINE_LAMBDA {
     const auto count = static_cast<float>(small.positions);
-    const float share = own.count * inverse_of(count);
-    return statistics_of(thread, count, first.mean, [&](float from) {
-      const float gap = own.count == 0 ? 0 : (own.mean - from) + own.mean_rest;
-      return FloatPack<2>{share * gap, share * std::fma(gap, gap, own.variance)};
+    return statistics_of(thread, count, partials[0].mean, [&](float from) {
+      FloatPack<2> moments{};
+      KERNELS_UNROLL
+      for (int i = 1; i <= small_thread_partials; ++i) {
+        const WelfordState& own = partials[i];
+        const float share = own.count * inverse_of(count);
+        const float gap = own.count == 0 ? 0 : (own.mean - from) + own.mean_rest;
+        moments += {share * gap, share * std::fma(gap, gap, own.variance)};
+      }
+      return moments;
     });
   };
   const auto total = fold_channels<WelfordState>(args.config, block, thread, fold, merge);
@@ -159,10 +170,12 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
                   tree_sum<Thread::count>(
                       [&](int i) { return thread.has(split, i) ? g[i] * deviation[i] : 0; }));
   };
-  const auto total = fold_channels<GradientSums>(
-      args.config, block, thread, fold,
-      [&](const GradientSums& /*first*/, const GradientSums& own)
-          KERNELS_INLINE_LAMBDA { return sum_of(own.g, own.g_deviation); });
+  const auto merge = [&](const ReadPartials<GradientSums>& partials) KERNELS_INLINE_LAMBDA {
+    return sum_of(
+        tree_sum<small_thread_partials>([&](int i) { return partials[1 + i].g; }),
+        tree_sum<small_thread_partials>([&](int i) { return partials[1 + i].g_deviation; }));
+  };
+  const auto total = fold_channels<GradientSums>(args.config, block, thread, fold, merge);
 
   if (small.dresidual.base != nullptr) thread.store(small.dresidual, block.split, g);
   const DxCoefficients coefficients =

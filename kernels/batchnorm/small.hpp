@@ -23,6 +23,8 @@ namespace kernels::detail::batchnorm {
 inline constexpr int small_vector_run = 4;
 /// The positions that a thread holds.
 constexpr int small_thread_positions(int run) { return run == 1 ? 16 : 32; }
+/// The splits' partials that a thread merges.
+inline constexpr int small_thread_partials = 2;
 /// The blocks that a compute unit has the registers for.
 constexpr int small_resident_blocks(int run) { return run == 1 ? 2 : 1; }
 /// A tile's channels fit the smallest wavefront.

@@ -47,6 +47,7 @@ class SmallThread {
   /// The channel's index within the tile.
   KERNELS_DEVICE int column() const { return column_; }
   KERNELS_DEVICE int slot() const { return slot_; }
+  KERNELS_DEVICE int slots() const { return slots_; }
 
   /// The positions of each channel that a split has.
   KERNELS_DEVICE int positions_in(int split) const {

@@ -11,6 +11,12 @@
 namespace kernels::detail::batchnorm {
 namespace {
 
+/// A word of padding after every 32 spreads a column over the banks.
+constexpr int staged_words = staged_tile_packs * 4 * 33 / 32;
+/// Six fill an H100's compute unit. AMD's shared memory holds fewer.
+constexpr int transposing_blocks = std::min(
+    6, platform::streaming_blocks(6) * platform::streaming_shared_bytes / (4 * staged_words));
+
 /// A tile as one of the two tensors has it.
 template <class T>
 class TileView {
@@ -68,12 +74,12 @@ class TileView {
   int columns_;
 };
 
-/// An element in shared memory. A word of padding after every 32 spreads a column over the banks.
+/// An element in shared memory.
 template <class T>
 KERNELS_DEVICE T* staged(int index) {
   constexpr unsigned per_word = 4 / sizeof(T);
   const auto element = static_cast<unsigned>(index);
-  return reinterpret_cast<T*>(shared_array<uint32_t, staged_tile_packs * 4 * 33 / 32>()) +
+  return reinterpret_cast<T*>(shared_array<uint32_t, staged_words>()) +
          (element + element / (32 * per_word) * per_word);
 }
 
@@ -143,7 +149,7 @@ KERNELS_DEVICE void write_tile(const Transpose& args, const TileView<T>& to, int
 
 /// Only the size of `T` matters.
 template <class T>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, transposing_blocks)
     transpose(KERNELS_PARAMETER Transpose args, platform::Grid grid) {
   const auto [rest, to_tile] = args.to.tiles.divide(grid.block());
   const auto [batch, from_tile] = args.from.tiles.divide(rest);

@@ -134,7 +134,9 @@ class Scheduler {
     }
 
     KernelLaunch kernel = may_wait ? single_pass_launch(fold) : KernelLaunch{};
-    const bool is_single_pass = may_wait && caches_enough(kernel.config, tuning_);
+    // No elementwise fast path reads strides, so for those a second kernel never pays.
+    const bool is_single_pass =
+        may_wait && (!regularity_.by_packs || caches_enough(kernel.config, tuning_));
     const auto channels = static_cast<std::size_t>(data_.channels());
     if (statistics_first || (!is_single_pass && fold == Pass::fold_statistics)) {
       schedule_.mean = workspace_.reserve(channels * sizeof(float));

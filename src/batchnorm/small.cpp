@@ -49,6 +49,12 @@ int split_count_of(const SmallConfig& small, int tile_channels) {
                   block_threads / tile_channels * small_thread_positions(small.run));
 }
 
+/// Whether a channel's threads are enough to read all its splits' partials.
+bool can_merge(const SmallConfig& small, int tile_channels) {
+  return split_count_of(small, tile_channels) <=
+         block_threads / tile_channels * small_thread_partials;
+}
+
 /// A tile has as many channels as one block can hold whole. With channels last a row of it must not
 /// be too short, so there it may be wider, and split.
 int tile_channels_of(const SmallConfig& small, int element_bytes, const Tuning& tuning) {
@@ -61,11 +67,10 @@ int tile_channels_of(const SmallConfig& small, int element_bytes, const Tuning& 
       (split_count_of(small, channels) == 1 &&
        (channels == widest || channels * element_bytes >= tuning.small_unsplit_row_bytes)))
     return channels;
-  // Each of a channel's threads reads one split's partial.
   channels = std::clamp(static_cast<int>(std::bit_floor(
                             static_cast<unsigned>(tuning.small_split_row_bytes / element_bytes))),
                         1, widest);
-  while (channels > 1 && split_count_of(small, channels) > block_threads / channels) channels /= 2;
+  while (channels > 1 && !can_merge(small, channels)) channels /= 2;
   return channels;
 }
 
@@ -115,8 +120,7 @@ std::optional<SmallLaunch> small_launch(const Problem& problem, const DataTensor
                    .clearing = splits > 1 ? Clearing::by_blocks : Clearing::none,
                    .max_spins = wait_limit.value_or(problem.tuning.self_clearing_spins)}};
   if (config.blocks() > units * small_resident_blocks(small.run) ||
-      splits > block_threads / tile_channels ||
-      partials_bytes(problem.pass, config) > workspace_limit)
+      !can_merge(small, tile_channels) || partials_bytes(problem.pass, config) > workspace_limit)
     return std::nullopt;
   return SmallLaunch{small, config};
 }

@@ -45,6 +45,18 @@ TEST(BatchnormSmall, MixedLayoutsAndBroadcastGradientsNeedNoOtherPass) {
   }
 }
 
+TEST(BatchnormSmall, WithMoreSplitsThanAChannelHasThreads) {
+  if (platform::facts_of(platform::current_device()).compute_units < 10)
+    GTEST_SKIP() << "This device holds too few blocks.";
+  const TensorDescriptor x(f16, {5000, 16});
+  const PlanOptions waits{.blocks_may_wait = true};
+  for (const Problem& problem :
+       {Problem(training_of(x), {}, waits), Problem(backward_of(x), {}, waits)}) {
+    EXPECT_TRUE(scheduled_as(problem, "small; channels per tile: 16; grid 1 x 20;"));
+    run_checked(problem, tools::random_inputs(problem));
+  }
+}
+
 TEST(BatchnormSmall, WaitsOnlyWhereThatIsAllowed) {
   const Problem waiting(training_of({f32, {2001, 4}}), {}, {.blocks_may_wait = true});
   EXPECT_TRUE(is_one_small_launch(waiting));
