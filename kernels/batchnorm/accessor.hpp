@@ -50,7 +50,7 @@ class PredicatedAccessor {
     return any_kind && tensor_.access == AccessKind::indexed;
   }
 
-  /// For a tensor that is `indexed`. For any other but `elements`, it is the first element's.
+  /// The address of a pack's first element, for any AccessKind but `elements`.
   KERNELS_DEVICE T* indexed_address(int step) const {
     return at(span_at(small_position_of(step)).offset);
   }
@@ -70,8 +70,8 @@ class PredicatedAccessor {
   }
 
   /// Loads the packs from the step `first` on, of a tensor that is not accessed by packs. All their
-  /// loads are in flight together. Returns a bit for each pack, which is set for the few that only
-  /// gather() can load: those that reach past the tensor's end, or over the end of its second axis.
+  /// loads are in flight together. Returns a bit for each pack that only gather() can load: all of
+  /// them for `elements`, and else those that reach past the tensor's end or its second axis's.
   template <int Steps>
   KERNELS_DEVICE unsigned load_strided(int first, PackType (&packs)[Steps]) const {
     if (tensor_.access == AccessKind::elements) return ~0U;
@@ -111,9 +111,10 @@ class PredicatedAccessor {
 
   KERNELS_DEVICE void write(int step, const FloatPack<Iterator::width>& values) const {
     PackType pack = PackType::rounded([&](int j) { return values[j]; });
-    const bool pitched = Iterator::specialization != Specialization::generic_strided || by_packs();
+    const bool writes_packs =
+        Iterator::specialization != Specialization::generic_strided || by_packs();
     if (iter_.is_whole(step)) [[likely]] {
-      if (pitched) return pack.template store<CacheHint::streaming>(address(step));
+      if (writes_packs) return pack.template store<CacheHint::streaming>(address(step));
       if (tensor_.access <= AccessKind::unaligned)
         return pack.store_unaligned(indexed_address(step));
     }
@@ -121,7 +122,7 @@ class PredicatedAccessor {
     const auto store = [&](int j, T* element) {
       if (platform::opaque(mask).has(j)) *element = pack[j];
     };
-    if (pitched) {
+    if (writes_packs) {
       T* start = address(step);
       KERNELS_UNROLL
       for (int j = 0; j < width; ++j) store(j, start + j);

@@ -1,4 +1,4 @@
-// The small kernel that merges the partials, where blocks do not wait for each other.
+// The kernel that merges the partials, where blocks do not wait for each other.
 #include "kernels/batchnorm/channel.hpp"
 #include "kernels/batchnorm/grid_reduce.hpp"
 

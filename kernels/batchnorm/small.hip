@@ -43,6 +43,7 @@ KERNELS_DEVICE Partial fold_channels(const LaunchConfig& config, const BlockInde
     const Partial partial = fold(split);
     if (config.is_unsplit()) return partial;
     if (known) return total;
+    // In place a kernel clears the partials, and nothing has waited for that one yet.
     platform::grid_dependency_wait();
     grid_reduce.publish_partial({block.tile, split},
                                 group_if(thread.is_valid() && thread.slot() == 0), partial);

@@ -1,4 +1,4 @@
-// The kernels for tensors of up to about 2 MB, as the host sees them.
+// The kernels for tensors of up to about a million elements, as the host sees them.
 //
 // Such a call takes as long as one thread's instructions do, so these kernels have the fewest. A
 // thread has a single channel, and holds a few of its positions in registers. A position is an
@@ -33,7 +33,7 @@ inline constexpr int max_small_tile_channels = 32;
 struct SmallTensorRef {
   void* base = nullptr;
   unsigned channel_stride = 0;
-  /// Along SmallConfig::position_extents, of which the second never wraps around.
+  /// From a position to the next, and what is added to that after each `inner_positions`.
   unsigned position_stride = 0;
   unsigned wrap_stride = 0;
   /// Whether each run is contiguous and aligned.
@@ -57,7 +57,7 @@ struct SmallConfig {
 };
 
 struct SmallArgs {
-  /// Only its partials, and its counts of tiles and splits, are read.
+  /// For the order of the blocks and their partials. It says nothing of steps or packs.
   LaunchConfig config;
   SmallConfig small;
   LayerParams params;

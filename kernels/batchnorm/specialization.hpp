@@ -26,7 +26,8 @@ constexpr bool is_forward(Pass pass) {
 /// The compile-time specializations. The first four are the fast paths: each leaves out the code
 /// that would crowd its loops and registers.
 enum class Specialization : std::uint8_t {
-  relu_aligned,     ///< ReLU, aligned tiles, dense per-channel tensors, and no residual.
+  relu_aligned,  ///< ReLU or the identity, aligned tiles, dense per-channel tensors, and neither a
+                 ///< residual nor its gradient.
   relu_unaligned,   ///< The same on unaligned tiles.
   swish_aligned,    ///< As relu_aligned, with swish.
   relu_strided,     ///< As relu_unaligned, with inputs of any AccessKind. Only in a pipeline that

@@ -147,7 +147,7 @@ struct Pipeline {
 /// What marks the partials as not ready, for blocks that wait for them. See grid_reduce.hpp.
 enum class Clearing : std::uint8_t {
   none,       ///< No block waits.
-  by_kernel,  ///< A small kernel ahead of theirs.
+  by_kernel,  ///< The kernel of clear.hip, ahead of theirs.
   by_blocks,  ///< Each block, as it starts.
 };
 

@@ -39,6 +39,7 @@ float greatest_stored_within(float limit, DataType type) {
 }  // namespace
 
 ActivationParams activation_params_of(const Activation& activation) {
+  if (activation.mode == ActivationMode::identity) return {};
   ActivationParams params{.mode = activation.mode,
                           .lower = activation.lower.value_or(0),
                           .upper = activation.upper.value_or(no_clip),
@@ -46,10 +47,6 @@ ActivationParams activation_params_of(const Activation& activation) {
                           .factor = activation.alpha.value_or(activation.beta.value_or(1))};
   params.rectifier =
       params.mode == ActivationMode::relu && params.slope == 0 && params.upper == no_clip;
-  if (params.mode == ActivationMode::identity) {
-    params.rectifier = true;
-    params.lower = -no_clip;
-  }
   return params;
 }
 

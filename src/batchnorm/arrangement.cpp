@@ -15,8 +15,12 @@ Arrangement::Arrangement(const TensorDescriptor& layout, BatchnormMode mode,
       order_(fastest_first(layout.dims(), layout.strides())) {
   const auto is_channel = [&](int dim) { return is_channel_dim(mode, dim); };
   auto plane_end = std::find_if(order_.begin(), order_.end(), is_channel);
-  // A single channel is most often one of a larger tensor's, whose samples are apart.
-  if (plane_end == order_.end()) plane_end = std::find(order_.begin(), order_.end(), 0);
+  // A single channel with gaps is most often one of a larger tensor's, whose samples are apart.
+  const bool has_gaps = std::ranges::any_of(data, [&](const TensorDescriptor* tensor) {
+    return tensor != nullptr &&
+           std::cmp_greater(tensor->size_bytes() / element_bytes_, tensor->element_count());
+  });
+  if (plane_end == order_.end() && has_gaps) plane_end = std::find(order_.begin(), order_.end(), 0);
   // The channels' dims move up to the plane, and keep their order.
   auto channels_end = plane_end;
   for (auto dim = plane_end; dim != order_.end(); ++dim) {

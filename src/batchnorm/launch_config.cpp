@@ -124,7 +124,8 @@ void wait_for_partials(const Problem& problem, int64_t resident, std::optional<i
   const Tuning& tuning = problem.tuning;
   PartialsBuffer& partials = config.partials;
   const bool clears_itself =
-      config.blocks() <= resident &&
+      config.blocks() <= resident && partials.rows <= tuning.max_self_clearing_splits &&
+      config.tiling.joined_samples == 1 &&
       config.tiling.elements * problem.data.element_bytes() <= tuning.max_self_clearing_bytes &&
       partials.rows * partials.channels <= tuning.max_one_level_partials;
   partials.clearing = clears_itself ? Clearing::by_blocks : Clearing::by_kernel;

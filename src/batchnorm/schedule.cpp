@@ -1,5 +1,5 @@
 // A phase folds, applies, or does both. Both take a single pass where blocks may wait for each
-// other, or where the tiles are not split. Otherwise one kernel folds, a small one merges, and a
+// other, or where the tiles are not split. Otherwise one kernel folds, a second merges, and a
 // third applies, backwards, so that it starts with what the L2 cache still holds. A small tensor
 // takes a kernel of its own, and an input in another layout is first transposed into the output.
 //
@@ -37,9 +37,11 @@ bool has_dense_channel_tensors(const Descriptor& d, Params params) {
 /// Whether the fast paths have the arithmetic.
 template <class Descriptor>
 bool is_usual_layer(const Descriptor& d, const Params& params) {
-  const bool usual_activation = params.activation.rectifier ||
-                                params.activation.mode == ActivationMode::swish ||
-                                !requires { d.activation; };
+  const bool usual_activation =
+      params.activation.rectifier || params.activation.mode == ActivationMode::swish;
+  if constexpr (requires { d.dresidual; }) {
+    if (d.dresidual) return false;
+  }
   if constexpr (requires { d.dy; })
     return usual_activation && params.input_count == 2 && !params.frozen &&
            if_present(d.saved_mean);
@@ -94,6 +96,8 @@ class Scheduler {
     schedule_.params = params_of(d, data_);
     schedule_.generic_cache = device.has_async_copy ? InputCache::shared : InputCache::none;
     schedule_.transposed = transposed_input_of(tensors_);
+    // What follows the transposing pass is in place.
+    if (schedule_.transposed) tuning_.max_self_clearing_bytes = 0;
     dense_channel_tensors_ = has_dense_channel_tensors(d, schedule_.params);
     usual_layer_ = is_usual_layer(d, schedule_.params) && dense_channel_tensors_;
     const Params params = after_transposing(schedule_, schedule_.params);

@@ -19,7 +19,8 @@ namespace kernels::detail::batchnorm {
 
 struct KernelLaunch {
   Pass pass;
-  /// The input cache of a fast path, and of `generic` if it is `shared_and_registers`.
+  /// What the launch was planned for. A generic kernel takes Schedule::generic_cache in its place,
+  /// unless it is `shared_and_registers`.
   InputCache cache;
   LaunchConfig config;
   /// For a call that accesses all tensors by packs.
@@ -39,7 +40,7 @@ struct TransposedInput {
 
 struct Schedule {
   DataType type = DataType::f32;
-  /// A call whose output takes the memory of an input goes without, and strides through this one.
+  /// A call in place has no room for the copy. It skips the pass, and reads that input by strides.
   std::optional<TransposedInput> transposed;
   /// If this is set, the only launch is of a small kernel.
   std::optional<SmallConfig> small;

@@ -11,7 +11,8 @@
 namespace kernels::detail::batchnorm {
 
 /// Fills in all but the pointers. There is no such pass unless each tensor has a contiguous axis,
-/// and the input is neither contiguous nor broadcast along the output's.
+/// and the input is neither contiguous nor broadcast along the output's. Nor is there one for a
+/// tile of under 2 KiB.
 std::optional<Transpose> transpose_of(const TensorDescriptor& input,
                                       const TensorDescriptor& output);
 

@@ -75,7 +75,8 @@ struct Tuning : SplitTuning {
   int one_round_percent = 210;
   /// Where a block's input is more than this many times what it caches, two passes win.
   int max_input_per_cached = 12;
-  /// The resident blocks per compute unit. Two cover each other's waits.
+  /// The resident blocks per compute unit. Two cover each other's waits. In any pass, a kernel
+  /// that is bound by instructions needs this many.
   int single_pass_blocks = 2;
   /// The resident blocks per compute unit for a fast path on tiles of several channels, where one
   /// long merge is better than two.
@@ -91,9 +92,10 @@ struct Tuning : SplitTuning {
   /// whose compute unit a straggler may still need.
   int min_spins = 256;
   int spins_per_step = 4;
-  /// Up to this size of x, blocks that merge in one level clear their partials themselves, which
-  /// saves 0.4 microseconds. One that starts late can then have to fold a whole tile.
+  /// Up to this size of x and this many splits, blocks that merge in one level clear their partials
+  /// themselves, which saves 0.4 microseconds. One that starts late can then fold a whole tile.
   int max_self_clearing_bytes = 8 << 20;
+  int max_self_clearing_splits = 16;
   /// Replaces `min_spins` there, as what a late block has cleared comes back only by the fallback.
   int self_clearing_spins = 16;
 
@@ -172,6 +174,7 @@ struct Tuning : SplitTuning {
         KERNELS_KNOB(*this, spins_per_step, 0, 16),
         KERNELS_KNOB(*this, self_clearing_spins, 0, 4096),
         KERNELS_KNOB(*this, max_self_clearing_bytes, 0, 1 << 30),
+        KERNELS_KNOB(*this, max_self_clearing_splits, 0, 256),
         KERNELS_KNOB(*this, min_register_steps, 0, 1 << 20),
         KERNELS_KNOB(*this, min_register_unit_steps, 0, 1 << 20),
         KERNELS_KNOB(*this, register_l2_percent, 0, 400),

@@ -120,6 +120,7 @@ TEST(BatchnormTransposing, NeverOverwritesAnInputInPlace) {
   const TensorDescriptor x(bf16, {4, 40, 9, 11}, Layout::channels_last);
   const Problem problem = backward_with(x, {bf16, x.dims()});
   ASSERT_TRUE(scheduled_as(problem, "transpose dy"));
+  EXPECT_TRUE(scheduled_as(problem, "clear, "));
   run_checked(problem, tools::random_inputs(problem), {.in_place = {{"dx", "x"}}});
 }
 

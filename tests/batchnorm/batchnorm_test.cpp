@@ -258,6 +258,10 @@ TEST(Batchnorm, ANanOrAnInfinityStaysInItsChannel) {
   }
 }
 
+TEST(Batchnorm, OneChannelOfNearly32GBIsPlanned) {
+  EXPECT_TRUE(make_plan(training_of({f16, {61'500'000, 1, 257}})).ok());
+}
+
 TEST(Batchnorm, AnEmptyBatchOfAnyPlaneIsPlanned) {
   EXPECT_TRUE(make_plan(training({f16, {0, 2, int64_t{1} << 40}})));
 }

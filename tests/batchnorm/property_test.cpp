@@ -157,7 +157,8 @@ TEST(BatchnormProperty, Training) {
 TEST(BatchnormProperty, Backward) {
   for_seeds(200, [](Random& random) {
     auto d = random_layer<BatchnormBackwardDescriptor>(random);
-    if (d.residual || d.y) d.dresidual = sometimes(random, 2);
+    if (d.residual || d.y || d.activation.mode == Mode::identity)
+      d.dresidual = sometimes(random, 2);
     if (random.one_in(4)) {
       d.frozen_mean = (random.one_in(2) ? d.frozen_variance : d.frozen_inv_std) =
           TensorDescriptor();

@@ -61,6 +61,22 @@ TEST(BatchnormSpecializations, EveryFastPath) {
   }
 }
 
+TEST(BatchnormSpecializations, WithoutAnActivationTheResidualsGradientIsDy) {
+  const BatchnormTuning tuning("small_percent=0");
+  BatchnormBackwardDescriptor d = backward_of({f16, {4, 16, 10, 10}}, {});
+  d.dresidual = wanted;
+  BatchnormBackwardDescriptor given_sums = d;
+  given_sums.dscale = given_sums.dbias = std::nullopt;
+  given_sums.sums = wanted;
+  for (const Problem& problem : {Problem(d), Problem(given_sums)}) {
+    const Tensors inputs = tools::random_inputs(problem);
+    for (const Placement& placement : {Placement{}, Placement{.shifts = {{"dy", 1}}}}) {
+      EXPECT_TRUE(
+          holds(run_checked(problem, inputs, placement).at("dresidual"), inputs.at("dy").values()));
+    }
+  }
+}
+
 TEST(BatchnormSpecializations, EveryGenericKernelWithRegisterStages) {
   if (!platform::facts_of(platform::current_device()).has_async_copy)
     GTEST_SKIP() << "This device has no asynchronous copies.";

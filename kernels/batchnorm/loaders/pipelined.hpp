@@ -34,6 +34,7 @@ KERNELS_DEVICE Item* thread_pack(int offset) {
 template <InputCache Cache, class Iterator, int Inputs, int FoldedInputs>
 class PipelinedLoader {
  public:
+  /// To its users, stages in registers make no difference.
   static constexpr InputCache cache = InputCache::shared;
   using Registers = RegisterStages<Cache, Iterator, FoldedInputs>;
   using Accessor = PredicatedAccessor<Iterator>;
