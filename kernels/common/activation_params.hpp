@@ -12,7 +12,7 @@ struct ActivationParams {
   /// A ReLU with no slope and no upper clip. The identity is one whose `lower` no z reaches.
   bool rectifier = true;
   float lower = -std::numeric_limits<float>::infinity();
-  float upper = 0;
+  float upper = std::numeric_limits<float>::infinity();
   float slope = 0;
   /// The activation's alpha or beta.
   float factor = 1;
