@@ -14,7 +14,7 @@ run_mypy "${tools[@]}"
 
 # This build has every file of the host platform, the fuzzers too.
 configure sanitize
-# Batchnorm's specializations instantiate the same headers, so two of the five stand for all.
+# Batchnorm's specializations instantiate the same headers, so three of the six stand for all.
 run_clang_tidy --build build/sanitize '^(?!.*/batchnorm/(relu_aligned|swish_aligned|generic_strided)\.hip)'
 includes=(-Iinclude -Ikernels/platform/host/include)
 run_clang_tidy --flags="-std=c++20 ${includes[*]}" examples/*.cpp tests/compatibility/*.cpp
