@@ -9,26 +9,27 @@ testing::AssertionResult is_by_elements(const Problem& problem) {
 }
 
 TEST(Describe, BatchnormOfMixedLayouts) {
-  const Dims dims = {8, 32, 16, 16};
+  const Dims dims = {1024, 32, 16, 16};  // Too large for the small kernels, on any device.
   const TensorDescriptor nchw(f16, dims);
   const TensorDescriptor nhwc(f16, dims, Layout::channels_last);
   for (const TensorDescriptor& x : {nchw, nhwc}) {
     BatchnormBackwardDescriptor d = backward_of(x);
     d.dy = x;
     EXPECT_TRUE(scheduled_as(d, "relu_aligned"));
-    EXPECT_FALSE(is_by_elements(d));
+    EXPECT_FALSE(scheduled_as(d, "dy"));
     d.dy = x == nchw ? nhwc : nchw;
-    EXPECT_TRUE(is_by_elements(d));
+    EXPECT_TRUE(scheduled_as(d, "transpose dy"));
     d.dy = {f16, dims, Dims{0, 0, 0, 0}};
-    EXPECT_TRUE(is_by_elements(d));
+    EXPECT_TRUE(scheduled_as(d, "_strided, dy constant;"));
   }
   BatchnormInferenceDescriptor d = inference_of(nchw);
   d.y = nhwc;
-  EXPECT_TRUE(is_by_elements(d));
+  EXPECT_TRUE(scheduled_as(d, "transpose x"));
 }
 
 TEST(Describe, BatchnormOfSomeChannelsOfALargerTensor) {
-  EXPECT_FALSE(is_by_elements(inference_of({f16, {8, 32, 16, 16}, Dims{16384, 1, 1024, 64}})));
+  const TensorDescriptor x(f16, {1024, 32, 16, 16}, Dims{16384, 1, 1024, 64});
+  EXPECT_TRUE(scheduled_as(inference_of(x), "(relu_aligned;"));
 }
 
 TEST(Describe, ReductionsWithWideGaps) {
