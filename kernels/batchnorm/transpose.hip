@@ -14,7 +14,7 @@ namespace {
 /// A word of padding after every 32 spreads a column over the banks.
 constexpr int staged_words = staged_tile_packs * 4 * 33 / 32;
 /// Six fill an H100's compute unit. AMD's shared memory holds fewer.
-constexpr int transposing_blocks = std::min(
+[[maybe_unused]] constexpr int transposing_blocks = std::min(
     6, platform::streaming_blocks(6) * platform::streaming_shared_bytes / (4 * staged_words));
 
 /// A tile as one of the two tensors has it.
