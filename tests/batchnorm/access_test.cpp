@@ -117,7 +117,7 @@ TEST(BatchnormTransposing, OfTheInputOrTheResidualGoingForward) {
 
 TEST(BatchnormTransposing, NeverOverwritesAnInputInPlace) {
   const BatchnormTuning tuning(always_split);
-  const TensorDescriptor x(bf16, {4, 40, 9, 11}, Layout::channels_last);
+  const TensorDescriptor x(bf16, {24, 8, 13, 11}, Layout::channels_last);
   const Problem problem = backward_with(x, {bf16, x.dims()});
   ASSERT_TRUE(scheduled_as(problem, "transpose dy"));
   EXPECT_TRUE(scheduled_as(problem, "clear, "));
