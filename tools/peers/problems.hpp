@@ -22,13 +22,15 @@ inline bool is_library_reduction(const Problem& problem) {
          d.x.element_count() <= std::numeric_limits<int>::max();
 }
 
-/// Batchnorm and ReLU, with nothing else.
+/// Batchnorm and ReLU, with nothing else. The peers take x's descriptor for every data tensor.
 inline bool is_plain_layer(const Problem& problem) {
   const auto is_plain = [](const auto* call) {
     if (call == nullptr) return false;
     const auto& d = call->descriptor();
     if constexpr (requires { d.dresidual; }) {
-      if (d.y || d.dresidual || d.sums) return false;
+      if (d.y || d.dresidual || d.sums || d.dy != d.x || d.dx != d.x) return false;
+    } else {
+      if (d.y != d.x) return false;
     }
     return d.mode == BatchnormMode::spatial &&
            d.activation == Activation{.mode = ActivationMode::relu} && d.scale && d.bias &&
