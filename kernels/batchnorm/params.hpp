@@ -100,8 +100,9 @@ struct Params : LayerParams {
   TensorRef out;
   TensorRef dresidual;
   Extents element_extents;
-  /// The same axes for quick offsets, and a bit at each multiple of the first one's extent.
+  /// The axes of `element_extents`, for offsets in 32 bits.
   SmallExtents small_extents;
+  /// A bit at each multiple of the first axis's extent.
   unsigned first_axis_wraps = 1;
   Extents channel_extents;
   ChannelStrides channel_strides[max_channel_layouts] = {};

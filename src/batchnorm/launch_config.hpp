@@ -46,8 +46,8 @@ LaunchConfig two_pass_config(const Problem& problem, std::size_t workspace_limit
 LaunchConfig single_pass_shared_config(const Problem& problem, std::size_t workspace_limit,
                                        std::optional<int> wait_limit);
 
-/// Whether such a configuration, for InputCache::shared_and_registers, is better than one without
-/// the registers.
+/// Whether a single pass's configuration for InputCache::shared_and_registers is better than one
+/// without the registers.
 bool gains_from_register_stages(const Problem& problem, const LaunchConfig& config);
 
 /// Each block caches a whole tile in registers. There is no such configuration unless the tiles fit

@@ -44,7 +44,7 @@ struct Schedule {
   std::optional<TransposedInput> transposed;
   /// If this is set, the only launch is of a small kernel.
   std::optional<SmallConfig> small;
-  /// Of the data tensors that the call has.
+  /// Each data tensor's name, which is empty if the call lacks it.
   std::array<std::string_view, data_tensor_count> names;
   /// The kernels in launch order. Only the last one writes data tensors.
   std::vector<KernelLaunch> launches;
@@ -76,7 +76,7 @@ struct KernelVariant {
   Args args;
 };
 
-/// Picks it by the data tensors' kinds of access. Their pointers count as aligned if they are null.
+/// Picks a call's kernel by its data tensors' kinds of access. Null pointers count as aligned.
 KernelVariant variant_of(const Schedule& schedule, const KernelLaunch& kernel,
                          const Params& params);
 

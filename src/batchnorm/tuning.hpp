@@ -96,15 +96,17 @@ struct Tuning : SplitTuning {
   /// themselves, which saves 0.4 microseconds. One that starts late can then fold a whole tile.
   int max_self_clearing_bytes = 8 << 20;
   int max_self_clearing_splits = 16;
-  /// Replaces `min_spins` there, as what a late block has cleared comes back only by the fallback.
+  /// Replaces `min_spins` for blocks that clear their partials themselves, as what a late one has
+  /// cleared comes back only by the fallback.
   int self_clearing_spins = 16;
 
   // A single pass with stages in registers too, and one block on each compute unit.
 
-  /// It pays from this many steps of all folded inputs: in a block, and in all of a compute unit's.
+  /// Stages in registers pay from this many steps of all folded inputs: in a block, and in all the
+  /// blocks of a compute unit.
   int min_register_steps = 50;
   int min_register_unit_steps = 56;
-  /// Replaces the two L2 percentages above.
+  /// Replaces `forward_l2_percent` and `backward_l2_percent`.
   int register_l2_percent = 15;
   /// Replaces `uncached_tile_percent`, for a tile of which nothing would be cached.
   int uncached_part_percent = 3;
@@ -113,7 +115,7 @@ struct Tuning : SplitTuning {
 
   // The kernels for small tensors.
 
-  /// They take tensors of up to this percentage of what the resident blocks can hold.
+  /// A small tensor is at most this percentage of what the resident blocks can hold.
   int small_percent = 100;
   /// With channels last, a tile whose rows would be shorter than the first of these is split, and
   /// then has rows of the second.
