@@ -56,6 +56,9 @@ def _reductions() -> Iterator[Workload]:
     yield _reduction("pool_nhwc", "avg", f16, (256, 2048, 7, 7), 2, 3, last=True)
     yield _reduction("middle_axis", "norm1", f32, (64, 3, 280, 81), 2)
     yield _reduction("outer_and_middle", "amax", f32, (64, 96, 80, 81), 0, 2)
+    yield _reduction("sum_all_256k", "add", f32, (65536,), 0)
+    yield _reduction("argmax_vocab_one", "argmax", f32, (1, 128256), 1)
+    yield _reduction("bias_grad_768", "add", bf16, (8192, 768), 0)
 
 
 def _forward_arguments(x: Tensor) -> Sequence[Tensor]:

@@ -76,6 +76,10 @@ std::vector<Workload> reductions() {
       reduce("sum_rows_8", add, packed(f32, {4194304, 8}), {1}),
       reduce("argmax_rows_16", max, packed(bf16, {4194304, 16}), {1}, indices),
       reduce("sum_rows_96", add, packed(bf16, {524288, 96}), {1}),
+      reduce("sum_all_256k", add, packed(f32, {65536}), {0}),
+      reduce("argmax_vocab_one", max, packed(f32, {1, 128256}), {1}, indices),
+      reduce("bias_grad_768", add, packed(bf16, {8192, 768}), {0}),
+      reduce("max_rows_i8", max, packed(i8, {8192, 5120}), {1}),
   };
 }
 
