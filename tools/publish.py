@@ -31,6 +31,8 @@ CHART_COLUMNS = (
     ("Reduction", "Quantization"),
     ("Batchnorm, inference", "Batchnorm, training", "Batchnorm, backward"),
 )
+# These sections have peers too.
+UNCHARTED = ("Batchnorm, awkward tensors",)
 # A run that broke off would hide the workloads that it did not reach.
 PEERS_WORKLOADS = 80
 LIBRARIES = {"cudnn": "cuDNN", "cub": "CUB"}
@@ -186,7 +188,7 @@ def outputs(root: Path) -> dict[Path, str]:
     if len(from_python) != PEERS_WORKLOADS:
         raise ValueError(f"peers.csv has {len(from_python)} of the {PEERS_WORKLOADS} workloads")
     sections = by_section(run["benchmarks"])
-    for title in (title for column in CHART_COLUMNS for title in column):
+    for title in (*(title for column in CHART_COLUMNS for title in column), *UNCHARTED):
         workloads = sections[title]
         sections[title] = {n: with_peers(workloads[n], from_python.get(n)) for n in workloads}
 
