@@ -77,8 +77,10 @@ kernels_unity_sources(kernels reduce
   src/reduce/periodic.cpp
   src/reduce/rows_and_columns.cpp
   src/reduce/schedule.cpp
+  src/reduce/splits.cpp
   src/reduce/tiles.cpp
-  src/reduce/validate.cpp)
+  src/reduce/validate.cpp
+  src/reduce/variant.cpp)
 kernels_unity_sources(kernels reference
   src/reference/batchnorm.cpp
   src/reference/document.cpp

@@ -31,7 +31,8 @@ def _reduction(
             return tuple((x.max if mode == "argmax" else x.min)(dims[0]))
         if order := {"norm1": 1, "norm2": 2, "amax": math.inf}.get(mode):
             return (torch.linalg.vector_norm(x, order, dims),)
-        return ({"add": x.sum, "avg": x.mean, "max": x.amax}[mode](dims),)  # type: ignore[operator]
+        names = {"add": "sum", "avg": "mean", "max": "amax", "variance": "var"}
+        return (getattr(x, names.get(mode, mode))(dims),)
 
     return Workload(name, dtype, shape, ours, eager, channels_last=last)
 
@@ -59,6 +60,10 @@ def _reductions() -> Iterator[Workload]:
     yield _reduction("sum_all_256k", "add", f32, (65536,), 0)
     yield _reduction("argmax_vocab_one", "argmax", f32, (1, 128256), 1)
     yield _reduction("bias_grad_768", "add", bf16, (8192, 768), 0)
+    for mode in ("variance", "logsumexp"):
+        for over, dim in (("rows", 1), ("cols", 0)):
+            for shape in ((8192, 5120), (512, 131072)):
+                yield _reduction(f"matrix_{mode}_{over}_{shape[1]}", mode, bf16, shape, dim)
 
 
 def _forward_arguments(x: Tensor) -> Sequence[Tensor]:

@@ -79,8 +79,36 @@ std::vector<Workload> reductions() {
       reduce("sum_all_256k", add, packed(f32, {65536}), {0}),
       reduce("argmax_vocab_one", max, packed(f32, {1, 128256}), {1}, indices),
       reduce("bias_grad_768", add, packed(bf16, {8192, 768}), {0}),
-      reduce("max_rows_i8", max, packed(i8, {8192, 5120}), {1}),
   };
+}
+
+/// The statistics of bf16 and the reductions of 8-bit tensors, each over the rows and over the
+/// columns of activations and of logits.
+std::vector<Workload> matrix_reductions() {
+  using enum ReduceMode;
+  std::vector<Workload> all;
+  for (const auto& [name, d] : {
+           std::pair{"variance",
+                     ReductionDescriptor{.mode = variance, .x = TensorDescriptor(bf16)}},
+           {"logsumexp", {.mode = logsumexp, .x = TensorDescriptor(bf16)}},
+           {"max_i8", {.mode = max, .x = TensorDescriptor(i8)}},
+           {"argmax_i8",
+            {.mode = max, .x = TensorDescriptor(i8), .indices = TensorDescriptor(i32)}},
+           {"sum_u8", {.mode = add, .x = TensorDescriptor(u8), .y = TensorDescriptor(i64)}},
+           {"any", {.mode = max, .x = TensorDescriptor(boolean)}},
+           {"count", {.mode = add, .x = TensorDescriptor(boolean), .y = TensorDescriptor(i64)}},
+       }) {
+    for (const int axis : {1, 0}) {
+      for (const Dims& dims : {Dims{8192, 5120}, Dims{512, 131072}}) {
+        ReductionDescriptor whole = d;
+        whole.x.set_dim(sized_for_platform(dims));
+        whole.axes = {axis};
+        all.push_back(workload(
+            fmt::format("matrix_{}_{}_{}", name, axis == 1 ? "rows" : "cols", dims[1]), whole));
+      }
+    }
+  }
+  return all;
 }
 
 Workload sequence_pooling(const std::string& name, ReduceMode mode, SeqMemory memory) {
@@ -328,9 +356,10 @@ std::vector<Workload> model_widths() {
 std::vector<Workload> named_workloads() {
   std::vector<Workload> all;
   for (const std::vector<Workload>& group :
-       {reductions(), sequence_poolings(), batchnorms("inference", inference_of),
-        batchnorms("training", training_of), batchnorms("backward", backward_of),
-        awkward_batchnorms(), quantizations(), long_blocks(), fused_quantizations()}) {
+       {reductions(), sequence_poolings(), matrix_reductions(),
+        batchnorms("inference", inference_of), batchnorms("training", training_of),
+        batchnorms("backward", backward_of), awkward_batchnorms(), quantizations(), long_blocks(),
+        fused_quantizations()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

@@ -23,7 +23,8 @@ kernels_unity_sources(kernels_torch operators
   csrc/composite_backward.cpp
   csrc/launch.cpp
   csrc/quantize.cpp
-  csrc/reduce.cpp)
+  csrc/reduce.cpp
+  csrc/reduce_autograd.cpp)
 target_compile_features(kernels_torch PRIVATE cxx_std_20)
 target_compile_definitions(kernels_torch PRIVATE KERNELS_PLATFORM_NAME="${KERNELS_PLATFORM}")
 target_link_libraries(kernels_torch PRIVATE kernels::kernels kernels_options torch::cpu)

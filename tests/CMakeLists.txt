@@ -18,7 +18,7 @@ target_link_libraries(kernels_random_operations PUBLIC kernels_harness kernels_u
 
 add_test_program(batchnorm ON_EACH_DEVICE LIBRARIES kernels_test_kernels)
 add_test_program(quantize ON_EACH_DEVICE)
-add_test_program(reduce ON_EACH_DEVICE LIBRARIES kernels_peers)
+add_test_program(reduce ON_EACH_DEVICE LIBRARIES kernels_peers kernels_test_kernels)
 add_test_program(core LIBRARIES kernels_test_kernels)
 add_test_program(document LIBRARIES kernels_random_operations nlohmann_json::nlohmann_json)
 add_test_program(c LIBRARIES kernels_random_operations kernels::c)

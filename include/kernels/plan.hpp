@@ -32,8 +32,8 @@ struct PlanOptions {
   /// in front of a quantization: where it needs more, it is `not_supported`.
   std::size_t max_workspace_bytes = std::numeric_limits<std::size_t>::max();
   /// Whether a kernel's blocks may wait for each other's results, which lets batchnorm read its
-  /// input once. By default they do on NVIDIA GPUs, and not on AMD's, where it has not been
-  /// measured.
+  /// input once, and a small reduction take one launch. By default they do on NVIDIA GPUs, and not
+  /// on AMD's, where it has not been measured.
   std::optional<bool> blocks_may_wait{};
   /// How often a waiting block polls for a result before it computes that itself. Not
   /// negative. It is a hint, and changes no bit of any output. By default it suits the problem's

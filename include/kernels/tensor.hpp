@@ -31,6 +31,8 @@ enum class KERNELS_API DataType {
   e3m2,       ///< FP6: up to 28.
   e2m1,       ///< FP4: up to 6.
   e8m0,       ///< A scale: 2^(byte - 127), and NaN for 255.
+  u8,
+  boolean,  ///< Named "bool". A byte, which is true unless it is 0. Outputs hold 0 or 1.
 };
 
 /// The bits that one element takes; 0 for `unset`.

@@ -56,8 +56,8 @@ KERNELS_DEVICE GradientSums fold_gradients(const Args& args, const Iterator& ite
                                            const Prepare& prepare,
                                            const Affine (&affine)[Iterator::channels]) {
   constexpr int channels = Iterator::channels;
-  CompensatedSum g[channels];
-  CompensatedSum g_deviation[channels];
+  CompensatedSum<float> g[channels];
+  CompensatedSum<float> g_deviation[channels];
   loader.fold(prepare, [&](const auto& fragment) KERNELS_INLINE_LAMBDA {
     for_each_activated<Iterator::specialization>(
         args.params.activation, fragment, [&](int step, const auto& with) KERNELS_INLINE_LAMBDA {

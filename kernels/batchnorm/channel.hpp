@@ -100,7 +100,7 @@ class Channel {
     return {mean, 1 / std::sqrt(variance + params_.epsilon)};
   }
 
-  KERNELS_DEVICE Statistics statistics_of(const WelfordState& welford) const {
+  KERNELS_DEVICE Statistics statistics_of(const WelfordState<float>& welford) const {
     return statistics_of(welford.mean + welford.mean_rest, welford.variance);
   }
 
@@ -121,7 +121,7 @@ class Channel {
 
   // The next three functions write whichever per-channel outputs the call has.
 
-  KERNELS_DEVICE void record(const WelfordState& welford) const {
+  KERNELS_DEVICE void record(const WelfordState<float>& welford) const {
     record(static_cast<float>(params_.count), statistics_of(welford), welford.variance);
     keep({params_.count, double{welford.mean} + welford.mean_rest,
           welford.variance * params_.count});

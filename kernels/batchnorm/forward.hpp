@@ -68,14 +68,14 @@ __global__ void __launch_bounds__(block_threads,
   const BlockIndex block = block_index_of(args.config, grid.block());
   const ChannelGroup group = channel_group_in(args.config.tiling, block.tile);
   const Channel<Iterator::specialization> channel(args.params, group.index);
-  begin_fold<WelfordState>(args.config, block);
+  begin_fold<WelfordState<float>>(args.config, block);
   if (args.followed) platform::launch_dependents();
 
   const ChannelParams channel_params = group.is_owner() ? channel.fetch() : ChannelParams{};
   if (writes_channel_outputs(block, group)) channel.prefetch_running_statistics();
   RegisterStages<cache, Iterator, 1> registers;
-  const TileTotal<WelfordState> folded =
-      fold_tile<WelfordState, can_wait(Iterator::specialization, cache)>(
+  const TileTotal<WelfordState<float>> folded =
+      fold_tile<WelfordState<float>, can_wait(Iterator::specialization, cache)>(
           args.config, block,
           [&](const BlockIndex& folded_block, const ChannelGroup& its_group) KERNELS_INLINE_LAMBDA {
             const Iterator iter(args.config, folded_block);
@@ -106,7 +106,7 @@ __global__ void __launch_bounds__(block_threads, 1)
 
     const ChannelParams channel_params = group.is_owner() ? channel.fetch() : ChannelParams{};
     const RegisterCachedLoader<Iterator, 1> x(args.params, iter);
-    const WelfordState welford = fold_statistics(args, iter, group, x);
+    const WelfordState<float> welford = fold_statistics(args, iter, group, x);
     write_y(args.params, iter, group, x,
             [&] { return channel.affine_of(channel.statistics_of(welford), channel_params); });
     if (group.is_owner()) channel.record(welford);

@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(block_threads)
   if (args.followed) platform::launch_dependents();
   const Partial total = grid_reduce.merge_partials(group).merged;
   if (!group.is_owner()) return;
-  if constexpr (std::is_same_v<Partial, WelfordState>) {
+  if constexpr (std::is_same_v<Partial, WelfordState<float>>) {
     channel.record(total);
   } else {
     channel.record(total, channel.statistics_of(channel.fetch()).inv_std);
@@ -33,9 +33,9 @@ void launch_merge(Pass pass, const Args& args, void* stream) {
   const LaunchConfig& config = args.config;
   const int64_t blocks =
       ceil_div(config.tiling.channels, config.partials.channels) * config.partials.chunks.divisor();
-  platform::launch(
-      pass == Pass::fold_statistics ? merge_partials<WelfordState> : merge_partials<GradientSums>,
-      {.blocks = blocks, .stream = stream}, args);
+  platform::launch(pass == Pass::fold_statistics ? merge_partials<WelfordState<float>>
+                                                 : merge_partials<GradientSums>,
+                   {.blocks = blocks, .stream = stream}, args);
 }
 
 }  // namespace kernels::detail::batchnorm

@@ -14,7 +14,7 @@ struct alignas(8) GradientSums {
   float g_deviation;
 };
 
-static_assert(sizeof(WelfordState) == partial_bytes(Pass::fold_statistics));
+static_assert(sizeof(WelfordState<float>) == partial_bytes(Pass::fold_statistics));
 static_assert(sizeof(GradientSums) == partial_bytes(Pass::fold_gradients));
 
 /// A thread flushes its f32 sums after this many steps, which bounds each chain of roundings.

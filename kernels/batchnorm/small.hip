@@ -14,8 +14,8 @@ using SmallChannel = Channel<Specialization::relu_aligned>;
 /// The statistics of a channel, in two passes. `moments(from)` gives the thread's share of the mean
 /// of x - from, and of its square. `near` is within the range of x.
 template <class Thread, class Moments>
-KERNELS_DEVICE WelfordState statistics_of(const Thread& thread, float count, float near,
-                                          const Moments& moments) {
+KERNELS_DEVICE WelfordState<float> statistics_of(const Thread& thread, float count, float near,
+                                                 const Moments& moments) {
   const float mean = near + thread.all_reduce(FloatPack<1>{moments(near)[0]})[0];
   // The mean was rounded, and the first moment is what it lacks.
   const FloatPack<2> sums = thread.all_reduce(moments(mean));
@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
   const BlockIndex block = block_index_of(args.config, grid.block());
   const Thread thread(small, block.tile);
   const SmallChannel channel(args.params, thread.channel());
-  begin_fold<WelfordState>(args.config, block);
+  begin_fold<WelfordState<float>>(args.config, block);
 
   const bool records = block.split == 0 && thread.slot() == 0 && thread.is_valid();
   ChannelParams channel_params{};
@@ -93,13 +93,13 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
           inverse_of(count) * tree_sum<Thread::count>([&](int i) { return gap(i) * gap(i); })};
     });
   };
-  const auto merge = [&](const ReadPartials<WelfordState>& partials) KERNELS_INLINE_LAMBDA {
+  const auto merge = [&](const ReadPartials<WelfordState<float>>& partials) KERNELS_INLINE_LAMBDA {
     const auto count = static_cast<float>(small.positions);
     return statistics_of(thread, count, partials[0].mean, [&](float from) {
       FloatPack<2> moments{};
       KERNELS_UNROLL
       for (int i = 1; i <= small_thread_partials; ++i) {
-        const WelfordState& own = partials[i];
+        const WelfordState<float>& own = partials[i];
         const float share = own.count * inverse_of(count);
         const float gap = own.count == 0 ? 0 : (own.mean - from) + own.mean_rest;
         moments += {share * gap, share * std::fma(gap, gap, own.variance)};
@@ -107,7 +107,7 @@ __global__ void __launch_bounds__(block_threads, small_resident_blocks(Run))
       return moments;
     });
   };
-  const auto total = fold_channels<WelfordState>(args.config, block, thread, fold, merge);
+  const auto total = fold_channels<WelfordState<float>>(args.config, block, thread, fold, merge);
 
   const Affine affine = channel.affine_of(channel.statistics_of(total), channel_params);
   KERNELS_UNROLL

@@ -7,11 +7,12 @@ namespace kernels::detail::batchnorm {
 
 /// Each channel's owner gets the result.
 template <class Iterator, class Loader>
-KERNELS_DEVICE WelfordState fold_statistics(const Args& args, const Iterator& iter,
-                                            const ChannelGroup& group, const Loader& loader) {
+KERNELS_DEVICE WelfordState<float> fold_statistics(const Args& args, const Iterator& iter,
+                                                   const ChannelGroup& group,
+                                                   const Loader& loader) {
   constexpr int channels = Iterator::channels;
   constexpr int elements_per_channel = Iterator::elements_per_channel;
-  ShiftedSums sums[channels];
+  ShiftedSums<float> sums[channels];
   int absent[channels] = {};
   const auto count_of = [&](int c, int steps) {
     return static_cast<float>(steps * elements_per_channel - absent[c]);
@@ -20,7 +21,7 @@ KERNELS_DEVICE WelfordState fold_statistics(const Args& args, const Iterator& it
   const auto shift_to = [&](const auto& x, const Mask& mask) KERNELS_INLINE_LAMBDA {
     // Elements of other tiles may be NaN, so they must not become the shift.
     KERNELS_UNROLL
-    for (ShiftedSums& mine : sums) mine.shift = 0;
+    for (ShiftedSums<float>& mine : sums) mine.shift = 0;
     KERNELS_UNROLL
     for (int j = 0; j < Iterator::width; ++j) {
       if (mask.has(j)) sums[j % channels].shift = x[j];
@@ -64,10 +65,10 @@ KERNELS_DEVICE WelfordState fold_statistics(const Args& args, const Iterator& it
                 }
                 if (!flushes) return;
                 KERNELS_UNROLL
-                for (ShiftedSums& mine : sums) mine.squares.flush();
+                for (ShiftedSums<float>& mine : sums) mine.squares.flush();
               });
 
-  WelfordState welford[channels];
+  WelfordState<float> welford[channels];
   KERNELS_UNROLL
   for (int c = 0; c < channels; ++c) welford[c] = sums[c].welford(count_of(c, iter.thread_steps()));
   return block_reduce_channels<Loader::cache>(args.config.pipeline, iter, group, welford);

@@ -24,6 +24,11 @@ struct BFloat16 {
   std::uint16_t bits;
 };
 
+/// Unlike a bool, it may hold any byte.
+struct Bool {
+  std::uint8_t bits;
+};
+
 template <class T>
 concept SmallFloat = std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>;
 
@@ -54,6 +59,8 @@ KERNELS_DEVICE Real widen(T value) {
     return platform::half_to_float(value.bits);
   } else if constexpr (std::is_same_v<T, BFloat16>) {
     return std::bit_cast<float>(uint32_t{value.bits} << 16);
+  } else if constexpr (std::is_same_v<T, Bool>) {
+    return value.bits != 0 ? 1 : 0;
   } else {
     return static_cast<Real>(value);
   }
@@ -79,22 +86,29 @@ KERNELS_DEVICE float round_to_odd(double value) {
 }
 KERNELS_DEVICE float round_to_odd(float value) { return value; }
 
-/// Rounds to nearest even. Integers saturate, and take NaN as 0.
+/// Rounds to nearest even. Integers saturate, and take NaN as 0. A Bool is an integer from 0 to 1.
+/// Only they can be made from an integer, whose type must hold all of theirs.
 template <class T, class Real>
 KERNELS_DEVICE T narrow(Real value) {
   if constexpr (SmallFloat<T>) {
     return {static_cast<std::uint16_t>(narrow_pair<T>(round_to_odd(value), 0))};
+  } else if constexpr (std::is_same_v<T, Bool>) {
+    return {narrow<std::uint8_t>(value) != 0};
   } else if constexpr (std::is_integral_v<T>) {
     using Limits = std::numeric_limits<T>;
     if (value >= static_cast<Real>(Limits::max())) return Limits::max();
     if (value <= static_cast<Real>(Limits::min())) return Limits::min();
-    return value == value ? static_cast<T>(std::rint(value)) : T{0};
+    if constexpr (std::is_integral_v<Real>) {
+      return static_cast<T>(value);
+    } else {
+      return value == value ? static_cast<T>(std::rint(value)) : T{0};
+    }
   } else {
     return static_cast<T>(value);
   }
 }
 
-// The next two functions turn a run-time type into a compile-time one. On the host that picks a
+// The next three functions turn a run-time type into a compile-time one. On the host that picks a
 // kernel; in a kernel it is a uniform branch. Planning has refused all other types.
 
 template <class Visit>
@@ -110,26 +124,30 @@ constexpr void with_float_type(DataType type, const Visit& visit) {
 }
 
 template <class Visit>
-constexpr void with_number_type(DataType type, const Visit& visit) {
-  switch (type) {
-    case DataType::f64: return visit(double{});
-    case DataType::i8: return visit(std::int8_t{});
-    case DataType::i32: return visit(std::int32_t{});
-    case DataType::i64: return visit(int64_t{});
-    case DataType::unset:
-    case DataType::f16:
-    case DataType::bf16:
-    case DataType::f32:
-    case DataType::e4m3:
-    case DataType::e5m2:
-    case DataType::e4m3_fnuz:
-    case DataType::e5m2_fnuz:
-    case DataType::e2m3:
-    case DataType::e3m2:
-    case DataType::e2m1:
-    case DataType::e8m0: break;
+constexpr void with_integer_type(DataType type, const Visit& visit) {
+  if (type == DataType::i64) {
+    visit(int64_t{});
+  } else if (type == DataType::i32) {
+    visit(std::int32_t{});
+  } else if (type == DataType::i8) {
+    visit(std::int8_t{});
+  } else if (type == DataType::u8) {
+    visit(std::uint8_t{});
+  } else {
+    platform::debug_assert(type == DataType::boolean);
+    visit(Bool{});
   }
-  with_float_type(type, visit);
+}
+
+template <class Visit>
+constexpr void with_number_type(DataType type, const Visit& visit) {
+  if (type == DataType::f64) {
+    visit(double{});
+  } else if (type == DataType::f32 || type == DataType::f16 || type == DataType::bf16) {
+    with_float_type(type, visit);
+  } else {
+    with_integer_type(type, visit);
+  }
 }
 
 }  // namespace kernels::detail

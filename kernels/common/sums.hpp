@@ -23,26 +23,27 @@ KERNELS_DEVICE auto tree_sum(const Term& term) {
 
 /// A compensated sum in two registers, whose error does not grow with its length. Callers add to
 /// `pending`, and flush now and then.
+template <class Real>
 class CompensatedSum {
  public:
-  float pending = 0;
+  Real pending = 0;
 
   /// Moves `pending` into the sum. What that addition rounds away stays in `pending`.
   KERNELS_DEVICE void flush() {
-    const float before = sum_;
+    const Real before = sum_;
     sum_ = std::fma(pending, 1 / unit, before);
     pending = is_finite(sum_) ? std::fma(before - sum_, unit, pending) : 0;
   }
 
-  KERNELS_DEVICE float times(float factor) const {
+  KERNELS_DEVICE Real times(Real factor) const {
     return std::fma(sum_, unit * factor, pending * factor);
   }
 
  private:
   /// The sum is kept in this unit, so that a sum of squares of any length overflows only where
   /// `pending` does.
-  static constexpr float unit = 0x1p32F;
-  float sum_ = 0;
+  static constexpr Real unit = 0x1p32F;
+  Real sum_ = 0;
 };
 
 }  // namespace kernels::detail

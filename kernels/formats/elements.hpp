@@ -155,7 +155,9 @@ constexpr void with_element_type(DataType type, const Visit& visit) {
     case DataType::i8:
     case DataType::i32:
     case DataType::i64:
-    case DataType::e8m0: break;
+    case DataType::e8m0:
+    case DataType::u8:
+    case DataType::boolean: break;
   }
   platform::debug_assert(type == DataType::i8);
   visit(Int8{});

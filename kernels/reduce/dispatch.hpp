@@ -3,10 +3,14 @@
 
 #include "kernels/common/numbers.hpp"
 #include "kernels/reduce/folds/extreme.hpp"
-#include "kernels/reduce/folds/norm2.hpp"
+#include "kernels/reduce/folds/integers.hpp"
+#include "kernels/reduce/folds/logsumexp.hpp"
 #include "kernels/reduce/folds/product.hpp"
 #include "kernels/reduce/folds/sum.hpp"
+#include "kernels/reduce/folds/sum_squares.hpp"
+#include "kernels/reduce/folds/variance.hpp"
 #include "kernels/reduce/launch.hpp"
+#include "kernels/reduce/typed_fold.hpp"
 
 #include <cstdint>
 #include <type_traits>
@@ -20,40 +24,47 @@ struct Args {
 };
 
 template <TraversalKind traversal, class T, class Fold>
-inline constexpr int resident = platform::streaming_blocks(
-    resident_blocks(traversal, sizeof(T), sizeof(typename Fold::Real) == 8, Fold::kind));
+inline constexpr int resident =
+    platform::streaming_blocks(variant_of<T, Fold>.resident_blocks(traversal));
 
-template <class Fold, class Visit>
-void visit_fold(const Visit& visit) {
-  static_assert(sizeof(typename Fold::Partial) ==
-                Variant{.accumulate_f64 = sizeof(typename Fold::Real) == 8, .fold = Fold::kind}
-                    .partial_bytes());
-  visit(std::type_identity<Fold>{});
+/// Calls `visit(std::type_identity<Fold>)` for the fold among `Folds` that the variant names.
+template <class... Folds, class Visit>
+void with_fold_among(const Variant& variant, const Visit& visit) {
+  static_assert(
+      ((sizeof(typename Folds::Partial) == variant_of<float, Folds>.partial_bytes()) && ...));
+  ((type_of<typename Folds::Real> == variant.arithmetic && Folds::kind == variant.fold
+        ? visit(std::type_identity<Folds>{})
+        : void()),
+   ...);
 }
 
-/// Calls `visit(std::type_identity<Fold>)`.
 template <class Real, class Visit>
-void with_fold(FoldKind kind, const Visit& visit) {
-  switch (kind) {
-    case FoldKind::sum: return visit_fold<Sum<Real>>(visit);
-    case FoldKind::norm2: return visit_fold<Norm2<Real>>(visit);
-    case FoldKind::product: return visit_fold<Product<Real>>(visit);
-    case FoldKind::extreme: return visit_fold<Extreme<Real>>(visit);
-    case FoldKind::indexed_extreme: return visit_fold<IndexedExtreme<Real>>(visit);
-  }
+void with_float_fold(const Variant& variant, const Visit& visit) {
+  with_fold_among<Sum<Real>, SumSquares<Real>, Product<Real>, Extreme<Real>, IndexedExtreme<Real>,
+                  LogSumExp<Real>, Variance<Real>>(variant, visit);
+}
+
+template <class Visit>
+void with_fold(const Variant& variant, const Visit& visit) {
+  with_float_fold<float>(variant, visit);
+  with_float_fold<double>(variant, visit);
+  with_fold_among<IntegerSum, IntegerSumSquares, IntegerProduct, Extreme<std::int32_t>,
+                  Extreme<int64_t>, IndexedExtreme<std::int32_t>, IndexedExtreme<int64_t>>(variant,
+                                                                                           visit);
 }
 
 /// Calls `visit(T, std::type_identity<Fold>)`.
-template <class Visit>
+template <TraversalKind traversal, class Visit>
 void with_kernel_types(const Variant& variant, const Visit& visit) {
+  constexpr bool takes_rare =
+      traversal == TraversalKind::rows || traversal == TraversalKind::columns;
+  platform::debug_assert(variant.has_kernels() && (takes_rare || !variant.is_rare()));
   with_number_type(variant.input, [&](auto element) {
-    using T = decltype(element);
-    const auto visit_with_element = [&](auto fold) { visit(element, fold); };
-    if constexpr (SmallFloat<T> || std::is_same_v<T, float>) {
-      if (!variant.accumulate_f64) return with_fold<float>(variant.fold, visit_with_element);
-    }
-    // i64 is a type for y alone.
-    if constexpr (!std::is_same_v<T, int64_t>) with_fold<double>(variant.fold, visit_with_element);
+    with_fold(variant, [&](auto fold) {
+      using T = std::conditional_t<sizeof(element) == 1, Byte, decltype(element)>;
+      constexpr Variant known = variant_of<T, typename decltype(fold)::type>;
+      if constexpr (known.has_kernels() && (takes_rare || !known.is_rare())) visit(T{}, fold);
+    });
   });
 }
 

@@ -18,6 +18,7 @@ enum class Packing : std::uint8_t {
 template <class T, int Packs, int Width, Packing packing>
 struct Fragment {
   static constexpr bool along = packing == Packing::along_reduced;
+  static constexpr int width = Width;
   static constexpr int outputs = along ? 1 : Width;
   /// The elements of one output in a pack, and in the whole fragment.
   static constexpr int per_pack = along ? Width : 1;
@@ -37,9 +38,8 @@ struct Fragment {
   struct Data {
     Pack<T, Width> packs[Packs];
 
-    template <class Real = float>
-    KERNELS_DEVICE Real value(int output, int i) const {
-      return widen<Real>(along ? packs[i / Width][i % Width] : packs[i][output]);
+    KERNELS_DEVICE T element(int output, int i) const {
+      return along ? packs[i / Width][i % Width] : packs[i][output];
     }
   };
 

@@ -8,50 +8,65 @@
 
 namespace kernels::detail::reduce {
 
-/// The options that turn the five folds into the nine modes.
+/// The options that turn the folds into the modes.
 struct FoldOptions {
   bool magnitude = false;
   bool negate = false;
   bool skip_zeros = false;
   bool ignore_nan = false;
+  bool square_root = false;
+  /// What x's elements are, if they are bytes. With neither, they are u8.
+  bool bytes_are_signed = false;
+  bool bytes_are_bool = false;
 };
 
-/// What turns a fold's result into y and the indices. Outputs are numbered in x's memory order.
+/// What turns a fold's result into y and the second output, which is the indices or the mean.
+/// Outputs are numbered in x's memory order.
 struct Epilogue {
-  /// Either pointer may be null.
+  /// Any of these pointers may be null.
   void* y = nullptr;
   void* indices = nullptr;
+  void* mean = nullptr;
+  /// Of the mean too.
   DataType y_type = DataType::f32;
   bool indices_are_i64 = false;
   bool average = false;
   /// The common case: y has x's type, y and the indices hold the outputs in their order, beta is 0,
-  /// and all outputs have the same count.
+  /// there is no mean, and all outputs have the same count. An integer result is one of x's
+  /// elements, and is exact.
   bool plain = false;
+  /// Whether an integer result goes to y as an integer. Otherwise it passes through f64.
+  bool exact = false;
   double alpha = 1;
   double beta = 0;
-  /// What an average divides by, unless each sample has a length of its own.
+  /// The reduce size, unless each sample has a length of its own.
   double count = 0;
+  double correction = 0;
   Sequences sequences;
   Divider outputs_per_sample;
   Indexer y_offset;
-  Indexer indices_offset;
+  Indexer second_offset;
 };
 
-/// A thread of the second pass has this many loads in flight at once.
+/// A thread that merges partials has this many loads in flight at once.
 inline constexpr int merge_loads = 8;
 
-/// The partial results of a split reduction, as [splits, outputs], and the grid of the second pass
-/// that merges them. They take a few megabytes at most, so an int counts them.
+/// The partial results of a split reduction, as [splits, outputs], and the blocks that merge them.
+/// They take a few megabytes at most, so an int counts them.
 struct Partials {
   void* data = nullptr;
   int outputs = 0;
   int splits = 1;
-  /// A block of the second pass is `rows` x `columns` threads, with a column for each output. Both
-  /// counts are powers of two.
+  /// A merging block is `rows` x `columns` threads, with a column for each output. Both counts are
+  /// powers of two.
   int rows = 1;
   int columns_log2 = 0;
+  /// The merging blocks where they lead the traversal's own grid, as in single_pass.hpp, or else 0.
+  int polling_blocks = 0;
+  int max_spins = 0;
 
   constexpr int blocks() const { return ceil_div(outputs, 1 << columns_log2); }
+  constexpr bool need_second_pass() const { return splits > 1 && polling_blocks == 0; }
 };
 
 /// The arguments that every traversal takes.

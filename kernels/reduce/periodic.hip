@@ -11,6 +11,7 @@
 //
 // Only the one box of partials that is left passes through shared memory, where it is regrouped by
 // output. x is read once, but for the packs that neighbouring boxes share.
+#include "kernels/reduce/add_fragment.hpp"
 #include "kernels/reduce/boxes.hpp"
 #include "kernels/reduce/dispatch.hpp"
 #include "kernels/reduce/epilogue.hpp"
@@ -60,11 +61,12 @@ KERNELS_DEVICE PackSeries series_of(const PeriodicTiles& shape, const Tile& tile
 
 template <class T, class Fold, int Width>
 KERNELS_DEVICE void fold_series(const PackSeries& series, const T* x, int64_t span,
-                                const Fold& fold, typename Fold::State (&states)[Width]) {
+                                const TypedFold<T, Fold>& fold, const FoldOptions& options,
+                                typename Fold::State (&states)[Width]) {
   // A few blocks with long series need all the loads in flight that their registers hold.
   constexpr bool has_spare_registers = Width == 4 && sizeof(typename Fold::Partial) == 4;
   constexpr int packs = has_spare_registers ? 2 * loads_per_thread : loads_per_thread;
-  const T padding = narrow<T>(fold.neutral());
+  const T padding = fold.padding();
   const auto offset = [&](int n) { return series.offset + n * series.stride; };
   const auto index = [&](int n) { return series.index + n * series.index_stride; };
   const auto count = [&](int n) { return n == series.length - 1 ? series.last_count : Width; };
@@ -89,7 +91,8 @@ KERNELS_DEVICE void fold_series(const PackSeries& series, const T* x, int64_t sp
       fragment.offset[p] = offset(n) + p * series.stride;
       fragment.first_index[p] = index(n) + p * series.index_stride;
     }
-    add_fragment(fold, states, fragment, fragment.template load<CacheHint::streaming>(x, padding));
+    add_fragment(fold, options, states, fragment,
+                 fragment.template load<CacheHint::streaming>(x, padding));
   }
 
   KERNELS_NO_UNROLL
@@ -104,8 +107,9 @@ KERNELS_DEVICE void fold_series(const PackSeries& series, const T* x, int64_t sp
     const auto pack = Pack<T, Width>::of([&](int j) { return has(j) ? x[first + j] : padding; });
     KERNELS_UNROLL
     for (int j = 0; j < Width; ++j) {
+      if (Fold::kind == FoldKind::variance && !has(j)) continue;
       fold.template add<1>(
-          states[j], [&](int) { return widen<typename Fold::Real>(pack[j]); },
+          states[j], [&](int) { return fold.value_of(pack[j]); },
           [&](int) { return has(j) ? index(n) : -1; });
     }
   }
@@ -181,7 +185,7 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::period
   const auto args = [&]() -> const auto& { return platform::parameters(passed); };
   start_merge_early(args().params);
   constexpr int width = pack_width(sizeof(T));
-  const Fold fold(args().params.options);
+  const TypedFold<T, Fold> fold(args().params.options);
   const Partition::BlockIndex block = args().shape.partition.block_index(grid.block());
   Tile tile = tile_of(args().shape, block.tile);
   tile.first_output = platform::opaque(tile.first_output);
@@ -198,7 +202,7 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::period
     typename Fold::State states[width];
     if (has_pack()) {
       fold_series(series, static_cast<const T*>(args().params.x),
-                  platform::opaque(args().shape.span), fold, states);
+                  platform::opaque(args().shape.span), fold, args().params.options, states);
     }
 
     KERNELS_UNROLL
@@ -222,7 +226,7 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::period
 
 void launch(const Variant& variant, const PeriodicTiles& shape, const Params& params,
             void* stream) {
-  with_kernel_types(variant, [&](auto element, auto fold) {
+  with_kernel_types<TraversalKind::periodic>(variant, [&](auto element, auto fold) {
     platform::launch(reduce_periodic<decltype(element), typename decltype(fold)::type>,
                      {.blocks = shape.partition.blocks(), .stream = stream},
                      Args<PeriodicTiles>{shape, params});

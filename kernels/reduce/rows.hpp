@@ -18,7 +18,7 @@
 
 namespace kernels::detail::reduce {
 
-template <class T>
+template <class T, int Width>
 class RowTraversal {
  public:
   using Element = T;
@@ -35,6 +35,11 @@ class RowTraversal {
         origin_(output_ < shape.outputs ? shape.output_offset(output_) : 0) {}
 
   KERNELS_DEVICE int split() const { return block_.split; }
+
+  /// The tile that holds an output.
+  static KERNELS_DEVICE int tile_with(const Rows& shape, int output) {
+    return output / (block_threads >> shape.threads_per_row_log2);
+  }
 
   /// Calls `visit(fragment, load(fragment))` for each of the thread's fragments.
   template <class Load, class Visit>
@@ -77,7 +82,7 @@ class RowTraversal {
   }
 
  private:
-  static constexpr int width = pack_width(sizeof(T));
+  static constexpr int width = Width;
   using Packs = Fragment<T, loads_per_thread, width, Packing::along_reduced>;
   using Peeled = Fragment<T, 1, 1, Packing::along_reduced>;
 

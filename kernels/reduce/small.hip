@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::tiles,
     reduce_small_tiles(KERNELS_PARAMETER Args<SmallTiles> passed, platform::Grid grid) {
   const auto& args = platform::parameters(passed);
   const SmallTiles& shape = args.shape;
-  const Fold fold(args.params.options);
+  const TypedFold<T, Fold> fold(args.params.options);
   const Tile tile = tile_of(shape, grid.block());
   const Box box{.offset = tile.offset, .first_index = 0, .extent = shape.reduced.chunk};
   platform::grid_dependency_wait();
@@ -67,8 +67,8 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::tiles,
   };
 
   // Each reduce size of up to 32 bytes gets a loop of its own with no swizzle, except 16 elements,
-  // which need one. Arithmetic in a wider type than x's is too rare to be worth the code.
-  if constexpr (sizeof(typename Fold::Real) == 4 || sizeof(T) == 8) {
+  // which need one. Bytes have too many such sizes to be worth the code.
+  if constexpr (sizeof(T) > 1) {
     constexpr int most = sizeof(T) == 2 ? 15 : 32 / sizeof(T);
     if (args.params.epilogue.plain && shape.elements <= most) {
       return with_count<1, most>(shape.elements, [&]<int Count>() KERNELS_INLINE_LAMBDA {
@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::tiles,
 }  // namespace
 
 void launch(const Variant& variant, const SmallTiles& shape, const Params& params, void* stream) {
-  with_kernel_types(variant, [&](auto element, auto fold) {
+  with_kernel_types<TraversalKind::tiles>(variant, [&](auto element, auto fold) {
     platform::launch(
         reduce_small_tiles<decltype(element), typename decltype(fold)::type>,
         {.blocks = shape.partition.blocks(), .stream = stream, .shared_bytes = shape.box_bytes},

@@ -95,7 +95,7 @@ KERNELS_DEVICE void add_staged(const Fold& fold, typename Fold::State& state,
   // as branches.
   typename Fold::Real values[Count];
   KERNELS_UNROLL
-  for (int i = 0; i < Count; ++i) values[i] = widen<typename Fold::Real>(element(i));
+  for (int i = 0; i < Count; ++i) values[i] = fold.value_of(element(i));
   fold.template add<Count>(state, [&](int i) { return values[i]; }, index);
 }
 

@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::tiles,
   const auto& args = platform::parameters(passed);
   start_merge_early(args.params);
   const Tiles& shape = args.shape;
-  const Fold fold(args.params.options);
+  const TypedFold<T, Fold> fold(args.params.options);
   const Partition::BlockIndex block = shape.partition.block_index(grid.block());
   const Tile tile = tile_of(shape, block.tile);
   const ThreadPart thread = thread_part_of(shape, tile);
@@ -68,7 +68,7 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::tiles,
 }  // namespace
 
 void launch(const Variant& variant, const Tiles& shape, const Params& params, void* stream) {
-  with_kernel_types(variant, [&](auto element, auto fold) {
+  with_kernel_types<TraversalKind::tiles>(variant, [&](auto element, auto fold) {
     platform::launch(
         reduce_tiles<decltype(element), typename decltype(fold)::type>,
         {.blocks = shape.partition.blocks(), .stream = stream, .shared_bytes = shape.box_bytes},

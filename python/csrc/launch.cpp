@@ -16,11 +16,13 @@ constexpr std::string_view platform = KERNELS_PLATFORM_NAME;
 // PyTorch for ROCm also calls its GPUs "cuda".
 constexpr at::DeviceType device_type = platform == "host" ? at::kCPU : at::kCUDA;
 
-constexpr std::array<std::pair<at::ScalarType, DataType>, 12> data_types{{
+constexpr std::array<std::pair<at::ScalarType, DataType>, 14> data_types{{
     {at::kHalf, DataType::f16},
     {at::kBFloat16, DataType::bf16},
     {at::kFloat, DataType::f32},
     {at::kDouble, DataType::f64},
+    {at::kBool, DataType::boolean},
+    {at::kByte, DataType::u8},
     {at::kChar, DataType::i8},
     {at::kInt, DataType::i32},
     {at::kLong, DataType::i64},

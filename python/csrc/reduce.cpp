@@ -1,8 +1,8 @@
 // The reduction's operators.
-#include "launch.hpp"
-#include "operators.hpp"
+#include "reduce.hpp"
 
 #include <ATen/ops/empty.h>
+#include <torch/library.h>
 
 #include <algorithm>
 #include <numeric>
@@ -10,18 +10,15 @@
 #include <vector>
 
 namespace libkernels {
-namespace {
 
 using kernels::ReduceMode;
 
-/// Integers widen as in NumPy.
-at::ScalarType result_type(const Tensor& x, ReduceMode mode) {
-  if (x.is_floating_point() || mode == ReduceMode::min || mode == ReduceMode::max)
-    return x.scalar_type();
-  return mode == ReduceMode::avg || mode == ReduceMode::norm2 ? at::kDouble : at::kLong;
+ReduceMode reduce_mode(std::string_view name) {
+  if (name == "sum") return ReduceMode::add;
+  if (name == "mean") return ReduceMode::avg;
+  return name == "prod" ? ReduceMode::mul : parse_argument<ReduceMode>("mode", name);
 }
 
-/// Rank 0 counts as rank 1.
 std::vector<int> axes_of(at::OptionalIntArrayRef dims, std::int64_t rank) {
   const std::int64_t count = std::max<std::int64_t>(rank, 1);
   if (!dims || (rank == 0 && dims->empty())) {
@@ -39,12 +36,23 @@ std::vector<int> axes_of(at::OptionalIntArrayRef dims, std::int64_t rank) {
   return axes;
 }
 
-/// Gives y, and the indices if they are asked for. Both are contiguous.
-std::tuple<Tensor, Tensor> run_reduction(const Tensor& x, std::string_view mode,
-                                         at::OptionalIntArrayRef dims, bool keepdim,
-                                         std::optional<at::ScalarType> dtype, bool with_indices) {
-  kernels::ReductionDescriptor descriptor{.mode = parse_argument<ReduceMode>("mode", mode),
-                                          .axes = axes_of(dims, x.dim())};
+namespace {
+
+/// Integers widen as in NumPy.
+at::ScalarType result_type(const Tensor& x, ReduceMode mode) {
+  if (x.is_floating_point() || mode == ReduceMode::min || mode == ReduceMode::max)
+    return x.scalar_type();
+  const bool has_fraction = mode == ReduceMode::avg || mode == ReduceMode::norm2 ||
+                            mode == ReduceMode::logsumexp || mode == ReduceMode::variance;
+  return has_fraction ? at::kDouble : at::kLong;
+}
+
+/// Both outputs are contiguous.
+template <SecondOutput second>
+TensorPair run_reduction(const Tensor& x, std::string_view mode, at::OptionalIntArrayRef dims,
+                         bool keepdim, std::optional<at::ScalarType> dtype, double correction) {
+  kernels::ReductionDescriptor descriptor{
+      .mode = reduce_mode(mode), .axes = axes_of(dims, x.dim()), .correction = correction};
   at::SymDimVector kept_sizes;
   at::SymDimVector sizes;
   for (int dim = 0; dim < x.dim(); ++dim) {
@@ -55,8 +63,12 @@ std::tuple<Tensor, Tensor> run_reduction(const Tensor& x, std::string_view mode,
   const at::ScalarType type = dtype.value_or(result_type(x, descriptor.mode));
   const at::TensorOptions options = at::device(x.device());
   Tensor y = at::empty_symint(sizes, options.dtype(type));
-  Tensor indices = with_indices ? at::empty_symint(sizes, options.dtype(at::kLong)) : Tensor();
-  if (x.is_meta()) return {y, indices};
+  Tensor indices;
+  Tensor mean;
+  if (second == SecondOutput::indices) indices = at::empty_symint(sizes, options.dtype(at::kLong));
+  if (second == SecondOutput::mean) mean = at::empty_symint(sizes, options.dtype(type));
+  const Tensor& second_output = second == SecondOutput::indices ? indices : mean;
+  if (x.is_meta()) return {y, second_output};
 
   if (x.dim() == 0) kept_sizes.push_back(1);
   const Reinterpretation kept{C10_AS_INTARRAYREF_SLOW(kept_sizes)};
@@ -65,29 +77,28 @@ std::tuple<Tensor, Tensor> run_reduction(const Tensor& x, std::string_view mode,
          Operand({"x", x, x.dim() == 0 ? std::optional(kept) : std::nullopt}, descriptor.x,
                  arguments.x),
          Operand({"y", y, kept}, descriptor.y, arguments.y),
-         Operand({"indices", indices, kept}, descriptor.indices, arguments.indices));
-  return {std::move(y), std::move(indices)};
+         Operand({"indices", indices, kept}, descriptor.indices, arguments.indices),
+         Operand({"mean", mean, kept}, descriptor.mean, arguments.mean));
+  return {std::move(y), second_output};
 }
 
 Tensor reduce(const Tensor& x, std::string_view mode, at::OptionalIntArrayRef dims, bool keepdim,
-              std::optional<at::ScalarType> dtype) {
-  return std::get<0>(run_reduction(x, mode, dims, keepdim, dtype, /*with_indices=*/false));
-}
-
-std::tuple<Tensor, Tensor> reduce_with_indices(const Tensor& x, std::string_view mode,
-                                               at::OptionalIntArrayRef dims, bool keepdim,
-                                               std::optional<at::ScalarType> dtype) {
-  return run_reduction(x, mode, dims, keepdim, dtype, /*with_indices=*/true);
+              std::optional<at::ScalarType> dtype, double correction) {
+  return std::get<0>(run_reduction<SecondOutput::none>(x, mode, dims, keepdim, dtype, correction));
 }
 
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(libkernels, library) {
-  const std::string arguments =
-      "(Tensor x, str mode, int[]? dims, bool keepdim, ScalarType? dtype)";
-  define_without_gradient(library, "reduce", arguments + " -> Tensor", TORCH_FN(reduce));
-  define_without_gradient(library, "reduce_with_indices", arguments + " -> (Tensor, Tensor)",
-                          TORCH_FN(reduce_with_indices));
+  const auto define = [&](const std::string& name, const char* outputs, auto kernel) {
+    const char* arguments =
+        "(Tensor x, str mode, int[]? dims, bool keepdim, ScalarType? dtype, float correction) -> ";
+    library.def((name + arguments + outputs).c_str(), {at::Tag::pt2_compliant_tag});
+    library.impl(name.c_str(), c10::DispatchKey::CompositeExplicitAutograd, kernel);
+  };
+  define("reduce", "Tensor", TORCH_FN(reduce));
+  define("reduce_with_indices", "(Tensor, Tensor)", TORCH_FN(run_reduction<SecondOutput::indices>));
+  define("reduce_with_mean", "(Tensor, Tensor)", TORCH_FN(run_reduction<SecondOutput::mean>));
 }
 
 }  // namespace libkernels

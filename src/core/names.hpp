@@ -27,13 +27,13 @@ constexpr auto names_of(StatusCode /*tag*/) {
 }
 constexpr auto names_of(DataType /*tag*/) {
   return in_order("unset", "f16", "bf16", "f32", "f64", "i8", "i32", "i64", "e4m3", "e5m2",
-                  "e4m3_fnuz", "e5m2_fnuz", "e2m3", "e3m2", "e2m1", "e8m0");
+                  "e4m3_fnuz", "e5m2_fnuz", "e2m3", "e3m2", "e2m1", "e8m0", "u8", "bool");
 }
 constexpr auto names_of(Layout /*tag*/) { return in_order("packed", "channels_last"); }
 constexpr auto names_of(SeqMemory /*tag*/) { return in_order("padded", "packed"); }
 constexpr auto names_of(ReduceMode /*tag*/) {
   return in_order("unset", "add", "mul", "min", "max", "amax", "avg", "norm1", "norm2",
-                  "mul_no_zeros");
+                  "mul_no_zeros", "sum_squares", "logsumexp", "variance");
 }
 constexpr auto names_of(NanPolicy /*tag*/) { return in_order("propagate", "ignore"); }
 constexpr auto names_of(BatchnormMode /*tag*/) { return in_order("spatial", "per_activation"); }

@@ -12,8 +12,7 @@ int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split,
   const auto affordable = static_cast<int64_t>(
       std::min<std::size_t>(workspace_limit, tuning.max_partial_bytes) / bytes_per_split);
   const int64_t resident =
-      int64_t{device.compute_units} *
-      (device.streaming_blocks > 0 ? device.streaming_blocks : hints.resident_blocks);
+      int64_t{device.compute_units} * resident_per_unit(hints.resident_blocks, device);
   const int64_t rounds =
       std::clamp<int64_t>(tiles * steps / (resident * hints.steps_per_block), 1, tuning.max_rounds);
   const int64_t most =

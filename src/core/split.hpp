@@ -31,6 +31,11 @@ struct SplitHints {
   int steps_per_block;
 };
 
+/// The blocks of a streaming kernel that a compute unit holds at once.
+inline int resident_per_unit(int on_nvidia, const platform::DeviceFacts& device) {
+  return device.streaming_blocks > 0 ? device.streaming_blocks : on_nvidia;
+}
+
 /// The splits that keep the device busy, as far as their partials fit in `workspace_limit` bytes.
 int splits_for(int64_t tiles, int64_t steps, std::size_t bytes_per_split,
                std::size_t workspace_limit, const SplitHints& hints,

@@ -23,6 +23,8 @@ int bits_of(DataType type) {
     case DataType::f16:
     case DataType::bf16: return 16;
     case DataType::i8:
+    case DataType::u8:
+    case DataType::boolean:
     case DataType::e4m3:
     case DataType::e5m2:
     case DataType::e4m3_fnuz:

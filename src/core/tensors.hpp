@@ -52,8 +52,10 @@ constexpr bool is_float(DataType type) {
   return type == DataType::f16 || type == DataType::bf16 || type == DataType::f32;
 }
 
+/// A bool counts as one.
 constexpr bool is_integer(DataType type) {
-  return type == DataType::i8 || type == DataType::i32 || type == DataType::i64;
+  return type == DataType::i8 || type == DataType::i32 || type == DataType::i64 ||
+         type == DataType::u8 || type == DataType::boolean;
 }
 
 int element_bytes(DataType type);

@@ -18,6 +18,7 @@ constexpr auto type_names =
                                                           {"bfloat16", bf16},
                                                           {"float", f32},
                                                           {"double", f64},
+                                                          {"uint8", u8},
                                                           {"int8", i8},
                                                           {"int32", i32},
                                                           {"int64", i64},
@@ -125,7 +126,7 @@ class NodeReader {
       const std::optional<Node> repeat = node_.find_set(key);
       if (repeat) repeat->expect(repeat->json == list->at(key).json, "the same in both its places");
     }
-    // Integers are reduced in f64, which holds every i32.
+    // f64 holds every i32, and never wraps.
     const bool integers = compute_type_ == i32 || compute_type_ == i8;
     return ReductionDescriptor{.mode = value_of<ReduceMode>(mode),
                                .x = input("in"),

@@ -4,6 +4,7 @@
 #include "src/document/known_tensors.hpp"
 #include "src/document/records.hpp"
 #include "src/quantize/blocks.hpp"
+#include "src/reduce/modes.hpp"
 
 #include <map>
 
@@ -43,6 +44,7 @@ class Migration {
  private:
   void migrate(ReductionDescriptor& d, const ReductionDescriptor& informed) {
     if (needs_output_type(informed)) give_type(d.y, informed.x.data_type());
+    keep_saturating(d, informed);
   }
 
   void migrate(SeqReductionDescriptor& d, const SeqReductionDescriptor& informed) {
@@ -51,6 +53,15 @@ class Migration {
                                           .y = informed.y,
                                           .indices_only = d.indices_only};
     if (needs_output_type(types_alone)) give_type(d.y, informed.x.data_type());
+    keep_saturating(d, informed);
+  }
+
+  /// In version 1, a product of integers saturated where it would now wrap.
+  template <class Descriptor>
+  static void keep_saturating(Descriptor& d, const Descriptor& informed) {
+    if (multiplies(d.mode) && is_integer(informed.x.data_type()) &&
+        informed.y.data_type() == DataType::i64)
+      d.compute_type = DataType::f64;
   }
 
   void migrate(QuantizeDescriptor& d, const QuantizeDescriptor& informed) {

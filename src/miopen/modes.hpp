@@ -16,6 +16,8 @@ constexpr int number_of(ReduceMode mode) {
   return static_cast<int>(std::ranges::find(modes, mode) - modes.begin());
 }
 
+constexpr bool has_mode(ReduceMode mode) { return number_of(mode) < std::ssize(modes); }
+
 /// Whether MIOpen gives indices in this mode.
 constexpr bool has_indices(ReduceMode mode) {
   return mode == ReduceMode::min || mode == ReduceMode::max || mode == ReduceMode::amax;

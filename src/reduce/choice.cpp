@@ -4,12 +4,15 @@
 #include "src/reduce/tiles.hpp"
 
 #include <algorithm>
+#include <optional>
 
 namespace kernels::detail::reduce {
 namespace {
 
 bool has_several_packs(const Axes& axes, int bytes) {
-  return has_whole_packs(axes, bytes) && axes.front().extent > pack_width(bytes);
+  // Only rare variants have narrower packs, and they have no tiles to choose.
+  const int width = 16 / bytes;
+  return has_whole_packs(axes, width) && axes.front().extent > width;
 }
 
 /// Whether rows or columns read whole packs and little else.
@@ -45,21 +48,27 @@ bool beats_tiles(const Axes& axes, int bytes, const Tuning& tuning) {
          fastest.extent * bytes >= tuning.long_odd_bytes;
 }
 
+std::optional<Shape> choose_tiles(const Axes& axes, int bytes, const Tuning& tuning) {
+  const int64_t reduce_size = count_of(reduced_of(axes));
+  if (reduce_size == 0) return std::nullopt;
+  if (!beats_periodic_tiles(axes, bytes, tuning)) {
+    if (const auto periodic = periodic_tiles_over(axes, bytes, tuning)) return periodic;
+  }
+  if (!beats_small_tiles(axes, bytes, reduce_size, tuning)) {
+    if (const auto small = small_tiles_over(axes, bytes, tuning)) return small;
+  }
+  if (beats_tiles(axes, bytes, tuning)) return std::nullopt;
+  return tiles_over(axes, bytes, tuning);
+}
+
 }  // namespace
 
-Shape choose_traversal(const Axes& axes, int element_bytes, const Tuning& tuning) {
-  const int64_t reduce_size = count_of(reduced_of(axes));
-  if (reduce_size > 0 && !beats_periodic_tiles(axes, element_bytes, tuning)) {
-    if (const auto periodic = periodic_tiles_over(axes, element_bytes, tuning)) return *periodic;
+Shape choose_traversal(const Axes& axes, const Variant& variant, const Tuning& tuning) {
+  if (!variant.is_rare()) {
+    if (const auto tiles = choose_tiles(axes, variant.element_bytes(), tuning)) return *tiles;
   }
-  if (reduce_size > 0 && !beats_small_tiles(axes, element_bytes, reduce_size, tuning)) {
-    if (const auto small = small_tiles_over(axes, element_bytes, tuning)) return *small;
-  }
-  if (reduce_size > 0 && !beats_tiles(axes, element_bytes, tuning)) {
-    if (const auto tiles = tiles_over(axes, element_bytes, tuning)) return *tiles;
-  }
-  if (axes.front().reduced) return rows_over(axes, element_bytes, tuning);
-  return columns_over(axes, element_bytes, tuning, block_threads);
+  if (axes.front().reduced) return rows_over(axes, variant, tuning);
+  return columns_over(axes, variant, tuning, block_threads);
 }
 
 }  // namespace kernels::detail::reduce

@@ -12,6 +12,6 @@ namespace kernels::detail::reduce {
 using Shape = std::variant<Rows, Columns, Tiles, SmallTiles, PeriodicTiles>;
 
 /// `axes` are merged, and there is at least one. The shape has one split.
-Shape choose_traversal(const Axes& axes, int element_bytes, const Tuning& tuning);
+Shape choose_traversal(const Axes& axes, const Variant& variant, const Tuning& tuning);
 
 }  // namespace kernels::detail::reduce

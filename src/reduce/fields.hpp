@@ -21,11 +21,18 @@ constexpr auto reduction_fields() {
                     Setting{"name", &D::name}};
 }
 
+template <class D>
+constexpr auto variance_fields() {
+  return std::tuple{Setting{"correction", &D::correction},
+                    Operand{"mean", &D::mean, &D::Arguments::mean, Access::write}};
+}
+
 template <>
 struct Fields<ReductionDescriptor> {
   static constexpr auto all =
       std::tuple_cat(reduction_fields<ReductionDescriptor>(),
-                     std::tuple{Setting{"axes", &ReductionDescriptor::axes}});
+                     std::tuple{Setting{"axes", &ReductionDescriptor::axes}},
+                     variance_fields<ReductionDescriptor>());
 };
 
 template <>
@@ -33,7 +40,8 @@ struct Fields<SeqReductionDescriptor> {
   using D = SeqReductionDescriptor;
   static constexpr auto all =
       std::tuple_cat(reduction_fields<D>(),
-                     std::tuple{Operand{"table", &D::table, &D::Arguments::table, Access::read}});
+                     std::tuple{Operand{"table", &D::table, &D::Arguments::table, Access::read}},
+                     variance_fields<D>());
 };
 
 KERNELS_DECLARE_DESCRIPTOR(ReductionDescriptor);

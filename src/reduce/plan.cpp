@@ -16,24 +16,27 @@ namespace {
 
 // These complete a shape for one call.
 
-Rows for_call(const Rows& rows, int bytes, const Params& params) {
-  return fitted(rows, bytes, params.x);
+Rows for_call(const Rows& rows, const Variant& variant, const Params& params) {
+  return fitted(rows, variant, params.x);
 }
 
-Columns for_call(Columns columns, int bytes, const Params& params) {
+Columns for_call(Columns columns, const Variant& variant, const Params& params) {
   columns.sequences.table = params.epilogue.sequences.table;
-  return fitted(columns, bytes, params.x);
+  return fitted(columns, variant, params.x);
 }
 
 template <std::derived_from<Tiles> Boxes>
-Boxes for_call(Boxes boxes, int bytes, const Params& params) {
+Boxes for_call(Boxes boxes, const Variant& variant, const Params& params) {
   boxes.misalignment =
-      static_cast<int>(reinterpret_cast<std::uintptr_t>(params.x) % tile_pack_bytes) / bytes;
+      static_cast<int>(reinterpret_cast<std::uintptr_t>(params.x) % tile_pack_bytes) /
+      variant.element_bytes();
   return boxes;
 }
 
-std::string words_for(const Rows& rows, int bytes) { return describe(rows, bytes); }
-std::string words_for(const Columns& columns, int /*bytes*/) { return describe(columns); }
+std::string words_for(const Rows& rows, const Variant& variant) { return describe(rows, variant); }
+std::string words_for(const Columns& columns, const Variant& /*variant*/) {
+  return describe(columns);
+}
 
 /// Between wide gaps, each pack that a box loads has just one of its elements.
 const char* access_of(const Tiles& tiles) {
@@ -41,17 +44,17 @@ const char* access_of(const Tiles& tiles) {
   return single ? "element by element; " : "";
 }
 
-std::string words_for(const Tiles& tiles, int /*bytes*/) {
+std::string words_for(const Tiles& tiles, const Variant& /*variant*/) {
   return text("tiles (", access_of(tiles), "outputs per box: ", tiles.outputs(),
               "; steps: ", tiles.steps, "; ", describe(tiles.partition), ")");
 }
 
-std::string words_for(const SmallTiles& tiles, int /*bytes*/) {
+std::string words_for(const SmallTiles& tiles, const Variant& /*variant*/) {
   return text("small tiles (", access_of(tiles), "outputs per box: ", tiles.outputs(), "; ",
               describe(tiles.partition), ")");
 }
 
-std::string words_for(const PeriodicTiles& periodic, int /*bytes*/) {
+std::string words_for(const PeriodicTiles& periodic, const Variant& /*variant*/) {
   return text("periodic tiles (", access_of(periodic), "outputs per box: ", periodic.outputs(),
               "; series length: ", series_length(periodic), "; steps: ", periodic.steps, "; ",
               describe(periodic.partition), ")");
@@ -65,28 +68,31 @@ void enqueue_reduction(const Schedule& schedule, const Arguments& arguments,
   params.x = arguments.x;
   params.epilogue.y = arguments.y;
   params.epilogue.indices = arguments.indices;
+  params.epilogue.mean = arguments.mean;
   params.epilogue.alpha = arguments.alpha;
   params.epilogue.beta = arguments.beta;
-  params.epilogue.plain &= arguments.beta == 0;
+  params.epilogue.exact &= arguments.alpha == 1 && arguments.beta == 0;
+  params.epilogue.plain &=
+      is_integer(schedule.variant.input) ? params.epilogue.exact : arguments.beta == 0;
   params.epilogue.sequences.table = table;
   if (params.partials.splits > 1) params.partials.data = schedule.partials.in(workspace);
 
-  const int bytes = element_bytes(schedule.variant.input);
   std::visit(
       [&](const auto& shape) {
-        launch(schedule.variant, for_call(shape, bytes, params), params, stream);
+        launch(schedule.variant, for_call(shape, schedule.variant, params), params, stream);
       },
       *schedule.shape);
-  if (params.partials.splits > 1) launch_merge(schedule.variant, params, stream);
+  if (params.partials.need_second_pass()) launch_merge(schedule.variant, params, stream);
 }
 
 std::string describe_reduction(const Schedule& schedule) {
   if (!schedule.shape) return "no launch";
-  const int bytes = element_bytes(schedule.variant.input);
-  const std::string words =
-      std::visit([&](const auto& shape) { return words_for(shape, bytes); }, *schedule.shape);
+  const std::string words = std::visit(
+      [&](const auto& shape) { return words_for(shape, schedule.variant); }, *schedule.shape);
   const Partials& partials = schedule.params.partials;
-  return partials.splits > 1 ? text(words, ", merge (grid ", partials.blocks(), ")") : words;
+  if (partials.need_second_pass()) return text(words, ", merge (grid ", partials.blocks(), ")");
+  if (partials.splits == 1) return words;
+  return text(words, " in a single pass (merging blocks: ", partials.blocks(), ")");
 }
 
 }  // namespace

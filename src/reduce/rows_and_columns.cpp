@@ -16,14 +16,20 @@ int threads_within(int64_t n) {
       std::bit_floor(static_cast<unsigned>(std::clamp<int64_t>(n, 1, block_threads))));
 }
 
+/// The elements from the last pack boundary to a pointer.
+int misalignment_in(const void* pointer, const Variant& variant) {
+  return static_cast<int>(reinterpret_cast<std::uintptr_t>(pointer) / variant.element_bytes() %
+                          variant.pack_width());
+}
+
 /// The loads that one segment takes.
-int64_t loads_per_segment(const Rows& rows, int element_bytes) {
-  const int width = pack_width(element_bytes);
+int64_t loads_per_segment(const Rows& rows, const Variant& variant) {
+  const int width = variant.pack_width();
   return rows.stride == 1 && rows.length >= width ? rows.length / width : rows.length;
 }
 
-int threads_per_row(const Rows& rows, int element_bytes, const Tuning& tuning) {
-  const int64_t per_segment = loads_per_segment(rows, element_bytes);
+int threads_per_row(const Rows& rows, const Variant& variant, const Tuning& tuning) {
+  const int64_t per_segment = loads_per_segment(rows, variant);
   const int64_t loads = rows.segments * per_segment;
   const int one_fragment_each =
       std::max(threads_for(ceil_div(loads, loads_per_thread)), loads >= 2 ? 2 : 1);
@@ -32,7 +38,7 @@ int threads_per_row(const Rows& rows, int element_bytes, const Tuning& tuning) {
   // better to take those of neighbouring outputs than its own far-apart ones.
   int threads = std::max(threads_within(loads / loads_per_thread / tuning.min_thread_fragments),
                          threads_within(tuning.min_threads_per_row));
-  const int64_t segment_bytes = rows.length * element_bytes;
+  const int64_t segment_bytes = rows.length * variant.element_bytes();
   if (segment_bytes < tuning.long_segment_bytes && rows.segments > 1) {
     threads = std::min(threads, threads_for(per_segment));
     threads = std::max(threads, block_threads / threads_for(rows.outputs));
@@ -53,14 +59,13 @@ int threads_for(int64_t n) { return threads_within(2 * std::min<int64_t>(n, bloc
 
 int log2_of(int power) { return std::countr_zero(static_cast<unsigned>(power)); }
 
-bool has_whole_packs(const Axes& axes, int element_bytes) {
-  const int width = pack_width(element_bytes);
+bool has_whole_packs(const Axes& axes, int width) {
   return !axes.empty() && axes[0].stride == 1 && axes[0].extent % width == 0 &&
          std::all_of(axes.begin() + 1, axes.end(),
                      [&](const Axis& axis) { return axis.stride % width == 0; });
 }
 
-Rows rows_over(const Axes& axes, int element_bytes, const Tuning& tuning) {
+Rows rows_over(const Axes& axes, const Variant& variant, const Tuning& tuning) {
   const Axes kept = kept_of(axes);
   Axes outer = reduced_of(axes);
   const Axis along = take_first(outer);
@@ -71,19 +76,19 @@ Rows rows_over(const Axes& axes, int element_bytes, const Tuning& tuning) {
   rows.length = along.extent;
   rows.stride = along.stride;
   rows.index_stride = along.weight;
-  rows.whole_packs = has_whole_packs(axes, element_bytes) && axes[0].reduced;
+  rows.whole_packs = has_whole_packs(axes, variant.pack_width()) && axes[0].reduced;
   rows.output_offset = indexer_of(kept);
   rows.segment_offset = indexer_of(outer);
   rows.segment_index = indexer_of(outer, &Axis::weight);
-  rows.threads_per_row_log2 = log2_of(threads_per_row(rows, element_bytes, tuning));
+  rows.threads_per_row_log2 = log2_of(threads_per_row(rows, variant, tuning));
   rows.splits_cache_lines = 16 << rows.threads_per_row_log2 < cache_line_bytes;
   rows.partition.tiles =
       SmallDivider(launchable(ceil_div(rows.outputs, block_threads >> rows.threads_per_row_log2)));
-  launchable(steps_of(rows, element_bytes));
+  launchable(steps_of(rows, variant));
   return rows;
 }
 
-Columns columns_over(const Axes& axes, int element_bytes, const Tuning& tuning,
+Columns columns_over(const Axes& axes, const Variant& variant, const Tuning& tuning,
                      int max_block_width) {
   Axes outer = kept_of(axes);
   const Axis across = take_first(outer);
@@ -98,10 +103,10 @@ Columns columns_over(const Axes& axes, int element_bytes, const Tuning& tuning,
   columns.width = across.extent;
   columns.stride = across.stride;
   columns.reduce_size = count_of(reduced);
-  columns.whole_packs = has_whole_packs(axes, element_bytes) && !axes[0].reduced;
+  columns.whole_packs = has_whole_packs(axes, variant.pack_width()) && !axes[0].reduced;
   columns.outer_offset = indexer_of(outer);
   columns.reduced_offset = indexer_of(reduced);
-  const int64_t packs_in_width = ceil_div(columns.width, pack_width(element_bytes));
+  const int64_t packs_in_width = ceil_div(columns.width, variant.pack_width());
   columns.packs_in_width = Divider(packs_in_width);
 
   // A long reduce size gets a tall block, as wide as a wavefront or as the whole of a narrow
@@ -126,8 +131,8 @@ Columns columns_over(const Axes& axes, int element_bytes, const Tuning& tuning,
   return columns;
 }
 
-int64_t steps_of(const Rows& rows, int element_bytes) {
-  return ceil_div(rows.segments * loads_per_segment(rows, element_bytes),
+int64_t steps_of(const Rows& rows, const Variant& variant) {
+  return ceil_div(rows.segments * loads_per_segment(rows, variant),
                   int64_t{loads_per_thread} << rows.threads_per_row_log2);
 }
 
@@ -135,9 +140,9 @@ int64_t steps_of(const Columns& columns) {
   return ceil_div(columns.reduce_size, int64_t{loads_per_thread} * columns.block_height);
 }
 
-Rows fitted(Rows rows, int element_bytes, const void* pointer) {
-  const int width = pack_width(element_bytes);
-  rows.misalignment = misalignment_of(pointer, element_bytes);
+Rows fitted(Rows rows, const Variant& variant, const void* pointer) {
+  const int width = variant.pack_width();
+  rows.misalignment = misalignment_in(pointer, variant);
 
   const int64_t packs = rows.stride == 1 ? rows.length / width : 0;
   int64_t peeled = rows.length;
@@ -153,8 +158,8 @@ Rows fitted(Rows rows, int element_bytes, const void* pointer) {
   return rows;
 }
 
-Columns fitted(Columns columns, int element_bytes, const void* pointer) {
-  columns.whole_packs &= misalignment_of(pointer, element_bytes) == 0;
+Columns fitted(Columns columns, const Variant& variant, const void* pointer) {
+  columns.whole_packs &= misalignment_in(pointer, variant) == 0;
   return columns;
 }
 
@@ -162,8 +167,8 @@ std::string describe(const Partition& partition) {
   return text("grid ", partition.tiles.divisor(), " x ", partition.splits);
 }
 
-std::string describe(const Rows& rows, int element_bytes) {
-  const bool by_packs = rows.stride == 1 && rows.length >= pack_width(element_bytes);
+std::string describe(const Rows& rows, const Variant& variant) {
+  const bool by_packs = rows.stride == 1 && rows.length >= variant.pack_width();
   return text("rows (", by_packs ? "" : "element by element; ",
               "threads per output: ", 1 << rows.threads_per_row_log2, "; ",
               describe(rows.partition), ")");

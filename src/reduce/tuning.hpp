@@ -1,5 +1,5 @@
 // The thresholds that choose among the reduction's schedules. They were measured on an H100. How
-// many blocks of a kernel are resident is fixed when it is compiled, in kernels/reduce/launch.hpp.
+// many blocks of a kernel are resident is fixed when it is compiled, in kernels/reduce/variant.hpp.
 #pragma once
 
 #include "kernels/common/loads.hpp"
@@ -7,24 +7,28 @@
 #include "src/core/knobs.hpp"
 
 #include <array>
+#include <limits>
 
 namespace kernels::detail::reduce {
 
 /// The dynamic shared memory that a block of tiles can have at its full occupancy.
 inline int shared_bytes_per_tile(const platform::DeviceFacts& device) {
-  const int blocks = device.streaming_blocks > 0 ? device.streaming_blocks : tile_blocks;
-  return device.shared_bytes / blocks - platform::max_static_shared_bytes -
-         device.reserved_shared_bytes;
+  return device.shared_bytes / resident_per_unit(tile_blocks, device) -
+         platform::max_static_shared_bytes - device.reserved_shared_bytes;
 }
 
 struct Tuning : SplitTuning {
   static constexpr const char* variable = "KERNELS_REDUCE_TUNING";
 
   explicit Tuning(const platform::DeviceFacts& device)
-      : busy_row_threads(8 * device.compute_units * block_threads),
+      : blocks_may_wait(device.vendor == platform::Vendor::nvidia ? 1 : 0),
+        busy_row_threads(8 * device.compute_units * block_threads),
         busy_column_threads(4 * device.compute_units * block_threads),
         max_box_packs(shared_bytes_per_tile(device) / tile_pack_bytes),
         max_cached_output_bytes(device.cache_bytes / 10) {}
+
+  /// Past this reduce size, indices and counts take 64 bits, and a sum of i32 could wrap.
+  int max_narrow_reduce_size = std::numeric_limits<int>::max();
 
   // A split reduction takes one round of resident blocks, and more only while each block keeps this
   // many steps, since every block pays for its start and its merge. Tiles stop at barriers, and
@@ -36,6 +40,19 @@ struct Tuning : SplitTuning {
   int tile_steps = 4;
   /// The second pass has this many blocks, if there are outputs enough: each then has fewer loads.
   int min_merge_blocks = 32;
+
+  // The single pass, in which blocks of the same kernel wait for the partials and merge them.
+
+  /// The default of PlanOptions::blocks_may_wait. Waiting has been measured only on NVIDIA.
+  int blocks_may_wait;
+  int max_unsplit_single_pass_steps = 2;
+  int single_pass_blocks = 4;
+  int max_single_pass_steps = 8;
+  int max_polled_bytes = 1 << 20;
+  /// The default of PlanOptions::wait_limit is this, and the next field for each of a block's
+  /// steps. A spin takes a fifth of a microsecond or more, and a step up to three.
+  int min_spins = 64;
+  int spins_per_step = 16;
 
   // Rows and columns.
 
@@ -98,11 +115,19 @@ struct Tuning : SplitTuning {
   auto knobs() {
     return std::array{
         KERNELS_SPLIT_KNOBS(*this),
+        KERNELS_KNOB(*this, max_narrow_reduce_size, 0, std::numeric_limits<int>::max()),
         KERNELS_KNOB(*this, row_steps, 1, 1024),
         KERNELS_KNOB(*this, column_steps, 1, 1024),
         KERNELS_KNOB(*this, periodic_steps, 1, 1024),
         KERNELS_KNOB(*this, tile_steps, 1, 1024),
         KERNELS_KNOB(*this, min_merge_blocks, 1, 4096),
+        KERNELS_KNOB(*this, blocks_may_wait, 0, 1),
+        KERNELS_KNOB(*this, max_unsplit_single_pass_steps, 0, 1024),
+        KERNELS_KNOB(*this, single_pass_blocks, 1, 8),
+        KERNELS_KNOB(*this, max_single_pass_steps, 0, 1024),
+        KERNELS_KNOB(*this, max_polled_bytes, 0, 4 << 20),
+        KERNELS_KNOB(*this, min_spins, 0, 4096),
+        KERNELS_KNOB(*this, spins_per_step, 0, 64),
         KERNELS_KNOB(*this, min_thread_fragments, 1, 64),
         KERNELS_KNOB(*this, busy_row_threads, 1, 1 << 30),
         KERNELS_KNOB(*this, busy_column_threads, 1, 1 << 30),

@@ -66,6 +66,27 @@ void check_indices(const ReductionDescriptor& d, const TensorDescriptor& indices
           "indices has the type i32, which cannot count ", reduce_size, " reduced elements");
 }
 
+void check_variance(const ReductionDescriptor& d, const Dims& dims) {
+  const bool is_variance = d.mode == ReduceMode::variance;
+  require(std::isfinite(d.correction), "correction is ", d.correction, ", but must be finite");
+  require(is_variance || d.correction == 1, "correction is ", d.correction, ", but the mode ",
+          d.mode, " has none");
+  if (!d.mean) return;
+  require(is_variance, "mean is asked for, but the mode ", d.mode, " has none");
+  if (d.y.data_type() != unset) require_type("mean", d.mean->data_type(), {d.y.data_type()});
+  require_dims("mean", *d.mean, dims, "for the reduced axes");
+}
+
+DataType default_compute_type(const ReductionDescriptor& d) {
+  const DataType y = d.indices_only ? d.x.data_type() : d.y.data_type();
+  if (is_float(d.x.data_type()) && is_float(y)) return f32;
+  // A few factors or squares can wrap, and a narrower y would then saturate at the wrong end. f64
+  // is exact as far as such a y reaches.
+  const bool grows_fast = multiplies(d.mode) || d.mode == ReduceMode::sum_squares;
+  const bool holds_integers = grows_fast ? y == i64 : is_integer(y);
+  return is_integer(d.x.data_type()) && keeps_integers(d.mode) && holds_integers ? i64 : f64;
+}
+
 /// Empty while x's lens are.
 Dims table_dims(const SeqTensorDescriptor& x) {
   if (x.lens().empty()) return {};
@@ -102,6 +123,7 @@ void check(const ReductionDescriptor& descriptor) {
   const Dims dims = output_dims(d);
   require_dims("y", d.y, dims, "for the axes given");
   if (d.indices) check_indices(d, *d.indices, dims);
+  check_variance(d, dims);
 }
 
 template <>
@@ -113,19 +135,23 @@ void complete(ReductionDescriptor& descriptor) {
   const Order order = stride_order(d.x);
   complete_tensor(d.y, d.x.data_type(), dims, order);
   if (d.indices) complete_tensor(*d.indices, i64, dims, order);
+  if (d.mean) complete_tensor(*d.mean, d.y.data_type(), dims, order);
 
-  // Any other compute type stays, for planning to refuse.
-  if (d.compute_type != unset && !is_float(d.compute_type)) return;
-  const bool fits_f32 = is_float(d.x.data_type()) && (d.indices_only || is_float(d.y.data_type()));
-  d.compute_type = fits_f32 ? f32 : f64;
+  if (d.compute_type == unset || is_float(d.compute_type)) d.compute_type = default_compute_type(d);
 }
 
 template <>
 void check_support(const ReductionDescriptor& descriptor) {
   const ReductionDescriptor& d = descriptor;
-  require_supported_type("x", d.x.data_type(), {f16, bf16, f32, f64, i8, i32});
-  require_supported_type("y", d.y.data_type(), {f16, bf16, f32, f64, i8, i32, i64});
-  require_supported_type("compute_type", d.compute_type, {f32, f64});
+  const DataType x = d.x.data_type();
+  const auto numbers = {f16, bf16, f32, f64, boolean, u8, i8, i32, i64};
+  require_supported_type("x", x, numbers);
+  require_supported_type("y", d.y.data_type(), numbers);
+  require_support(d.y.data_type() != boolean || x == boolean,
+                  "y has the type bool, which only a bool x can have");
+  require_supported_type("compute_type", d.compute_type, {f32, f64, i64});
+  require_support(d.compute_type != i64 || (is_integer(x) && keeps_integers(d.mode)),
+                  "compute_type is i64, but the ", d.mode, " of ", x, " is no integer");
   if (d.indices) require_supported_type("indices", d.indices->data_type(), {i32, i64});
 }
 
@@ -144,7 +170,9 @@ ReductionDescriptor at_full_length(const SeqReductionDescriptor& descriptor) {
           .indices = d.indices,
           .indices_only = d.indices_only,
           .nan = d.nan,
-          .compute_type = d.compute_type};
+          .compute_type = d.compute_type,
+          .correction = d.correction,
+          .mean = d.mean};
 }
 
 template <>
@@ -165,6 +193,7 @@ void complete(SeqReductionDescriptor& descriptor) {
   complete(full);
   descriptor.y = full.y;
   descriptor.indices = full.indices;
+  descriptor.mean = full.mean;
   descriptor.compute_type = full.compute_type;
   complete_tensor(descriptor.table, i32, table_dims(descriptor.x), {0});
 }

@@ -1,102 +1,64 @@
-// Sums and products are kept in long double, whose range holds the square of any double.
+// Takes each output's elements to an accumulator, in the order of their indices.
 #include "src/reduce/fields.hpp"
+#include "src/reference/accumulators.hpp"
 #include "src/reference/loops.hpp"
 #include "src/reference/run.hpp"
 #include "src/reference/values.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <vector>
 
 namespace kernels::reference {
 namespace {
 
-/// The result so far, of values that arrive in the order of their indices.
-class Accumulator {
- public:
-  Accumulator(ReduceMode mode, NanPolicy nan) : mode_(mode), nan_(nan) {}
+/// Calls `visit(empty)` with the mode's accumulator.
+template <class Descriptor, class Visit>
+void with_accumulator(const Descriptor& d, const Visit& visit) {
+  if (detail::selects(d.mode)) return visit(Selection(d.mode, d.nan));
+  if (d.compute_type == DataType::i64) return visit(ModularArithmetic(d.mode));
+  if (detail::multiplies(d.mode)) return visit(Multiplication(d.mode));
+  if (d.mode == ReduceMode::logsumexp) return visit(Exponentials());
+  if (d.mode == ReduceMode::variance) return visit(Moments(d.correction));
+  visit(Summation(d.mode));
+}
 
-  void add(double value, int64_t index) {
-    switch (mode_) {
-      case ReduceMode::min:
-      case ReduceMode::max: return offer(value, index);
-      case ReduceMode::amax: return offer(std::fabs(value), index);
-      case ReduceMode::mul: return multiply(value, 0);
-      case ReduceMode::mul_no_zeros: return multiply(value == 0 ? 1 : value, 0);
-      case ReduceMode::norm1: sum_ += std::fabs(value); return;
-      case ReduceMode::norm2: sum_ += static_cast<long double>(value) * value; return;
-      case ReduceMode::unset:
-      case ReduceMode::add:
-      case ReduceMode::avg: sum_ += value;
-    }
-  }
-
-  void append(const Accumulator& later) {
-    sum_ += later.sum_;
-    multiply(later.fraction_, later.exponent_);
-    if (later.index_ >= 0) offer(later.best_, later.index_);
-  }
-
-  long double result(int64_t count) const {
-    switch (mode_) {
-      case ReduceMode::min: return index_ < 0 ? HUGE_VAL : best_;
-      case ReduceMode::max: return index_ < 0 ? -HUGE_VAL : best_;
-      case ReduceMode::amax: return index_ < 0 ? 0 : best_;
-      case ReduceMode::mul:
-      case ReduceMode::mul_no_zeros:
-        return std::ldexp(fraction_,
-                          static_cast<int>(std::clamp<int64_t>(exponent_, -10000, 10000)));
-      case ReduceMode::norm2: return std::sqrt(sum_);
-      case ReduceMode::avg: return sum_ / static_cast<long double>(count);
-      case ReduceMode::unset:
-      case ReduceMode::add:
-      case ReduceMode::norm1: break;
-    }
-    return sum_;
-  }
-
-  int64_t index() const { return std::max<int64_t>(index_, 0); }
-
- private:
-  void offer(double value, int64_t index) {
-    if (std::isnan(best_) || (std::isnan(value) && nan_ == NanPolicy::ignore)) return;
-    const bool better = mode_ == ReduceMode::min ? value < best_ : value > best_;
-    if (index_ >= 0 && !better && !std::isnan(value)) return;
-    best_ = value;
-    index_ = index;
-  }
-
-  void multiply(long double factor, int64_t exponent) {
-    fraction_ *= factor;
-    exponent_ += exponent;
-    const long double size = std::fabs(fraction_);
-    if (!std::isfinite(size) || size == 0 || (size > 0x1p-500L && size < 0x1p500L)) return;
-    int excess = 0;
-    fraction_ = std::frexp(fraction_, &excess);
-    exponent_ += excess;
-  }
-
-  ReduceMode mode_;
-  NanPolicy nan_;
-  long double sum_ = 0;
-  long double fraction_ = 1;
-  int64_t exponent_ = 0;
-  double best_ = 0;
-  int64_t index_ = -1;
-};
-
+/// Arithmetic in f64 first rounds an i64 to that type.
 template <class Descriptor>
+long double element(const Descriptor& d, const void* x, int64_t offset) {
+  const bool is_exact = d.compute_type == DataType::i64 || detail::selects(d.mode);
+  if (d.x.data_type() == DataType::i64 && is_exact) return read<int64_t>(x, offset);
+  return load(d.x.data_type(), x, offset);
+}
+
+/// The strides of the indices or of the mean, and zeros without either.
+template <class Descriptor>
+Dims second_strides(const Descriptor& d) {
+  const OptionalTensor& second = d.indices ? d.indices : d.mean;
+  return second ? second->strides() : Dims(d.y.dims().size());
+}
+
+template <class Descriptor, class Accumulator>
 void finish(const Descriptor& d, const typename Descriptor::Arguments& arguments,
-            const Accumulator& accumulator, int64_t count, int64_t y_offset, int64_t index_offset) {
-  if (d.indices) {
-    store(d.indices->data_type(), arguments.indices, index_offset,
-          static_cast<double>(accumulator.index()));
+            const Accumulator& accumulator, int64_t count, int64_t y_offset,
+            int64_t second_offset) {
+  if constexpr (requires { accumulator.index(); }) {
+    if (d.indices) {
+      store(d.indices->data_type(), arguments.indices, second_offset,
+            static_cast<double>(accumulator.index()));
+    }
+  } else if constexpr (requires { accumulator.mean(); }) {
+    if (d.mean) {
+      store(d.mean->data_type(), arguments.mean, second_offset,
+            static_cast<double>(accumulator.mean()));
+    }
   }
   if (d.indices_only) return;
   long double value = arguments.alpha * accumulator.result(count);
   if (arguments.beta != 0)
     value +=
         arguments.beta * static_cast<long double>(load(d.y.data_type(), arguments.y, y_offset));
+  if (d.y.data_type() == DataType::i64)
+    return write(arguments.y, y_offset, saturated<int64_t>(value));
   store(d.y.data_type(), arguments.y, y_offset, static_cast<double>(value));
 }
 
@@ -125,25 +87,23 @@ std::vector<int64_t> steps_of(const SeqTensorDescriptor& x, const Dims& strides,
   return offsets;
 }
 
-}  // namespace
-
-template <>
-void compute(const ReductionDescriptor& d, const ReductionArguments& arguments) {
+template <class Accumulator>
+void reduce(const ReductionDescriptor& d, const ReductionArguments& arguments,
+            const Accumulator& empty) {
+  const Dims second = second_strides(d);
   Space<3> kept;
   Space<1> reduced;
   for (int dim = 0; dim < d.x.rank(); ++dim) {
     if (d.y.dims()[dim] == 1) {
       reduced.add(d.x.dims()[dim], {d.x.strides()[dim]});
     } else {
-      kept.add(d.x.dims()[dim],
-               {d.x.strides()[dim], d.y.strides()[dim], d.indices ? d.indices->strides()[dim] : 0});
+      kept.add(d.x.dims()[dim], {d.x.strides()[dim], d.y.strides()[dim], second[dim]});
     }
   }
-  const Accumulator empty(d.mode, d.nan);
   const auto accumulate = [&](int64_t origin, int64_t begin, int64_t end) {
     Accumulator accumulator = empty;
     reduced.for_each(begin, end, [&](int64_t index, const auto& at) {
-      accumulator.add(load(d.x.data_type(), arguments.x, origin + at[0]), index);
+      accumulator.add(element(d, arguments.x, origin + at[0]), index);
     });
     return accumulator;
   };
@@ -169,31 +129,44 @@ void compute(const ReductionDescriptor& d, const ReductionArguments& arguments) 
   });
 }
 
-template <>
-void compute(const SeqReductionDescriptor& d, const SeqReductionArguments& arguments) {
+template <class Accumulator>
+void reduce(const SeqReductionDescriptor& d, const SeqReductionArguments& arguments,
+            const Accumulator& empty) {
   if (d.y.element_count() == 0) return;
   const Dims strides = detail::at_full_length(d).x.strides();
-  const Dims index_strides = d.indices ? d.indices->strides() : Dims(strides.size());
+  const Dims second = second_strides(d);
   Space<3> vector;
   for (std::size_t dim = 2; dim < strides.size(); ++dim) {
-    vector.add(d.x.lens()[dim], {strides[dim], d.y.strides()[dim], index_strides[dim]});
+    vector.add(d.x.lens()[dim], {strides[dim], d.y.strides()[dim], second[dim]});
   }
 
   const auto reduce_sample = [&](int64_t sample) {
     const std::vector<int64_t> steps = steps_of(d.x, strides, arguments.table, sample);
     vector.for_each(0, vector.size(), [&](int64_t /*position*/, const auto& at) {
-      Accumulator accumulator(d.mode, d.nan);
+      Accumulator accumulator = empty;
       for (int64_t t = 0; t < std::ssize(steps); ++t) {
-        accumulator.add(load(d.x.data_type(), arguments.x, steps[t] + at[0]), t);
+        accumulator.add(element(d, arguments.x, steps[t] + at[0]), t);
       }
       finish(d, arguments, accumulator, std::ssize(steps), sample * d.y.strides()[0] + at[1],
-             sample * index_strides[0] + at[2]);
+             sample * second[0] + at[2]);
     });
   };
   in_parallel(d.x.sequence_count(), grain / (vector.size() * d.x.max_length() + 1),
               [&](int64_t begin, int64_t end) {
                 for (int64_t sample = begin; sample < end; ++sample) reduce_sample(sample);
               });
+}
+
+}  // namespace
+
+template <>
+void compute(const ReductionDescriptor& d, const ReductionArguments& arguments) {
+  with_accumulator(d, [&](const auto& empty) { reduce(d, arguments, empty); });
+}
+
+template <>
+void compute(const SeqReductionDescriptor& d, const SeqReductionArguments& arguments) {
+  with_accumulator(d, [&](const auto& empty) { reduce(d, arguments, empty); });
 }
 
 template Status run(const ReductionDescriptor&, const ReductionArguments&);

@@ -123,14 +123,14 @@ void write(void* data, int64_t offset, T value) {
 }
 
 template <class Int>
-Int saturated(double value) {
+Int saturated(long double value) {
   using Limits = std::numeric_limits<Int>;
   if (std::isnan(value)) return 0;
   const long double whole = std::nearbyint(value);
   return static_cast<Int>(std::clamp<long double>(whole, Limits::min(), Limits::max()));
 }
 
-// These two take the types from f16 to i64.
+// These two take the types from f16 to i64, u8 and bool.
 
 inline double load(DataType type, const void* data, int64_t offset) {
   switch (type) {
@@ -141,6 +141,8 @@ inline double load(DataType type, const void* data, int64_t offset) {
     case DataType::i8: return read<std::int8_t>(data, offset);
     case DataType::i32: return read<std::int32_t>(data, offset);
     case DataType::i64: return static_cast<double>(read<int64_t>(data, offset));
+    case DataType::u8: return read<std::uint8_t>(data, offset);
+    case DataType::boolean: return read<std::uint8_t>(data, offset) == 0 ? 0 : 1;
     case DataType::unset:
     case DataType::e4m3:
     case DataType::e5m2:
@@ -164,6 +166,8 @@ inline void store(DataType type, void* data, int64_t offset, double value) {
     case DataType::i8: return write(data, offset, saturated<std::int8_t>(value));
     case DataType::i32: return write(data, offset, saturated<std::int32_t>(value));
     case DataType::i64: return write(data, offset, saturated<int64_t>(value));
+    case DataType::u8: return write(data, offset, saturated<std::uint8_t>(value));
+    case DataType::boolean: return write(data, offset, saturated<bool>(value));
     case DataType::unset:
     case DataType::e4m3:
     case DataType::e5m2:

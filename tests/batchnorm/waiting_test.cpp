@@ -1,8 +1,7 @@
 // Blocks that wait for each other must end, and with the same bits, whatever else goes on. On the
 // host platform blocks run one after another, so there each wait runs out.
-#include "kernels/platform/launch.hpp"
 #include "tests/support/batchnorm.hpp"
-#include "tests/support/blocker.hpp"
+#include "tests/support/beside_blocker.hpp"
 #include "tools/harness/copy.hpp"
 #include "tools/harness/graph.hpp"
 
@@ -146,28 +145,11 @@ TEST_F(BatchnormWaitingGpu, TwoOnTwoStreamsBesideACopy) {
 }
 
 TEST_F(BatchnormWaitingGpu, BesideABlockerThatLeavesOnlyAfterIt) {
-  const platform::DeviceFacts device = platform::facts_of(platform::current_device());
-  const int blockers = device.compute_units - 2;
-  const OwnStream theirs;
-  const OwnStream ours;
-  for_each_case([&](const Case& c) {
+  for_each_case([](const Case& c) {
     for (const Placement& placement : {Placement{}, c.in_place}) {
       const DeviceTensors tensors(c.problem, c.inputs, placement);
-      const DeviceBuffer flags(sizeof(std::uint64_t) * (blockers + 3));
-      flags.upload(Bytes(flags.size(), 0));
-      auto* gave_up = reinterpret_cast<std::uint64_t*>(flags.data());
-      std::uint64_t* done = gave_up + 1;
-      std::uint64_t* started = gave_up + 2;
-
-      // Each blocker takes all the shared memory that a block can have.
-      enqueue({started, done, 1, gave_up}, blockers,
-              device.block_shared_bytes - platform::max_static_shared_bytes, theirs.get());
-      enqueue({started + blockers, started, blockers, gave_up}, 1, 0, ours.get());
-      tensors.execute(ours.get());
-      enqueue({done, nullptr, 0, gave_up}, 1, 0, ours.get());
+      ASSERT_TRUE(ends_beside_blockers(tensors)) << c.problem.schedule();
       EXPECT_TRUE(c.repeated_by(tensors));
-      ASSERT_EQ(flags.download().front(), 0)
-          << "It waited for the blocker: " << c.problem.schedule();
     }
   });
 }

@@ -51,16 +51,17 @@ void use_enums() {
       {S::success, S::attribute_not_set, S::invalid_value, S::not_supported, S::device_error},
       "success attribute_not_set invalid_value not_supported device_error");
   using T = DataType;
-  enumerators(
-      {T::unset, T::f16, T::bf16, T::f32, T::f64, T::i8, T::i32, T::i64, T::e4m3, T::e5m2,
-       T::e4m3_fnuz, T::e5m2_fnuz, T::e2m3, T::e3m2, T::e2m1, T::e8m0},
-      "unset f16 bf16 f32 f64 i8 i32 i64 e4m3 e5m2 e4m3_fnuz e5m2_fnuz e2m3 e3m2 e2m1 e8m0");
+  enumerators({T::unset, T::f16, T::bf16, T::f32, T::f64, T::i8, T::i32, T::i64, T::e4m3, T::e5m2,
+               T::e4m3_fnuz, T::e5m2_fnuz, T::e2m3, T::e3m2, T::e2m1, T::e8m0, T::u8, T::boolean},
+              "unset f16 bf16 f32 f64 i8 i32 i64 e4m3 e5m2 e4m3_fnuz e5m2_fnuz e2m3 e3m2 e2m1 e8m0 "
+              "u8 bool");
   enumerators({Layout::packed, Layout::channels_last}, "packed channels_last");
   enumerators({SeqMemory::padded, SeqMemory::packed}, "padded packed");
   using R = ReduceMode;
-  enumerators({R::unset, R::add, R::mul, R::min, R::max, R::amax, R::avg, R::norm1, R::norm2,
-               R::mul_no_zeros},
-              "unset add mul min max amax avg norm1 norm2 mul_no_zeros");
+  enumerators(
+      {R::unset, R::add, R::mul, R::min, R::max, R::amax, R::avg, R::norm1, R::norm2,
+       R::mul_no_zeros, R::sum_squares, R::logsumexp, R::variance},
+      "unset add mul min max amax avg norm1 norm2 mul_no_zeros sum_squares logsumexp variance");
   enumerators({NanPolicy::propagate, NanPolicy::ignore}, "propagate ignore");
   enumerators({BatchnormMode::spatial, BatchnormMode::per_activation}, "spatial per_activation");
   using A = ActivationMode;
@@ -113,23 +114,26 @@ void use_reduction() {
   using A = ReductionArguments;
   using D = ReductionDescriptor;
   static_assert(go_together<D, A, ReductionPlan>);
-  fields<In, Out, Out, double, double>(&A::x, &A::y, &A::indices, &A::alpha, &A::beta);
-  fields<ReduceMode, Tensor, Tensor, std::vector<int>, Maybe, bool, NanPolicy, DataType, string>(
-      &D::mode, &D::x, &D::y, &D::axes, &D::indices, &D::indices_only, &D::nan, &D::compute_type,
-      &D::name);
+  fields<In, Out, Out, double, double, Out>(&A::x, &A::y, &A::indices, &A::alpha, &A::beta,
+                                            &A::mean);
+  fields<ReduceMode, Tensor, Tensor, std::vector<int>, Maybe, bool, NanPolicy, DataType, string,
+         double, Maybe>(&D::mode, &D::x, &D::y, &D::axes, &D::indices, &D::indices_only, &D::nan,
+                        &D::compute_type, &D::name, &D::correction, &D::mean);
   EXPECT(A{}.alpha == 1 && A{}.beta == 0 && !D{}.indices_only && D{}.nan == NanPolicy::propagate);
+  EXPECT(D{}.correction == 1);
 }
 
 void use_sequence_reduction() {
   using A = SeqReductionArguments;
   using D = SeqReductionDescriptor;
   static_assert(go_together<D, A, SeqReductionPlan>);
-  fields<In, const std::int32_t*, Out, Out, double, double>(&A::x, &A::table, &A::y, &A::indices,
-                                                            &A::alpha, &A::beta);
-  fields<ReduceMode, SeqTensorDescriptor, Tensor, Maybe, bool, NanPolicy, DataType, Tensor, string>(
-      &D::mode, &D::x, &D::y, &D::indices, &D::indices_only, &D::nan, &D::compute_type, &D::table,
-      &D::name);
+  fields<In, const std::int32_t*, Out, Out, double, double, Out>(
+      &A::x, &A::table, &A::y, &A::indices, &A::alpha, &A::beta, &A::mean);
+  fields<ReduceMode, SeqTensorDescriptor, Tensor, Maybe, bool, NanPolicy, DataType, Tensor, string,
+         double, Maybe>(&D::mode, &D::x, &D::y, &D::indices, &D::indices_only, &D::nan,
+                        &D::compute_type, &D::table, &D::name, &D::correction, &D::mean);
   EXPECT(A{}.alpha == 1 && A{}.beta == 0 && !D{}.indices_only && D{}.nan == NanPolicy::propagate);
+  EXPECT(D{}.correction == 1);
 }
 
 template <class Descriptor>

@@ -3,19 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from support import DEVICE, error, needs_gpu, operators_in, randn
+from support import DEVICE, error, needs_gpu, randn
 
 from libkernels.torch import dequantize, quantize, reduce
 
-REDUCTIONS = {
-    "add": torch.sum,
-    "avg": torch.mean,
-    "min": torch.amin,
-    "max": torch.amax,
-    "amax": lambda x, dims: x.abs().amax(dims),
-    "norm1": lambda x, dims: torch.linalg.vector_norm(x, 1, dims),
-    "norm2": lambda x, dims: torch.linalg.vector_norm(x, 2, dims),
-}
 # The mantissa bits of each format's elements.
 FORMATS = {
     "mxfp8": 3,
@@ -31,56 +22,9 @@ FORMATS = {
 }
 
 
-@pytest.mark.parametrize("mode", REDUCTIONS)
-@pytest.mark.parametrize("dims", [0, -1, (0, 2), (0, 1, 2)])
-def test_reduces_a_view(mode, dims):
-    x = randn(9, 40, 7).permute(2, 0, 1)[:, 1:, ::3]
-    assert error(reduce(x, mode, dims), REDUCTIONS[mode](x.double(), dims)) < 1e-6
-
-
-def test_reduction_options():
-    x = torch.tensor([[1, 7, 7], [9, 0, 2]], dtype=torch.int8, device=DEVICE)
-    values, indices = reduce(x, "max", 1, return_indices=True)
-    assert (values.tolist(), indices.tolist()) == ([7, 9], [1, 0])
-    assert reduce(x, "mul_no_zeros", dtype=torch.int64).item() == 882
-    assert reduce(x, "mul", 0, keepdim=True).tolist() == [[9, 0, 14]]
-    assert reduce(x[1, 0], "add").tolist() == 9
-    assert reduce(x[:, :0], "add", 1).tolist() == [0, 0]
-    assert reduce(x[:1].expand(5, 3), "add", 0).tolist() == [5, 35, 35]
-
-
-@pytest.mark.parametrize(
-    ("values", "dtype", "mode", "expected", "widened"),
-    [
-        ([100] * 100, torch.int8, "add", 10_000, torch.int64),
-        ([2**30] * 4, torch.int32, "add", 2**32, torch.int64),
-        ([-128, 1], torch.int8, "amax", 128, torch.int64),
-        ([100, 100], torch.int8, "mul", 10_000, torch.int64),
-        ([0, 1, 0, 1], torch.int32, "avg", 0.5, torch.float64),
-        ([100] * 100, torch.int8, "norm2", 1000, torch.float64),
-        ([-128, 1], torch.int8, "min", -128, torch.int8),
-    ],
-)
-def test_integer_results_widen(values, dtype, mode, expected, widened):
-    y = reduce(torch.tensor(values, dtype=dtype, device=DEVICE), mode)
-    assert (y.item(), y.dtype) == (expected, widened)
-
-
-def test_a_narrow_type_that_is_asked_for_saturates():
-    x = torch.full((100,), 100, dtype=torch.int8, device=DEVICE)
-    assert reduce(x, "add", dtype=torch.int8).item() == 127
-
-
-def test_takes_a_tensor_where_it_lies():
-    x = randn(6, 64, requires_grad=True)
-    operators = operators_in(lambda: reduce(x.t()[1:], "add", 0))
-    assert "libkernels::reduce" in operators
-    assert "aten::copy_" not in operators
-
-
 def test_a_missing_gradient_is_an_error():
-    with pytest.raises(RuntimeError, match="derivative for libkernels::reduce"):
-        reduce(randn(4, requires_grad=True), "add").backward()
+    with pytest.raises(RuntimeError, match="derivative for libkernels::quantize"):
+        quantize(randn(1, 32, requires_grad=True), "fp8_1x128")[1].sum().backward()
 
 
 def test_mxfp8_is_what_pytorch_rounds_to():
@@ -165,7 +109,7 @@ def test_quantization_options():
 @pytest.mark.parametrize(
     ("call", "kind", "words"),
     [
-        (lambda x: reduce(x, "sum"), ValueError, "^mode.*add"),
+        (lambda x: reduce(x, "total"), ValueError, "^mode.*add"),
         (lambda x: reduce(x, "add", 2), ValueError, "dims has 2, but x has 2"),
         (lambda x: reduce(x, "add", 2**32), ValueError, "dims has 4294967296"),
         (lambda x: reduce(x.to_sparse(), "add"), TypeError, "x is Sparse"),
@@ -173,7 +117,7 @@ def test_quantization_options():
         (lambda x: quantize(x, "unset"), ValueError, "format is unset"),
         (lambda x: reduce(x, "add", ()), ValueError, "dims is empty"),
         (lambda x: reduce(x, "add", return_indices=True), ValueError, "indices"),
-        (lambda x: reduce(x > 0, "add"), TypeError, "x has the type torch.bool"),
+        (lambda x: reduce(x.short(), "add"), TypeError, "x has the type torch.int16"),
         (lambda x: reduce(x, "add", 1.7), TypeError, "dims has 1.7"),
         (lambda x: reduce(x, "add", [0, True]), TypeError, "dims has True"),
         (lambda x: reduce(x, "add", torch.tensor([1.7])), TypeError, "integer"),
@@ -210,8 +154,9 @@ DEFAULTS = ("linear", "rceil", False, None, None, None, None, False, None, None,
 @pytest.mark.parametrize(
     ("operator", "arguments"),
     [
-        ("reduce", lambda x: (x, "add", [1], False, None)),
-        ("reduce_with_indices", lambda x: (x.t(), "max", None, True, torch.float64)),
+        ("reduce", lambda x: (x, "add", [1], False, None, 1)),
+        ("reduce_with_indices", lambda x: (x.t(), "max", None, True, torch.float64, 1)),
+        ("reduce_with_mean", lambda x: (x, "variance", [0], False, None, 0)),
         ("quantize", lambda x: (x, "mxfp6_e2m3", 0, "tile32x8", "rceil", False, None, None)),
         ("quantize", lambda x: (x, "fp8_per_row", 0, *DEFAULTS[:5])),
         ("quantize_with_options", lambda x: (x, "nvfp4", -1, *DEFAULTS, 0)),
@@ -247,9 +192,9 @@ def test_the_fake_kernel_matches_the_real_one(operator, arguments):
 def test_a_plan_serves_only_its_own_problem():
     x = randn(4, 4)
     for view in (x, x.t(), x.half(), x[:2], x[:, :2], x.view(2, 8)):
-        for mode in ("add", "max"):
+        for mode, theirs in (("add", torch.sum), ("max", torch.amax)):
             for dims in (0, 1):
-                assert error(reduce(view, mode, dims), REDUCTIONS[mode](view, dims)) < 1e-3
+                assert error(reduce(view, mode, dims), theirs(view, dims)) < 1e-3
 
 
 def test_more_shapes_than_the_cache_holds():

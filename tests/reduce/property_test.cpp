@@ -14,7 +14,8 @@ using Mode = ReduceMode;
 template <class Descriptor>
 void draw_settings(Random& random, Descriptor& d, const Dims& output_dims) {
   d.mode = random.pick({Mode::add, Mode::mul, Mode::min, Mode::max, Mode::amax, Mode::avg,
-                        Mode::norm1, Mode::norm2, Mode::mul_no_zeros});
+                        Mode::norm1, Mode::norm2, Mode::mul_no_zeros, Mode::sum_squares,
+                        Mode::logsumexp, Mode::variance});
   d.nan = random.pick({NanPolicy::propagate, NanPolicy::ignore});
   d.compute_type = random.pick({unset, unset, unset, f16, f32, f64});
   const auto output = [&](DataType type) {
@@ -23,10 +24,14 @@ void draw_settings(Random& random, Descriptor& d, const Dims& output_dims) {
                : TensorDescriptor(type, output_dims, random_strides(random, output_dims));
   };
   const DataType like_x = detail::is_integer(d.x.data_type()) ? d.x.data_type() : unset;
-  d.y = output(random.one_in(2) ? like_x : random.pick({f16, bf16, f32, f64, i8, i32, i64}));
+  d.y = output(random.one_in(2) ? like_x : random.pick({f16, bf16, f32, f64, u8, i8, i32, i64}));
   if ((d.mode == Mode::min || d.mode == Mode::max || d.mode == Mode::amax) && !random.one_in(3)) {
     d.indices = output(random.pick({i32, i64}));
     d.indices_only = random.one_in(4);
+  }
+  if (d.mode == Mode::variance) {
+    d.correction = random.pick({1.0, 1.0, 0.0, 2.5});
+    if (random.one_in(2)) d.mean = output(unset);
   }
 }
 
@@ -35,7 +40,8 @@ void try_problem(Random& random, const Descriptor& d) {
   typename Descriptor::Arguments scalars;
   if (random.one_in(4))
     scalars = {.alpha = random.pick({1.0, -1.0, 0.3}), .beta = random.pick({0.0, 1.0, -0.7})};
-  const PlanOptions options = random_options(random);
+  PlanOptions options = random_options(random);
+  if (random.one_in(2)) options.blocks_may_wait = random.one_in(2);
   const Problem problem(d, scalars, options);
   EXPECT_LE(problem.workspace_bytes(), options.max_workspace_bytes);
 
@@ -54,7 +60,7 @@ void try_problem(Random& random, const Descriptor& d) {
 }
 
 DataType random_type(Random& random) {
-  return random.pick({f16, bf16, f32, f16, bf16, f32, f64, i8, i32});
+  return random.pick({f16, bf16, f32, f16, bf16, f32, f64, boolean, u8, i8, i32, i64});
 }
 
 void try_any_reduction(Random& random) {
@@ -76,7 +82,7 @@ void try_any_reduction(Random& random) {
   try_problem(random, d);
 }
 
-TEST(ReductionProperty, AnyShapeTypeAndOption) { for_seeds(700, try_any_reduction); }
+TEST(ReductionProperty, AnyShapeTypeAndOption) { for_seeds(1000, try_any_reduction); }
 
 TEST(ReductionProperty, AnyTuning) {
   for_seeds(100, [](Random& random) {
@@ -117,25 +123,46 @@ TEST(ReductionProperty, FewOutputsOfManyElements) {
   EXPECT_GT(periodic, 30);
 }
 
-// Random draws can miss a pair of a type and a fold among the few problems that take periodic
-// tiles.
-TEST(ReductionProperty, EveryTypeAndFoldInPeriodicTiles) {
-  for (const DataType type : {f16, bf16, f32, f64, i8, i32}) {
-    for (const DataType compute_type : {f32, f64}) {
-      for (const auto& [mode, has_indices] : {std::pair{Mode::add, false},
-                                              {Mode::norm2, false},
-                                              {Mode::mul, false},
-                                              {Mode::max, false},
-                                              {Mode::max, true}}) {
-        ReductionDescriptor d{.mode = mode,
-                              .x = {type, {20'000, 3}},
-                              .y = TensorDescriptor(compute_type),
-                              .axes = {0}};
-        if (has_indices) d.indices = wanted;
-        const Problem problem(d);
-        EXPECT_TRUE(scheduled_as(problem, "periodic tiles"));
-        run_checked(problem, tools::random_inputs(problem));
+/// Each mode that has a fold of its own, for each type of x and each type of arithmetic.
+std::vector<ReductionDescriptor> every_variant(const Dims& dims, int axis) {
+  std::vector<ReductionDescriptor> all;
+  for (const DataType x : {f16, bf16, f32, f64, boolean, u8, i8, i32, i64}) {
+    for (const DataType y : {detail::is_integer(x) ? i64 : f32, f64}) {
+      ReductionDescriptor d{.x = {x, dims}, .y = TensorDescriptor(y), .axes = {axis}};
+      for (const Mode mode :
+           {Mode::add, Mode::sum_squares, Mode::mul, Mode::logsumexp, Mode::variance, Mode::max}) {
+        d.mode = mode;
+        all.push_back(d);
       }
+      d.indices = wanted;
+      all.push_back(d);
+    }
+  }
+  return all;
+}
+
+// Random draws can miss a kernel. A rare variant takes rows or columns for every shape.
+TEST(ReductionProperty, EveryVariantInEveryTraversal) {
+  for (const auto& [dims, axis, traversal] : {std::tuple{Dims{20'000, 3}, 0, "periodic tiles"},
+                                              {{300, 7}, 1, "small tiles"},
+                                              {{9, 101}, 1, "tiles"},
+                                              {{3, 4099}, 1, "rows"},
+                                              {{70, 64}, 0, "columns"}}) {
+    for (const ReductionDescriptor& d : every_variant(dims, axis)) {
+      const Problem problem(d);
+      if (problem.as<ReductionDescriptor>()->descriptor().compute_type == f32)
+        EXPECT_TRUE(problem.schedule().starts_with(traversal)) << problem.schedule();
+      run_checked(problem, tools::random_inputs(problem));
+    }
+  }
+}
+
+TEST(ReductionProperty, EveryVariantForAHugeReduceSize) {
+  const ScopedTuning<detail::reduce::Tuning> tuning("max_narrow_reduce_size=0");
+  for (const int axis : {0, 1}) {
+    for (const ReductionDescriptor& d : every_variant({2, 9000}, axis)) {
+      const Problem problem(d);
+      run_checked(problem, tools::random_inputs(problem));
     }
   }
 }

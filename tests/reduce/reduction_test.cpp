@@ -1,36 +1,10 @@
 // Reductions whose results are known, most of which have broken another library.
-#include "tests/support/support.hpp"
+#include "tests/support/reduction.hpp"
 
 #include <numeric>
 
 namespace kernels::tests {
 namespace {
-
-using Mode = ReduceMode;
-
-struct Expected {
-  Values y;
-  Values indices{};
-  double share = 0;
-};
-
-void expect(ReductionDescriptor d, const Tensor& x, const Expected& expected,
-            const Placement& placement = {}) {
-  d.x = x.descriptor;
-  if (d.axes.empty()) d.axes = {-1};
-  if (!expected.indices.empty()) d.indices = TensorDescriptor();
-  SCOPED_TRACE(to_string(d));
-  for (const Tensors& out : both(d, {{"x", x}}, placement)) {
-    EXPECT_TRUE(holds(out.at("y"), expected.y, expected.share));
-    if (d.indices) {
-      EXPECT_TRUE(holds(out.at("indices"), expected.indices));
-    }
-  }
-}
-
-Tensor row(const Values& values, DataType type = f32) {
-  return {{type, {std::ssize(values)}}, values};
-}
 
 TEST(Reduction, EachModeOfASmallMatrix) {
   const Tensor x({f32, {2, 4}}, {3, -4, 0, 12, 1, 2, -2, 4});
@@ -43,6 +17,7 @@ TEST(Reduction, EachModeOfASmallMatrix) {
   expect({.mode = Mode::amax, .axes = {0}}, x, {{3, 4, 2, 12}, {0, 0, 1, 0}});
   expect({.mode = Mode::norm1}, x, {{19, 9}});
   expect({.mode = Mode::norm2}, x, {{13, 5}});
+  expect({.mode = Mode::sum_squares}, x, {{169, 25}});
   expect({.mode = Mode::add, .axes = {0, 1}}, x, {{16}});
 }
 
@@ -176,7 +151,7 @@ TEST(Reduction, OfNothing) {
   expect({.mode = Mode::mul_no_zeros}, none, {{1}});
   expect({.mode = Mode::max}, none, {{-inf}, {0}});
   expect({.mode = Mode::min}, none, {{inf}, {0}});
-  for (const Mode mode : {Mode::amax, Mode::norm1, Mode::norm2})
+  for (const Mode mode : {Mode::amax, Mode::norm1, Mode::norm2, Mode::sum_squares})
     expect({.mode = mode}, none, {{0}});
   expect({.mode = Mode::add}, Tensor(TensorDescriptor(f32, {0, 5})), {{}});
 }
@@ -213,16 +188,6 @@ TEST(Reduction, AlphaAndBeta) {
        both({d, {.alpha = 2, .beta = 0}}, {{"x", row({1, 2})}, {"y", row({nan})}})) {
     EXPECT_TRUE(holds(out.at("y"), {6}));
   }
-}
-
-TEST(Reduction, IntegersAreExactRoundedAndSaturated) {
-  expect({.mode = Mode::add, .y = TensorDescriptor(i64)}, row({2147483647, 2147483647, 1}, i32),
-         {{4294967295}});
-  expect({.mode = Mode::add, .y = TensorDescriptor(i8)}, row({100, 100}, i8), {{127}});
-  expect({.mode = Mode::amax, .y = TensorDescriptor(i32)}, row({-128, 127}, i8), {{128}, {0}});
-  expect({.mode = Mode::avg, .y = TensorDescriptor(f64)}, row({0, 1, 0, 1}, i32), {{0.5}});
-  expect({.mode = Mode::avg, .y = TensorDescriptor(i32)}, Tensor({i32, {2, 2}}, {1, 2, 2, 3}),
-         {{2, 2}});
 }
 
 TEST(Reduction, StoresRoundOnceToNearestEven) {

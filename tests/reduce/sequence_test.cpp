@@ -51,6 +51,14 @@ TEST(Sequence, PaddingNeverReachesTheResult) {
     EXPECT_TRUE(holds(out.at("y"), {3, 8, -5, -6, -inf, -inf}));
     EXPECT_TRUE(holds(out.at("indices"), {1, 0, 0, 0, 0, 0}));
   }
+  for (const Tensors& out :
+       both(SeqReductionDescriptor{.mode = ReduceMode::variance, .x = x, .mean = wanted}, inputs)) {
+    EXPECT_TRUE(holds(out.at("y"), {2, 8, nan, nan, nan, nan}, 1e-6));
+    EXPECT_TRUE(holds(out.at("mean"), {2, 6, -5, -6, nan, nan}));
+  }
+  for (const Tensors& out :
+       both(SeqReductionDescriptor{.mode = ReduceMode::logsumexp, .x = x}, inputs))
+    EXPECT_TRUE(holds(out.at("y"), {3.126928, 8.018150, -5, -6, -inf, -inf}, 1e-6));
 }
 
 TEST(Sequence, PackedInEitherOrder) {

@@ -70,17 +70,23 @@ void add_reduce(CLI::App& app, Options& options) {
   CLI::App& sub =
       add_command(app, options, Command::reduce, "reduce", "y = alpha * reduce(x) + beta * y");
   ReductionDescriptor& d = options.reduction;
-  add_enum(sub, "--mode", d.mode, "add, avg, mul, mul_no_zeros, min, max, amax, norm1 or norm2")
+  add_enum(sub, "--mode", d.mode,
+           "add, avg, mul, mul_no_zeros, min, max, amax (the greatest magnitude), norm1, norm2, "
+           "sum_squares, logsumexp or variance")
       ->required();
   add_list(sub, "--axes", d.axes, "The axes to reduce, such as 0,2 or -1; all by default");
   sub.add_flag_callback(
       "--indices", [&d] { d.indices = TensorDescriptor(DataType::i64); },
       "Also the positions, for min, max and amax");
+  sub.add_option("--correction", d.correction, "What variance takes from the count; 1 by default");
+  sub.add_flag_callback(
+      "--mean", [&d] { d.mean = TensorDescriptor(); }, "Also the mean, for variance");
   add_enum(sub, "--nan", d.nan, "propagate (default) or ignore");
   sub.add_option("--alpha", options.blend.alpha, "1 by default");
   sub.add_option("--beta", options.blend.beta, "0 by default; y starts as random data");
   add_enum(sub, "--out-type", options.out_type,
-           "y's type. By default x's, except that integers widen to i64, or f64 for avg and norm2");
+           "y's type. By default x's, except that integers widen to i64, or to f64 where the "
+           "result has a fraction");
   add_enum(sub, "--compute-type", d.compute_type,
            "f64 for values near the limits of f32, which is the default for f16, bf16 and f32");
   add_skip(sub, options);

@@ -12,8 +12,7 @@ namespace {
 /// Null for a tensor that can be reduced.
 const char* why_copied(const Options& options, const Entry& entry) {
   const auto rank = static_cast<int>(entry.shape.size());
-  if (entry.type() == DataType::unset || entry.type() == DataType::i64)
-    return "a type that has no reduction";
+  if (entry.type() == DataType::unset) return "a type that has no reduction";
   if (rank < 1 || rank > max_rank) return "not 1 to 8 dims";
   const bool has_axes = std::ranges::all_of(options.reduction.axes,
                                             [&](int axis) { return axis >= -rank && axis < rank; });
@@ -72,6 +71,7 @@ Conversion reduce(const Options& options, const Reader& input) {
             .inputs = {{"x", name}},
             .outputs = {{"y", name}}};
     if (options.reduction.indices) job.outputs["indices"] = name + ".indices";
+    if (options.reduction.mean) job.outputs["mean"] = name + ".mean";
     conversion.jobs.push_back(job);
   }
   if (conversion.jobs.empty() && skipped.empty())

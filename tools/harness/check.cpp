@@ -7,9 +7,19 @@
 
 #include <cmath>
 #include <limits>
+#include <vector>
 
 namespace kernels::tools {
 namespace {
+
+/// The sums of magnitudes, for the same outputs.
+template <class Descriptor>
+Tensor norm1_of(Descriptor d, const Tensors& inputs) {
+  d.mode = ReduceMode::norm1;
+  d.correction = 1;
+  d.mean.reset();
+  return std::move(Problem(d, {}, {.logged = false}).precise_reference(inputs).at("y"));
+}
 
 template <class Descriptor>
   requires requires(Descriptor d) { d.indices; }
@@ -18,22 +28,24 @@ Verdict compare_outputs(const Call<Descriptor>& call, const Comparison& comparis
   Verdict verdict = comparison.exact("indices");
   if (d.indices_only) return verdict;
 
-  Tensor magnitudes;
-  const bool cancels = d.mode == ReduceMode::add || d.mode == ReduceMode::avg;
-  if (cancels) {
-    Descriptor norm = d;
-    norm.mode = ReduceMode::norm1;
-    magnitudes = std::move(
-        Problem(norm, {}, {.logged = false}).precise_reference(comparison.inputs).at("y"));
-  }
-
-  const bool is_f64 = d.compute_type == DataType::f64;
-  const double epsilon =
-      is_f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
-  const double least =
-      is_f64 ? std::numeric_limits<double>::denorm_min() : std::numeric_limits<float>::denorm_min();
   const double alpha = call.scalars.alpha;
   const double beta = call.scalars.beta;
+  const bool blends = alpha != 1 || beta != 0;
+  const bool is_exact = d.compute_type == DataType::i64 || detail::selects(d.mode);
+  // The precise reference is f64, which does not hold every i64.
+  if (is_exact && !blends && d.y.data_type() == DataType::i64) {
+    const Tensors expected = Problem(d, {}, {.logged = false}).reference(comparison.inputs);
+    verdict.include(compare_bytes("y", comparison.actual.at("y"), expected.at("y")));
+    return verdict;
+  }
+
+  const bool cancels = !is_exact && (d.mode == ReduceMode::add || d.mode == ReduceMode::avg);
+  const Tensor magnitudes = cancels || d.mean ? norm1_of(d, comparison.inputs) : Tensor();
+  const bool is_f32 = d.compute_type == DataType::f32;
+  const double epsilon =
+      is_f32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+  const double least =
+      is_f32 ? std::numeric_limits<float>::denorm_min() : std::numeric_limits<double>::denorm_min();
   verdict.include(comparison.within("y", [&](int64_t output, int64_t offset) {
     const auto reduce_size = static_cast<double>(reduce_size_of(d, output));
     const double prior = beta == 0 ? 0 : std::fabs(beta * comparison.inputs.at("y").at(offset));
@@ -41,12 +53,18 @@ Verdict compare_outputs(const Call<Descriptor>& call, const Comparison& comparis
     if (cancels)
       size =
           std::fabs(alpha) * magnitudes.at(offset) / (d.mode == ReduceMode::avg ? reduce_size : 1);
+    // The relative error of its sum is the absolute error of a logarithm.
+    if (d.mode == ReduceMode::logsumexp) size += std::fabs(alpha);
 
-    double epsilons = sum_epsilons;
-    if (d.mode == ReduceMode::mul || d.mode == ReduceMode::mul_no_zeros) epsilons = reduce_size;
-    if (detail::selects(d.mode)) epsilons = 0;
-    const double blending = alpha == 1 && beta == 0 ? 0 : formula_epsilons;
+    double epsilons = detail::multiplies(d.mode) ? reduce_size : sum_epsilons;
+    if (is_exact) epsilons = 0;
+    const double blending = blends ? formula_epsilons : 0;
     return epsilons * (epsilon * size + least) + blending * (epsilon * (size + prior) + least);
+  }));
+  const std::vector<double> norms = d.mean ? magnitudes.values() : std::vector<double>();
+  verdict.include(comparison.within("mean", [&](int64_t output, int64_t /*offset*/) {
+    const auto reduce_size = static_cast<double>(reduce_size_of(d, output));
+    return sum_epsilons * (epsilon * norms[output] / reduce_size + least);
   }));
   return verdict;
 }

@@ -2,7 +2,7 @@
 //
 //   a sum is within 64 epsilons of the sum of its terms' magnitudes;
 //   a product of n factors is within n epsilons;
-//   selections, indices and quantized bytes are exact.
+//   selections, indices, integer arithmetic and quantized bytes are exact.
 #pragma once
 
 #include "tools/harness/comparator.hpp"

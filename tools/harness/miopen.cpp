@@ -26,7 +26,9 @@ miopenDataType_t type_of(DataType type) {
     case DataType::e2m3:
     case DataType::e3m2:
     case DataType::e2m1:
-    case DataType::e8m0: break;
+    case DataType::e8m0:
+    case DataType::u8:
+    case DataType::boolean: break;
   }
   throw std::invalid_argument("MIOpen has no type " + to_string(type));
 }

@@ -72,6 +72,7 @@ template <class Descriptor>
 Descriptor widened(Descriptor d) {
   if constexpr (requires { d.indices; }) {
     d.y.set_data_type(DataType::f64);
+    if (d.mean) d.mean->set_data_type(DataType::f64);
   } else if constexpr (requires { d.activation; }) {
     detail::for_each_operand(d, [&](const auto& field, const TensorDescriptor* tensor) {
       if (tensor == nullptr || field.access == Access::read || bits_of(tensor->data_type()) > 32)

@@ -2,6 +2,7 @@
 
 #include "src/batchnorm/fields.hpp"
 #include "src/core/tensors.hpp"
+#include "src/reduce/modes.hpp"
 #include "tools/harness/visit.hpp"
 
 #include <algorithm>
@@ -22,11 +23,12 @@ double ordinary(Random& random, int64_t /*offset*/) { return random.normal(); }
 Distribution factors(DataType type, int64_t count, bool with_zeros) {
   const double spread = (is_integer(type) ? 0.5 : 1) / std::sqrt(static_cast<double>(count + 1));
   const double doubling = is_integer(type) ? 3 / static_cast<double>(count + 3) : 0;
+  const bool has_sign = type != DataType::u8 && type != DataType::boolean;
   return [=](Random& random, int64_t /*offset*/) {
     if (with_zeros && random.one_in(8)) return 0.0;
     const double size =
         random.uniform() < doubling ? 2 : std::exp(spread * (2 * random.uniform() - 1));
-    return random.one_in(2) ? size : -size;
+    return random.one_in(2) || !has_sign ? size : -size;
   };
 }
 
@@ -41,13 +43,19 @@ Distribution distribution_for(const Descriptor& d, const Operand& operand) {
       };
     }
   }
-  if (operand.name == "x" && (d.mode == ReduceMode::mul || d.mode == ReduceMode::mul_no_zeros)) {
+  if (operand.name == "x" && detail::multiplies(d.mode)) {
     return factors(type, reduce_size_of(d, 0), d.mode == ReduceMode::mul_no_zeros);
   }
-  if (!is_integer(type)) return ordinary;
-  // An i32 needs more bits than a float has.
-  const double spread = type == DataType::i8 ? 50 : 1e8;
-  return [=](Random& random, int64_t /*offset*/) { return spread * random.normal(); };
+  if (!is_integer(type) || type == DataType::boolean) return ordinary;
+  // An i32 needs more bits than a float has, and sums of i64 more than a double has.
+  if (type == DataType::i64) {
+    return [](Random& random, int64_t /*offset*/) {
+      return std::ldexp(random.normal(), static_cast<int>(random.between(0, 60)));
+    };
+  }
+  const double spread = type == DataType::i32 ? 1e8 : 50;
+  const double centre = type == DataType::u8 ? 128 : 0;
+  return [=](Random& random, int64_t /*offset*/) { return centre + spread * random.normal(); };
 }
 
 template <detail::BatchnormDescriptor Descriptor>

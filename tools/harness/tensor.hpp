@@ -26,7 +26,7 @@ struct Tensor {
   /// From values in row-major order.
   Tensor(TensorDescriptor shape, const std::vector<double>& values);
 
-  // These four take the types from f16 to i64.
+  // These four take the types that a reduction takes.
   double at(int64_t offset) const;
   void set(int64_t offset, double value);
   /// In row-major order.

@@ -15,6 +15,9 @@ cudnnReduceTensorOp_t operation_of(ReduceMode mode) {
     case ReduceMode::norm1: return CUDNN_REDUCE_TENSOR_NORM1;
     case ReduceMode::norm2: return CUDNN_REDUCE_TENSOR_NORM2;
     case ReduceMode::mul_no_zeros: return CUDNN_REDUCE_TENSOR_MUL_NO_ZEROS;
+    case ReduceMode::sum_squares:
+    case ReduceMode::logsumexp:
+    case ReduceMode::variance:
     case ReduceMode::unset:
     case ReduceMode::add: break;
   }

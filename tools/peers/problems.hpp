@@ -1,6 +1,7 @@
 // The problems that cuDNN and MIOpen both take.
 #pragma once
 
+#include "src/miopen/modes.hpp"
 #include "tools/harness/timing.hpp"
 
 #include <cstdint>
@@ -16,7 +17,7 @@ inline bool is_library_reduction(const Problem& problem) {
   const ReductionDescriptor& d = call->descriptor();
   const DataType type = d.x.data_type();
   return (type == DataType::f16 || type == DataType::f32 || type == DataType::f64) &&
-         d.y.data_type() == type && !d.indices_only &&
+         miopen::has_mode(d.mode) && d.y.data_type() == type && !d.indices_only &&
          (!d.indices || *d.indices == TensorDescriptor(DataType::i32, d.y.dims())) &&
          d.x.element_count() > d.y.element_count() &&
          d.x.element_count() <= std::numeric_limits<int>::max();

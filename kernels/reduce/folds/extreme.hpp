@@ -1,69 +1,50 @@
 #pragma once
 
 #include "kernels/reduce/folds/fold.hpp"
+#include "kernels/reduce/folds/order.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <type_traits>
 
 namespace kernels::detail::reduce {
 
-/// The greatest value. The least is the negated greatest of the negated values.
+/// The value with the greatest key.
 template <class R>
-class Extreme {
+class Extreme : public OrderOf<R> {
+  using Order = OrderOf<R>;
+
  public:
   static constexpr FoldKind kind = FoldKind::extreme;
   using Real = R;
   using Partial = Real;
   struct State {
-    Real maximum = -std::numeric_limits<Real>::infinity();
+    Real maximum = Order::least_key;
   };
 
-  KERNELS_DEVICE explicit Extreme(const FoldOptions& options) : mask_(options), options_(options) {}
-
-  KERNELS_DEVICE Real neutral() const {
-    if (options_.magnitude) return 0;
-    return options_.negate ? infinity<Real>() : -infinity<Real>();
-  }
+  KERNELS_DEVICE explicit Extreme(const FoldOptions& options) : Order(options) {}
 
   template <int Count, class Value, class Index>
   KERNELS_DEVICE void add(State& state, const Value& value, const Index& /*index*/) const {
-    state.maximum = max_of<Count>(state.maximum, value);
+    state.maximum = this->template max_of<Count>(state.maximum, value);
   }
 
   KERNELS_DEVICE void add_partial(State& state, Partial maximum) const {
     state.maximum = merge(state.maximum, maximum);
   }
   static KERNELS_DEVICE Partial partial_of(const State& state) { return state.maximum; }
-  static KERNELS_DEVICE Partial merge(Partial a, Partial b) { return platform::max_or_nan(a, b); }
+  static KERNELS_DEVICE Partial merge(Partial a, Partial b) { return Order::greater(a, b); }
 
-  KERNELS_DEVICE ValueAndIndex<Real> finish(Partial maximum) const {
-    if (options_.magnitude) return {maximum < 0 ? 0 : maximum};
-    return {options_.negate ? -maximum : maximum};
+  KERNELS_DEVICE Result<typename Order::Value> finish(Partial maximum) const {
+    return {this->value_with(maximum)};
   }
-
-  KERNELS_DEVICE Real key(Real value) const { return mask_(value); }
-
-  template <int Count, class Value>
-  KERNELS_DEVICE Real max_of(Real maximum, const Value& value) const {
-    if (options_.ignore_nan) {
-      KERNELS_UNROLL
-      for (int i = 0; i < Count; ++i) maximum = platform::max_number(maximum, key(value(i)));
-    } else {
-      KERNELS_UNROLL
-      for (int i = 0; i < Count; ++i) maximum = platform::max_or_nan(maximum, key(value(i)));
-    }
-    return maximum;
-  }
-
- private:
-  SignMask mask_;
-  FoldOptions options_;
 };
 
-/// The greatest value and the lowest index that holds it. Indices may come in any order.
+/// That value and the lowest index that holds it. Indices may come in any order.
 template <class R>
-class IndexedExtreme {
+class IndexedExtreme : public OrderOf<R> {
+  using Order = OrderOf<R>;
+
  public:
   static constexpr FoldKind kind = FoldKind::indexed_extreme;
   using Real = R;
@@ -75,23 +56,21 @@ class IndexedExtreme {
     Position index;
   };
   struct State {
-    Partial best = {-std::numeric_limits<Real>::infinity(), no_index};
+    Partial best = {Order::least_key, no_index};
   };
 
-  KERNELS_DEVICE explicit IndexedExtreme(const FoldOptions& options) : extreme_(options) {}
-
-  KERNELS_DEVICE Real neutral() const { return extreme_.neutral(); }
+  KERNELS_DEVICE explicit IndexedExtreme(const FoldOptions& options) : Order(options) {}
 
   template <int Count, class Value, class Index>
   KERNELS_DEVICE void add(State& state, const Value& value, const Index& index) const {
     Partial& best = state.best;
-    const Real maximum = extreme_.template max_of<Count>(best.maximum, value);
+    const Real maximum = this->template max_of<Count>(best.maximum, value);
     const auto lowest_that = [&](const auto& reaches) {
       Position lowest = reaches(best.maximum) ? best.index : no_index;
       KERNELS_UNROLL
       for (int i = 0; i < Count; ++i) {
         const Position at =
-            reaches(extreme_.key(value(i))) ? static_cast<Position>(index(i)) : Position{no_index};
+            reaches(this->key(value(i))) ? static_cast<Position>(index(i)) : Position{no_index};
         lowest = std::min(lowest, at);
       }
       return lowest;
@@ -106,7 +85,7 @@ class IndexedExtreme {
   /// them too. The indices must ascend from above all that the state has seen.
   template <int Count, class Value, class Index>
   KERNELS_DEVICE bool add_ascending(State& state, const Value& value, const Index& index) const {
-    const auto key = [&](int i) { return extreme_.key(value(i)); };
+    const auto key = [&](int i) { return this->key(value(i)); };
     Partial& best = state.best;
     KERNELS_UNROLL
     for (int i = 0; i < Count; ++i) {
@@ -114,8 +93,12 @@ class IndexedExtreme {
       best.index = greater ? static_cast<Position>(index(i)) : best.index;
       best.maximum = greater ? key(i) : best.maximum;
     }
-    // No comparison finds NaN, nor -inf in an empty state.
-    return !std::isnan(std::fma(best.maximum, Real{0}, tree_sum<Count>(key)));
+    // No comparison finds NaN, nor the least key in an empty state.
+    if constexpr (std::is_integral_v<Real>) {
+      return best.maximum != Order::least_key;
+    } else {
+      return !std::isnan(std::fma(best.maximum, Real{0}, tree_sum<Count>(key)));
+    }
   }
 
   KERNELS_DEVICE void add_partial(State& state, const Partial& best) const {
@@ -124,7 +107,7 @@ class IndexedExtreme {
   static KERNELS_DEVICE Partial partial_of(const State& state) { return state.best; }
 
   static KERNELS_DEVICE Partial merge(const Partial& a, const Partial& b) {
-    const Real maximum = platform::max_or_nan(a.maximum, b.maximum);
+    const Real maximum = Order::greater(a.maximum, b.maximum);
     const auto bid = [&](const Partial& side) {
       return side.maximum == maximum || side.maximum != side.maximum ? side.index
                                                                      : Position{no_index};
@@ -138,13 +121,10 @@ class IndexedExtreme {
                                                  : best.index + static_cast<Position>(distance)};
   }
 
-  KERNELS_DEVICE ValueAndIndex<Real> finish(const Partial& best) const {
-    return {extreme_.finish(best.maximum).value,
+  KERNELS_DEVICE Result<typename Order::Value> finish(const Partial& best) const {
+    return {this->value_with(best.maximum),
             best.index == no_index ? 0 : static_cast<int64_t>(best.index)};
   }
-
- private:
-  Extreme<Real> extreme_;
 };
 
 }  // namespace kernels::detail::reduce

@@ -1,5 +1,6 @@
 // A fold is a reduction operator, like the reduce, combine and project of PyTorch's. Each has:
 //
+//   Real                           the arithmetic's type, which can be an integer
 //   State                          a thread's accumulator
 //   add(state, value, index)       folds a fragment's values into it
 //   Partial, partial_of(state)     what threads and blocks exchange
@@ -17,11 +18,18 @@
 
 namespace kernels::detail::reduce {
 
-template <class Real>
-struct ValueAndIndex {
-  Real value;
+template <class Value>
+struct Result {
+  Value value;
   int64_t index = 0;
+  Value mean = 0;
 };
+
+/// Unsigned, so that the least integer has one too.
+template <class Int>
+KERNELS_DEVICE BitsOf<Int> magnitude_of(Int value) {
+  return value < 0 ? 0 - bits_in(value) : bits_in(value);
+}
 
 /// Takes magnitudes and negates with one bit operation, whichever of the two is asked for.
 class SignMask {
@@ -46,32 +54,5 @@ class SignMask {
   uint32_t keep_;
   uint32_t flip_;
 };
-
-/// Folds a loaded fragment into the states of its outputs. Fragments that are packed across outputs
-/// must come before any other, and in the order of their indices.
-template <class Fold, int Outputs, class Fragment>
-KERNELS_DEVICE void add_fragment(const Fold& fold, typename Fold::State (&states)[Outputs],
-                                 const Fragment& fragment, const typename Fragment::Data& x) {
-  KERNELS_UNROLL
-  for (int j = 0; j < Outputs; ++j) {
-    const auto value = [&](int i) { return x.template value<typename Fold::Real>(j, i); };
-    const auto index = [&](int i) { return fragment.index(i); };
-    if constexpr (Fold::kind == FoldKind::indexed_extreme && !Fragment::along) {
-      if (fold.template add_ascending<Fragment::size>(states[j], value, index)) [[likely]]
-        continue;
-    }
-    constexpr int part = platform::max_comparisons;
-    if constexpr (Fold::kind == FoldKind::indexed_extreme && Fragment::size > part) {
-      KERNELS_UNROLL
-      for (int first = 0; first < Fragment::size; first += part) {
-        fold.template add<part>(
-            states[j], [&](int i) { return value(first + i); },
-            [&](int i) { return index(first + i); });
-      }
-    } else {
-      fold.template add<Fragment::size>(states[j], value, index);
-    }
-  }
-}
 
 }  // namespace kernels::detail::reduce

@@ -65,7 +65,7 @@ class Product {
     return normalized({a.fraction * b.fraction, a.exponent + b.exponent});
   }
 
-  KERNELS_DEVICE ValueAndIndex<Real> finish(const Partial& product) const {
+  KERNELS_DEVICE Result<Real> finish(const Partial& product) const {
     if (product.exponent == 0) return {static_cast<Real>(product.fraction)};
     // Two factors that are normal doubles reach past both ends of a double's range.
     const int64_t exponent = std::clamp<int64_t>(product.exponent, -2000, 2000);

@@ -32,7 +32,6 @@ class RunningSum<double> {
     sum_ = next;
   }
 
-  /// Exact for a power of two.
   KERNELS_DEVICE void scale(double factor) {
     sum_ *= factor;
     excess_ *= factor;

@@ -25,7 +25,7 @@ class Sum {
   KERNELS_DEVICE void add_partial(State& state, Partial sum) const { state.add(sum); }
   static KERNELS_DEVICE Partial partial_of(const State& state) { return state.value(); }
   static KERNELS_DEVICE Partial merge(Partial a, Partial b) { return a + b; }
-  KERNELS_DEVICE ValueAndIndex<Real> finish(Partial sum) const { return {sum}; }
+  KERNELS_DEVICE Result<Real> finish(Partial sum) const { return {sum}; }
 
  private:
   SignMask mask_;

@@ -9,13 +9,13 @@
 
 namespace kernels::detail::reduce {
 
-/// The root of the sum of squares, scaled as in LAPACK's nrm2. Values are measured in a unit, a
+/// The sum of squares or its root, scaled as in LAPACK's nrm2. Values are measured in a unit, a
 /// power of two. It starts as 1, and changes when squares come near overflowing, or near
 /// underflowing while they matter.
 template <class R>
-class Norm2 {
+class SumSquares {
  public:
-  static constexpr FoldKind kind = FoldKind::norm2;
+  static constexpr FoldKind kind = FoldKind::sum_squares;
   using Real = R;
   struct State {
     Real inverse_unit = 1;
@@ -26,7 +26,8 @@ class Norm2 {
     Real sum;
   };
 
-  KERNELS_DEVICE explicit Norm2(const FoldOptions& /*options*/) {}
+  KERNELS_DEVICE explicit SumSquares(const FoldOptions& options)
+      : square_root_(options.square_root) {}
 
   KERNELS_DEVICE Real neutral() const { return 0; }
 
@@ -68,8 +69,8 @@ class Norm2 {
     return {greater.unit, greater.sum + lesser.sum * shrink * shrink};
   }
 
-  KERNELS_DEVICE ValueAndIndex<Real> finish(const Partial& partial) const {
-    return {std::sqrt(partial.sum) * partial.unit};
+  KERNELS_DEVICE Result<Real> finish(const Partial& partial) const {
+    return {(square_root_ ? std::sqrt(partial.sum) : partial.sum * partial.unit) * partial.unit};
   }
 
  private:
@@ -98,6 +99,8 @@ class Norm2 {
   static KERNELS_DEVICE Real inverse_of(Real unit) {
     return std::bit_cast<Real>(2 * one - bits_in(unit));
   }
+
+  bool square_root_;
 };
 
 }  // namespace kernels::detail::reduce

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "kernels/reduce/folds/fold.hpp"
+#include "kernels/reduce/folds/running_sum.hpp"
+
+#include <cmath>
+#include <limits>
+
+namespace kernels::detail::reduce {
+
+/// log(sum(exp(x))) in one pass, as in the online softmax: the sum is of exp(x - shift), and is
+/// rescaled when the shift rises. The shift is always finite, so infinities and NaN pass through
+/// the sum, and inf - inf never arises.
+template <class R>
+class LogSumExp {
+ public:
+  static constexpr FoldKind kind = FoldKind::logsumexp;
+  using Real = R;
+  struct State {
+    Real shift = std::numeric_limits<Real>::lowest();
+    RunningSum<Real> sum;
+  };
+  struct alignas(2 * sizeof(Real)) Partial {
+    Real shift;
+    Real sum;
+  };
+
+  KERNELS_DEVICE explicit LogSumExp(const FoldOptions& /*options*/) {}
+
+  KERNELS_DEVICE Real neutral() const { return -infinity<Real>(); }
+
+  template <int Count, class Value, class Index>
+  KERNELS_DEVICE void add(State& state, const Value& value, const Index& /*index*/) const {
+    Real maximum = state.shift;
+    KERNELS_UNROLL
+    for (int i = 0; i < Count; ++i) maximum = platform::max_number(maximum, value(i));
+    if (maximum - state.shift > slack)
+      raise_shift(state, std::fmin(maximum, std::numeric_limits<Real>::max()));
+    state.sum.add(tree_sum<Count>([&](int i) { return exp(value(i) - state.shift); }));
+  }
+
+  KERNELS_DEVICE void add_partial(State& state, const Partial& partial) const {
+    if (partial.shift - state.shift > slack) raise_shift(state, partial.shift);
+    state.sum.add(partial.sum * exp(partial.shift - state.shift));
+  }
+
+  static KERNELS_DEVICE Partial partial_of(const State& state) {
+    return {state.shift, state.sum.value()};
+  }
+
+  static KERNELS_DEVICE Partial merge(const Partial& a, const Partial& b) {
+    const Partial greater = a.shift >= b.shift ? a : b;
+    const Partial lesser = a.shift >= b.shift ? b : a;
+    return {greater.shift, greater.sum + lesser.sum * exp(lesser.shift - greater.shift)};
+  }
+
+  KERNELS_DEVICE Result<Real> finish(const Partial& partial) const {
+    return {partial.shift + std::log(partial.sum)};
+  }
+
+ private:
+  /// How far a value may exceed the shift. Rescaling is then rare, and the error of exp(), which
+  /// grows with its argument, stays small.
+  static constexpr Real slack = 4;
+
+  static KERNELS_DEVICE float exp(float x) { return platform::quick_exp(x); }
+  static KERNELS_DEVICE double exp(double x) { return std::exp(x); }
+
+  static KERNELS_DEVICE void raise_shift(State& state, Real shift) {
+    state.sum.scale(exp(state.shift - shift));
+    state.shift = shift;
+  }
+};
+
+}  // namespace kernels::detail::reduce
