@@ -77,6 +77,7 @@ kernels_unity_sources(kernels reduce
   src/reduce/periodic.cpp
   src/reduce/rows_and_columns.cpp
   src/reduce/schedule.cpp
+  src/reduce/single_pass.cpp
   src/reduce/splits.cpp
   src/reduce/tiles.cpp
   src/reduce/validate.cpp
@@ -124,6 +125,7 @@ kernels_device_sources(kernels
   kernels/reduce/periodic.hip
   kernels/reduce/rows.hip
   kernels/reduce/second_pass.hip
+  kernels/reduce/single_pass.hip
   kernels/reduce/small.hip
   kernels/reduce/tiles.hip)
 add_library(kernels::kernels ALIAS kernels)

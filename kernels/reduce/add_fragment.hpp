@@ -21,9 +21,7 @@ KERNELS_DEVICE void add_elements(const TypedFold<T, Fold>& fold, typename Fold::
     if (fold.template add_ascending<size>(state, value, index)) [[likely]]
       return;
   }
-  if constexpr (Fold::kind == FoldKind::variance) {
-    fold.template add_present<size>(state, value, [&](int i) { return fragment.has(i); });
-  } else if constexpr (Fold::kind == FoldKind::logsumexp && std::is_integral_v<T>) {
+  if constexpr (Fold::kind == FoldKind::logsumexp && std::is_integral_v<T>) {
     // No integer pads as -inf does.
     fold.template add<size>(
         state, [&](int i) { return fragment.has(i) ? value(i) : fold.neutral(); }, index);
@@ -46,6 +44,10 @@ KERNELS_DEVICE void add_fragment(const TypedFold<T, Fold>& fold, const FoldOptio
                                  const typename Fragment::Data& x) {
   if constexpr (variant_of<T, Fold>.folds_words() && Fragment::width > 1) {
     add_bytes<Fold>(fold, options, states, fragment, x);
+  } else if constexpr (Fold::kind == FoldKind::variance) {
+    fold.template add_present<Fragment::size, Outputs>(
+        states, [&](int j, int i) { return fold.value_of(x.element(j, i)); },
+        [&](int i) { return fragment.has(i); });
   } else {
     KERNELS_UNROLL
     for (int j = 0; j < Outputs; ++j) add_elements(fold, states[j], fragment, x, j);

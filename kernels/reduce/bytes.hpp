@@ -88,8 +88,14 @@ KERNELS_DEVICE void add_bytes(const Fold& fold, const FoldOptions& options,
     } else if constexpr (kind == FoldKind::extreme) {
       fold.add_partial(state, fold.key(keys.origin) + static_cast<int>(half >> 8));
     } else {
-      fold.add_partial(state, {fold.key(keys.origin) + static_cast<int>(half >> 8),
-                               static_cast<uint32_t>(index_at(static_cast<int>(~half & 0xFF)))});
+      const typename Fold::Partial best{fold.key(keys.origin) + static_cast<int>(half >> 8),
+                               static_cast<uint32_t>(index_at(static_cast<int>(~half & 0xFF)))};
+      if constexpr (Fragment::along) {
+        fold.add_partial(state, best);
+      } else if (best.maximum > state.best.maximum || state.best.index == Fold::no_index) {
+        // Such fragments come in the order of their indices.
+        state.best = best;
+      }
     }
   };
 
@@ -111,11 +117,9 @@ KERNELS_DEVICE void add_bytes(const Fold& fold, const FoldOptions& options,
                });
     }
   } else {
+    // The packs lie evenly apart.
     const auto index_at = [&](int position) {
-      int64_t index = fragment.index(0);
-      KERNELS_UNROLL
-      for (int p = 1; p < packs; ++p) index = position == p ? fragment.first_index[p] : index;
-      return index;
+      return fragment.first_index[0] + position * (fragment.first_index[1] - fragment.first_index[0]);
     };
     KERNELS_UNROLL
     for (int i = 0; i < 2 * words; ++i) {

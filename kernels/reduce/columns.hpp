@@ -19,7 +19,6 @@
 #include "kernels/reduce/fragment.hpp"
 #include "kernels/reduce/shapes.hpp"
 
-#include <algorithm>
 #include <cstdint>
 
 namespace kernels::detail::reduce {
@@ -38,20 +37,6 @@ class ColumnTraversal {
         thread_x_(thread_index() - thread_y_ * block_width()) {}
 
   KERNELS_DEVICE int split() const { return block_.split; }
-
-  /// The inverse of position_of(), for a shape whose outputs an int counts.
-  static KERNELS_DEVICE int tile_with(const Columns& shape, int output) {
-    const int block_width = shape.block_width.divisor();
-    const auto packs_in_width = static_cast<int>(shape.packs_in_width.divisor());
-    const auto width = static_cast<int>(shape.width);
-    const int column = output % width;
-    int pack = column / outputs;
-    if (!shape.whole_packs) {
-      const int first = pack - pack % block_width;
-      pack = first + (column - first * outputs) % std::min(packs_in_width - first, block_width);
-    }
-    return (output / width * packs_in_width + pack) / block_width;
-  }
 
   template <class Load, class Visit>
   KERNELS_DEVICE void for_each_fragment(const Load& load, const Visit& visit) const {

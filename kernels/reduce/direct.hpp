@@ -5,42 +5,43 @@
 #include "kernels/reduce/add_fragment.hpp"
 #include "kernels/reduce/dispatch.hpp"
 #include "kernels/reduce/epilogue.hpp"
-#include "kernels/reduce/single_pass.hpp"
 
 #include <type_traits>
 
 namespace kernels::detail::reduce {
 
-template <class Shape>
+template <class Traversal>
 inline constexpr TraversalKind kind_of =
-    std::is_same_v<Shape, Rows> ? TraversalKind::rows : TraversalKind::columns;
+    std::is_same_v<typename Traversal::Shape, Rows> ? TraversalKind::rows : TraversalKind::columns;
 
-/// Reduces one split of one tile.
 template <class Traversal, class Fold>
-KERNELS_DEVICE void reduce_split(const Args<typename Traversal::Shape>& args, int block) {
+__global__ void __launch_bounds__(block_threads,
+                                  (resident<kind_of<Traversal>, typename Traversal::Element, Fold>))
+    reduce(KERNELS_PARAMETER Args<typename Traversal::Shape> passed, platform::Grid grid) {
+  const auto& args = platform::parameters(passed);
+  start_merge_early(args.params);
   using T = typename Traversal::Element;
   using Partial = typename Fold::Partial;
-  const Params& params = args.params;
-  const Traversal traversal(args.shape, block);
-  const TypedFold<T, Fold> fold(params.options);
+  const Traversal traversal(args.shape, grid.block());
+  const TypedFold<T, Fold> fold(args.params.options);
   const T padding = fold.padding();
 
   // The traversal finds its first fragment while the previous kernel still runs, unless that takes
   // a table of lengths.
   const auto load = [&](const auto& fragment) KERNELS_INLINE_LAMBDA {
     platform::grid_dependency_wait();
-    const auto* x = static_cast<const T*>(params.x);
-    if constexpr (kind_of<typename Traversal::Shape> == TraversalKind::rows) {
+    const auto* x = static_cast<const T*>(args.params.x);
+    if constexpr (kind_of<Traversal> == TraversalKind::rows) {
       if (args.shape.splits_cache_lines)
         return fragment.template load<CacheHint::prefetch_line>(x, padding);
     }
     return fragment.template load<CacheHint::streaming>(x, padding);
   };
 
-  if (params.epilogue.sequences.table != nullptr) platform::grid_dependency_wait();
+  if (args.params.epilogue.sequences.table != nullptr) platform::grid_dependency_wait();
   typename Fold::State states[Traversal::outputs];
   traversal.for_each_fragment(load, [&](const auto& fragment, const auto& x) KERNELS_INLINE_LAMBDA {
-    add_fragment(fold, params.options, states, fragment, x);
+    add_fragment(fold, args.params.options, states, fragment, x);
   });
 
   // Threads that had nothing to load have not waited yet.
@@ -48,9 +49,8 @@ KERNELS_DEVICE void reduce_split(const Args<typename Traversal::Shape>& args, in
   Partial partials[Traversal::outputs];
   KERNELS_UNROLL
   for (int j = 0; j < Traversal::outputs; ++j) partials[j] = Fold::partial_of(states[j]);
-  if constexpr (Traversal::outputs > 1 && can_be_plain<T, Fold> &&
-                Fold::kind != FoldKind::indexed_extreme) {
-    const Epilogue& epilogue = params.epilogue;
+  if constexpr (Traversal::outputs > 1 && can_be_plain<T, Fold> && Fold::kind != FoldKind::indexed_extreme) {
+    const Epilogue& epilogue = args.params.epilogue;
     if (epilogue.plain && traversal.threads_work_alone()) {
       const auto result = [&](int j) {
         return plain_result<T, Fold>(epilogue, fold.finish(partials[j]).value);
@@ -60,56 +60,18 @@ KERNELS_DEVICE void reduce_split(const Args<typename Traversal::Shape>& args, in
     }
   }
   traversal.merge(partials, Fold::merge, [&](int64_t output, const Partial& partial) {
-    if (!variant_of<T, Fold>.is_rare() && params.partials.polling_blocks > 0) {
-      return FlaggedPartials<Partial>(params.partials)
-          .publish(traversal.split() * params.partials.outputs + static_cast<int>(output), partial);
-    }
-    store_result<T>(params, fold, traversal.split(), output, partial);
+    store_result<T>(args.params, fold, traversal.split(), output, partial);
   });
-}
-
-template <class Traversal, class Fold>
-__global__ void __launch_bounds__(
-    block_threads,
-    (resident<kind_of<typename Traversal::Shape>, typename Traversal::Element, Fold>))
-    reduce(KERNELS_PARAMETER Args<typename Traversal::Shape> passed, platform::Grid grid) {
-  const auto args = [&]() -> const auto& { return platform::parameters(passed); };
-  start_merge_early(args().params);
-  if constexpr (variant_of<typename Traversal::Element, Fold>.is_rare()) {
-    reduce_split<Traversal, Fold>(args(), grid.block());
-  } else {
-    // Found afresh, so that the traversal has one more register.
-    const auto own_block = [&] {
-      return platform::recomputed(grid.block()) - args().params.partials.polling_blocks;
-    };
-    int block = own_block();
-    KERNELS_NO_UNROLL
-    for (;;) {
-      if (own_block() < 0) {
-        const unsigned straggler =
-            poll_and_merge<Fold>(args().params, platform::recomputed(grid.block()), block >= 0);
-        if (straggler == no_straggler) return;
-        const int outputs = args().params.partials.outputs;
-        const auto offset = static_cast<int>(straggler);
-        block = offset / outputs * args().shape.partition.tiles.divisor() +
-                Traversal::tile_with(args().shape, offset % outputs);
-      }
-      reduce_split<Traversal, Fold>(args(), block);
-      if (own_block() >= 0) return;
-    }
-  }
 }
 
 template <template <class, int> class Traversal, class Shape>
 void launch_direct(const Variant& variant, const Shape& shape, const Params& params, void* stream) {
   const Args<Shape> args{shape, params};
-  with_kernel_types<kind_of<Shape>>(variant, [&](auto element, auto fold) {
+  with_kernel_types<&Variant::has_kernels>(variant, [&](auto element, auto fold) {
     using T = decltype(element);
     using Fold = typename decltype(fold)::type;
-    platform::launch(
-        reduce<Traversal<T, variant_of<T, Fold>.pack_width()>, Fold>,
-        {.blocks = params.partials.polling_blocks + shape.partition.blocks(), .stream = stream},
-        args);
+    platform::launch(reduce<Traversal<T, variant_of<T, Fold>.pack_width()>, Fold>,
+                     {.blocks = shape.partition.blocks(), .stream = stream}, args);
   });
 }
 

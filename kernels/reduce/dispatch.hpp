@@ -53,17 +53,15 @@ void with_fold(const Variant& variant, const Visit& visit) {
                                                                                            visit);
 }
 
-/// Calls `visit(T, std::type_identity<Fold>)`.
-template <TraversalKind traversal, class Visit>
+/// Calls `visit(T, std::type_identity<Fold>)`. Only the variants that are `compiled` get a kernel.
+template <bool (Variant::*compiled)() const, class Visit>
 void with_kernel_types(const Variant& variant, const Visit& visit) {
-  constexpr bool takes_rare =
-      traversal == TraversalKind::rows || traversal == TraversalKind::columns;
-  platform::debug_assert(variant.has_kernels() && (takes_rare || !variant.is_rare()));
+  platform::debug_assert(variant.has_kernels() && (variant.*compiled)());
   with_number_type(variant.input, [&](auto element) {
     with_fold(variant, [&](auto fold) {
       using T = std::conditional_t<sizeof(element) == 1, Byte, decltype(element)>;
       constexpr Variant known = variant_of<T, typename decltype(fold)::type>;
-      if constexpr (known.has_kernels() && (takes_rare || !known.is_rare())) visit(T{}, fold);
+      if constexpr (known.has_kernels() && (known.*compiled)()) visit(T{}, fold);
     });
   });
 }

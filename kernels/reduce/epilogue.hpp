@@ -124,9 +124,19 @@ KERNELS_DEVICE void write_plain(const Epilogue& epilogue, int64_t output,
     write_index(epilogue, output, result.index);
 }
 
+/// Stores an output, from the partial of all its elements.
+template <class T, class Fold>
+KERNELS_DEVICE void store_output(const Params& params, const Fold& fold, int64_t output,
+                                 const typename Fold::Partial& total) {
+  const auto result = fold.finish(total);
+  if (can_be_plain<T, Fold> && params.epilogue.plain)
+    return write_plain<T, Fold>(params.epilogue, output, result);
+  write<Fold>(params, destination_of<Fold>(params.epilogue, output), result);
+}
+
 /// Where a second kernel merges the partials, it may set itself up while this one runs.
 KERNELS_DEVICE void start_merge_early(const Params& params) {
-  if (params.partials.need_second_pass()) platform::launch_dependents();
+  if (params.partials.splits > 1) platform::launch_dependents();
 }
 
 /// Stores a block's partial for one output: for the second pass if there is one, and otherwise
@@ -134,15 +144,10 @@ KERNELS_DEVICE void start_merge_early(const Params& params) {
 template <class T, class Fold>
 KERNELS_DEVICE void store_result(const Params& params, const Fold& fold, int split, int64_t output,
                                  const typename Fold::Partial& partial) {
-  if (const Partials& partials = params.partials; partials.splits > 1) {
-    static_cast<typename Fold::Partial*>(
-        partials.data)[split * partials.outputs + static_cast<int>(output)] = partial;
-    return;
-  }
-  const auto result = fold.finish(partial);
-  if (can_be_plain<T, Fold> && params.epilogue.plain)
-    return write_plain<T, Fold>(params.epilogue, output, result);
-  write<Fold>(params, destination_of<Fold>(params.epilogue, output), result);
+  const Partials& partials = params.partials;
+  if (partials.splits <= 1) return store_output<T>(params, fold, output, partial);
+  static_cast<typename Fold::Partial*>(
+      partials.data)[split * partials.outputs + static_cast<int>(output)] = partial;
 }
 
 }  // namespace kernels::detail::reduce

@@ -13,8 +13,8 @@ void launch(const Variant& variant, const Columns& shape, const Params& params, 
 void launch(const Variant& variant, const Tiles& shape, const Params& params, void* stream);
 void launch(const Variant& variant, const SmallTiles& shape, const Params& params, void* stream);
 void launch(const Variant& variant, const PeriodicTiles& shape, const Params& params, void* stream);
-/// Launches the second pass, for a traversal that has several splits and does not merge them
-/// itself.
+void launch(const Variant& variant, const Matrices& shape, const Params& params, void* stream);
+/// Launches the second pass, which follows any other traversal that had more than one split.
 void launch_merge(const Variant& variant, const Params& params, void* stream);
 
 }  // namespace kernels::detail::reduce

@@ -51,22 +51,25 @@ struct Epilogue {
 /// A thread that merges partials has this many loads in flight at once.
 inline constexpr int merge_loads = 8;
 
-/// The partial results of a split reduction, as [splits, outputs], and the blocks that merge them.
-/// They take a few megabytes at most, so an int counts them.
+/// The partials that a thread of the single pass polls at once, where a tile has so many outputs.
+constexpr int polled_at_once(int outputs, int partial_bytes) {
+  return outputs == 1 ? 1 : merge_loads * 4 / partial_bytes;
+}
+
+/// The partial results of a split reduction, as [splits, outputs], and the grid of the second pass
+/// that merges them. They take a few megabytes at most, so an int counts them.
 struct Partials {
   void* data = nullptr;
   int outputs = 0;
   int splits = 1;
-  /// A merging block is `rows` x `columns` threads, with a column for each output. Both counts are
+  /// A block of the second pass is `rows` x `columns` threads, with a column for each output. Both counts are
   /// powers of two.
   int rows = 1;
   int columns_log2 = 0;
-  /// The merging blocks where they lead the traversal's own grid, as in single_pass.hpp, or else 0.
-  int polling_blocks = 0;
+  /// How often a thread of the single pass polls.
   int max_spins = 0;
 
   constexpr int blocks() const { return ceil_div(outputs, 1 << columns_log2); }
-  constexpr bool need_second_pass() const { return splits > 1 && polling_blocks == 0; }
 };
 
 /// The arguments that every traversal takes.

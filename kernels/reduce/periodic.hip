@@ -226,7 +226,7 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::period
 
 void launch(const Variant& variant, const PeriodicTiles& shape, const Params& params,
             void* stream) {
-  with_kernel_types<TraversalKind::periodic>(variant, [&](auto element, auto fold) {
+  with_kernel_types<&Variant::has_tiles>(variant, [&](auto element, auto fold) {
     platform::launch(reduce_periodic<decltype(element), typename decltype(fold)::type>,
                      {.blocks = shape.partition.blocks(), .stream = stream},
                      Args<PeriodicTiles>{shape, params});

@@ -36,11 +36,6 @@ class RowTraversal {
 
   KERNELS_DEVICE int split() const { return block_.split; }
 
-  /// The tile that holds an output.
-  static KERNELS_DEVICE int tile_with(const Rows& shape, int output) {
-    return output / (block_threads >> shape.threads_per_row_log2);
-  }
-
   /// Calls `visit(fragment, load(fragment))` for each of the thread's fragments.
   template <class Load, class Visit>
   KERNELS_DEVICE void for_each_fragment(const Load& load, const Visit& visit) const {

@@ -1,5 +1,5 @@
 // How a grid covers a tensor that has kept axes, with one output for each position among them, and
-// reduced axes. The host fills these in, and rows.hpp and columns.hpp traverse them. Offsets count
+// reduced axes. The host fills these in, and rows.hpp, columns.hpp and matrix_tiles.hpp traverse them. Offsets count
 // elements.
 #pragma once
 
@@ -80,6 +80,25 @@ struct Columns {
   Divider outer_per_sample;
   Indexer outer_offset;
   Indexer reduced_offset;
+};
+
+/// For the single pass: the rows of one matrix, or the columns of a batch of matrices. A row has no
+/// gaps, and an int holds every offset.
+struct Matrices {
+  /// A block of columns is one cache line of packs wide.
+  static constexpr int block_width = cache_line_bytes / 16;
+  static constexpr int block_height = block_threads / block_width;
+
+  Partition partition{};
+  SmallDivider tiles_per_matrix{};
+  /// Whether each row gives an output, rather than each column.
+  bool reduces_rows = false;
+  int rows = 0;
+  int columns = 0;
+  int row_stride = 0;
+  int matrix_stride = 0;
+  /// Of the call's pointer. Columns need it to be 0.
+  int misalignment = 0;
 };
 
 }  // namespace kernels::detail::reduce

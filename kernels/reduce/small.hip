@@ -60,10 +60,15 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::tiles,
   const T* staged = stage(shape, static_cast<const T*>(args.params.x), box);
 
   const auto for_each_output = [&](const auto& visit) KERNELS_INLINE_LAMBDA {
+    // With counters of their own, the compiler does not find the tile afresh for each output.
+    int64_t output = tile.first_output + thread_index();
+    int within = platform::recomputed(thread_index());
     KERNELS_NO_UNROLL
-    for (int output = thread_index(); output < tile.outputs; output += block_threads)
-      visit(tile.first_output + output, staged + shape.output_smem_offset(output),
-            typename Fold::State{});
+    for (int left = tile.outputs - thread_index(); left > 0; left = platform::recomputed(left - block_threads)) {
+      visit(output, staged + shape.output_smem_offset(within), typename Fold::State{});
+      output += block_threads;
+      within = platform::recomputed(within + block_threads);
+    }
   };
 
   // Each reduce size of up to 32 bytes gets a loop of its own with no swizzle, except 16 elements,
@@ -91,7 +96,7 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::tiles,
 }  // namespace
 
 void launch(const Variant& variant, const SmallTiles& shape, const Params& params, void* stream) {
-  with_kernel_types<TraversalKind::tiles>(variant, [&](auto element, auto fold) {
+  with_kernel_types<&Variant::has_tiles>(variant, [&](auto element, auto fold) {
     platform::launch(
         reduce_small_tiles<decltype(element), typename decltype(fold)::type>,
         {.blocks = shape.partition.blocks(), .stream = stream, .shared_bytes = shape.box_bytes},

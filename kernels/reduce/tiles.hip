@@ -68,7 +68,7 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::tiles,
 }  // namespace
 
 void launch(const Variant& variant, const Tiles& shape, const Params& params, void* stream) {
-  with_kernel_types<TraversalKind::tiles>(variant, [&](auto element, auto fold) {
+  with_kernel_types<&Variant::has_tiles>(variant, [&](auto element, auto fold) {
     platform::launch(
         reduce_tiles<decltype(element), typename decltype(fold)::type>,
         {.blocks = shape.partition.blocks(), .stream = stream, .shared_bytes = shape.box_bytes},

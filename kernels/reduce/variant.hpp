@@ -56,11 +56,14 @@ struct Variant {
            (fold == FoldKind::sum || arithmetic == DataType::i32);
   }
 
-  /// A rare variant has only rows and columns, and always merges splits in a second kernel. That
-  /// keeps the library small.
-  constexpr bool is_rare() const {
-    return arithmetic != DataType::f32 && !folds_words() &&
-           (input != DataType::f64 || is_statistic());
+  // A rare variant has only rows and columns, which keeps the library small.
+
+  constexpr bool has_tiles() const {
+    return arithmetic == DataType::f32 || folds_words() || (input == DataType::f64 && !is_statistic());
+  }
+
+  constexpr bool has_single_pass() const {
+    return (arithmetic == DataType::f32 && fold != FoldKind::product) || folds_words();
   }
 
   /// The elements in a pack of rows or columns: 16 bytes' worth, unless a thread lacks the

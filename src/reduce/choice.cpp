@@ -64,7 +64,7 @@ std::optional<Shape> choose_tiles(const Axes& axes, int bytes, const Tuning& tun
 }  // namespace
 
 Shape choose_traversal(const Axes& axes, const Variant& variant, const Tuning& tuning) {
-  if (!variant.is_rare()) {
+  if (variant.has_tiles()) {
     if (const auto tiles = choose_tiles(axes, variant.element_bytes(), tuning)) return *tiles;
   }
   if (axes.front().reduced) return rows_over(axes, variant, tuning);

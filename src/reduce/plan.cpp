@@ -75,24 +75,34 @@ void enqueue_reduction(const Schedule& schedule, const Arguments& arguments,
   params.epilogue.plain &=
       is_integer(schedule.variant.input) ? params.epilogue.exact : arguments.beta == 0;
   params.epilogue.sequences.table = table;
-  if (params.partials.splits > 1) params.partials.data = schedule.partials.in(workspace);
+  if (schedule.workspace.bytes() > 0) params.partials.data = schedule.partials.in(workspace);
+
+  if (schedule.single_pass) {
+    Matrices shape = schedule.single_pass->shape;
+    shape.misalignment = misalignment_in(params.x, schedule.variant);
+    if (shape.reduces_rows || shape.misalignment == 0) {
+      params.partials = {.data = params.partials.data,
+                         .splits = shape.partition.splits,
+                         .max_spins = schedule.single_pass->max_spins};
+      return launch(schedule.variant, shape, params, stream);
+    }
+  }
 
   std::visit(
       [&](const auto& shape) {
         launch(schedule.variant, for_call(shape, schedule.variant, params), params, stream);
       },
       *schedule.shape);
-  if (params.partials.need_second_pass()) launch_merge(schedule.variant, params, stream);
+  if (params.partials.splits > 1) launch_merge(schedule.variant, params, stream);
 }
 
 std::string describe_reduction(const Schedule& schedule) {
   if (!schedule.shape) return "no launch";
+  if (schedule.single_pass) return describe(schedule.single_pass->shape);
   const std::string words = std::visit(
       [&](const auto& shape) { return words_for(shape, schedule.variant); }, *schedule.shape);
   const Partials& partials = schedule.params.partials;
-  if (partials.need_second_pass()) return text(words, ", merge (grid ", partials.blocks(), ")");
-  if (partials.splits == 1) return words;
-  return text(words, " in a single pass (merging blocks: ", partials.blocks(), ")");
+  return partials.splits > 1 ? text(words, ", merge (grid ", partials.blocks(), ")") : words;
 }
 
 }  // namespace

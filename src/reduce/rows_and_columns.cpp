@@ -16,12 +16,6 @@ int threads_within(int64_t n) {
       std::bit_floor(static_cast<unsigned>(std::clamp<int64_t>(n, 1, block_threads))));
 }
 
-/// The elements from the last pack boundary to a pointer.
-int misalignment_in(const void* pointer, const Variant& variant) {
-  return static_cast<int>(reinterpret_cast<std::uintptr_t>(pointer) / variant.element_bytes() %
-                          variant.pack_width());
-}
-
 /// The loads that one segment takes.
 int64_t loads_per_segment(const Rows& rows, const Variant& variant) {
   const int width = variant.pack_width();
@@ -122,6 +116,11 @@ Columns columns_over(const Axes& axes, const Variant& variant, const Tuning& tun
       threads_for(ceil_div(columns.reduce_size, loads_per_thread)));
   const auto block_width = static_cast<int>(std::min<int64_t>(
       std::min(std::max(narrowest, block_threads / wanted_rows), max_block_width), packs));
+  return with_block_width(columns, block_width);
+}
+
+Columns with_block_width(Columns columns, int block_width) {
+  const int64_t packs = columns.outer_size * columns.packs_in_width.divisor();
   columns.block_width = SmallDivider(block_width);
   columns.gather_width = Divider(block_width);
   columns.block_height =
@@ -138,6 +137,11 @@ int64_t steps_of(const Rows& rows, const Variant& variant) {
 
 int64_t steps_of(const Columns& columns) {
   return ceil_div(columns.reduce_size, int64_t{loads_per_thread} * columns.block_height);
+}
+
+int misalignment_in(const void* pointer, const Variant& variant) {
+  return static_cast<int>(reinterpret_cast<std::uintptr_t>(pointer) / variant.element_bytes() %
+                          variant.pack_width());
 }
 
 Rows fitted(Rows rows, const Variant& variant, const void* pointer) {

@@ -66,12 +66,14 @@ Schedule outline(const ReductionDescriptor& d, const Order& order, int64_t reduc
 
 void adopt(Schedule& schedule, const Shape& shape, int64_t outputs, const DeviceFacts& device,
            const Tuning& tuning, const PlanOptions& options) {
-  const Split split = split_up(shape, schedule.variant, outputs,
-                               schedule.workspace.available_within(options.max_workspace_bytes),
-                               options, device, tuning);
+  const std::size_t limit = schedule.workspace.available_within(options.max_workspace_bytes);
+  const Split split = split_up(shape, schedule.variant, outputs, limit, device, tuning);
   schedule.shape = split.shape;
   schedule.params.partials = split.partials;
-  schedule.partials = schedule.workspace.reserve(split.partials_bytes);
+  if (schedule.single_pass && schedule.single_pass->partials_bytes > limit)
+    schedule.single_pass.reset();
+  schedule.partials = schedule.workspace.reserve(std::max(
+      split.partials_bytes, schedule.single_pass ? schedule.single_pass->partials_bytes : 0));
 }
 
 }  // namespace
@@ -87,6 +89,7 @@ Schedule schedule(const ReductionDescriptor& d, const DeviceFacts& device,
 
   Axes axes = merged(axes_of(d, order));
   if (reduce_size == 0 || axes.empty()) axes = {{reduce_size, 0, 0, true}, {outputs, 0, 0, false}};
+  schedule.single_pass = single_pass_over(axes, schedule.variant, options, device, tuning);
   adopt(schedule, choose_traversal(axes, schedule.variant, tuning), outputs, device, tuning,
         options);
   return schedule;

@@ -8,6 +8,7 @@
 #include "src/core/workspace.hpp"
 #include "src/reduce/choice.hpp"
 #include "src/reduce/rows_and_columns.hpp"
+#include "src/reduce/single_pass.hpp"
 
 #include <optional>
 
@@ -19,6 +20,8 @@ struct Schedule {
   Variant variant;
   /// Nothing, when there are no outputs.
   std::optional<Shape> shape;
+  /// Runs in place of `shape`, unless it is of columns and the call's x is not aligned.
+  std::optional<SinglePass> single_pass;
   /// The parameters, without the pointers and scalars that a call brings.
   Params params;
   WorkspaceLayout workspace;

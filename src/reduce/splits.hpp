@@ -1,8 +1,6 @@
-// With too few tiles to fill the device, several blocks split each tile's reduced axes, and other
-// blocks merge their partials: in the same kernel, or in a second one.
+// With too few tiles to fill the device, several blocks split each tile's reduced axes, and a second
+// kernel merges their partials.
 #pragma once
-
-#include <kernels/plan.hpp>
 
 #include "src/reduce/choice.hpp"
 
@@ -18,7 +16,6 @@ struct Split {
 
 /// Splits a shape among as many blocks as pays, as far as the partials fit in `workspace_limit`.
 Split split_up(const Shape& shape, const Variant& variant, int64_t outputs,
-               std::size_t workspace_limit, const PlanOptions& options,
-               const platform::DeviceFacts& device, const Tuning& tuning);
+               std::size_t workspace_limit, const platform::DeviceFacts& device, const Tuning& tuning);
 
 }  // namespace kernels::detail::reduce

@@ -17,6 +17,12 @@ inline int shared_bytes_per_tile(const platform::DeviceFacts& device) {
          platform::max_static_shared_bytes - device.reserved_shared_bytes;
 }
 
+/// The blocks of a kernel that the device holds at once.
+inline int resident_blocks(const Variant& variant, TraversalKind traversal,
+                           const platform::DeviceFacts& device) {
+  return device.compute_units * resident_per_unit(variant.resident_blocks(traversal), device);
+}
+
 struct Tuning : SplitTuning {
   static constexpr const char* variable = "KERNELS_REDUCE_TUNING";
 
@@ -45,14 +51,15 @@ struct Tuning : SplitTuning {
 
   /// The default of PlanOptions::blocks_may_wait. Waiting has been measured only on NVIDIA.
   int blocks_may_wait;
-  int max_unsplit_single_pass_steps = 2;
   int single_pass_blocks = 4;
-  int max_single_pass_steps = 8;
-  int max_polled_bytes = 1 << 20;
+  int max_polled_batches = 2;
+  int min_single_pass_fill_percent = 60;
+  int max_single_pass_steps = 16;
+  int max_unfilled_single_pass_steps = 3;
   /// The default of PlanOptions::wait_limit is this, and the next field for each of a block's
-  /// steps. A spin takes a fifth of a microsecond or more, and a step up to three.
-  int min_spins = 64;
-  int spins_per_step = 16;
+  /// steps. A spin takes about a third of a microsecond.
+  int min_spins = 32;
+  int spins_per_step = 8;
 
   // Rows and columns.
 
@@ -68,6 +75,8 @@ struct Tuning : SplitTuning {
   /// The width of a block of columns. Narrower ones crowd the memory channels, and wider ones leave
   /// more partials.
   int column_block_width = 32;
+  /// That width is halved where the rounds of resident blocks are then fuller by this much.
+  int min_halving_gain_percent = 15;
   /// The width of a block of columns in sequences. Samples differ in length, and narrow blocks even
   /// that out.
   int sequence_block_width = 16;
@@ -122,10 +131,12 @@ struct Tuning : SplitTuning {
         KERNELS_KNOB(*this, tile_steps, 1, 1024),
         KERNELS_KNOB(*this, min_merge_blocks, 1, 4096),
         KERNELS_KNOB(*this, blocks_may_wait, 0, 1),
-        KERNELS_KNOB(*this, max_unsplit_single_pass_steps, 0, 1024),
         KERNELS_KNOB(*this, single_pass_blocks, 1, 8),
+        KERNELS_KNOB(*this, max_polled_batches, 1, 4),
+        KERNELS_KNOB(*this, min_single_pass_fill_percent, 0, 100),
         KERNELS_KNOB(*this, max_single_pass_steps, 0, 1024),
-        KERNELS_KNOB(*this, max_polled_bytes, 0, 4 << 20),
+        KERNELS_KNOB(*this, max_unfilled_single_pass_steps, 0, 1024),
+        KERNELS_KNOB(*this, min_halving_gain_percent, 0, 100),
         KERNELS_KNOB(*this, min_spins, 0, 4096),
         KERNELS_KNOB(*this, spins_per_step, 0, 64),
         KERNELS_KNOB(*this, min_thread_fragments, 1, 64),

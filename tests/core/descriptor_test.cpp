@@ -339,11 +339,11 @@ TEST(Descriptor, WhatHasNoKernelIsNotSupported) {
 
   using R = ReductionDescriptor;
   EXPECT_TRUE(lacks_kernels(R{.mode = add, .x = {e4m3, {4}}, .axes = {0}}, "x has the type e4m3"));
-  EXPECT_TRUE(lacks_kernels(R{.mode = max, .x = {i64, {4}}, .axes = {0}}, "x has the type i64"));
+  EXPECT_TRUE(lacks_kernels(R{.mode = max, .x = {e8m0, {4}}, .axes = {0}}, "x has the type e8m0"));
   EXPECT_TRUE(
       lacks_kernels(R{.mode = add, .x = image, .axes = {0}, .compute_type = i8}, "compute_type"));
   EXPECT_TRUE(
-      lacks_kernels(SeqReductionDescriptor{.mode = max, .x = {i64, {2, 3, 4}}}, "x has the type"));
+      lacks_kernels(SeqReductionDescriptor{.mode = max, .x = {e4m3, {2, 3, 4}}}, "x has the type"));
 
   using Q = QuantizeDescriptor;
   const auto typed = [](DataType element, DataType scale) {

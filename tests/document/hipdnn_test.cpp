@@ -244,8 +244,8 @@ TEST_F(Hipdnn, OtherGraphsAreNotSupported) {
   Json in_doubles = inference(2);
   in_doubles["inputs"]["x_tensor_uid"] = 41;
   EXPECT_TRUE(refuses({in_doubles}, "x has the type f64"));
-  add(40, "uint8", {2, 2, 1});
-  EXPECT_TRUE(refuses({reduction(40, 24, "add")}, "\"uint8\""));
+  add(40, "int4", {2, 2, 1});
+  EXPECT_TRUE(refuses({reduction(40, 24, "add")}, "\"int4\""));
 }
 
 TEST_F(Hipdnn, MistakesNameTheNode) {

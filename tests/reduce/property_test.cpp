@@ -94,7 +94,7 @@ TEST(ReductionProperty, AnyTuning) {
 // Few shapes above have so few outputs and so long a reduce size that they take periodic tiles.
 TEST(ReductionProperty, FewOutputsOfManyElements) {
   int periodic = 0;
-  for_seeds(150, [&](Random& random) {
+  for_seeds(300, [&](Random& random) {
     Dims dims =
         random_dims(random, static_cast<int>(random.between(1, 3)), random.pick({8, 60, 900}));
     const int64_t inner = TensorDescriptor(f32, dims).element_count();
@@ -150,8 +150,9 @@ TEST(ReductionProperty, EveryVariantInEveryTraversal) {
                                               {{70, 64}, 0, "columns"}}) {
     for (const ReductionDescriptor& d : every_variant(dims, axis)) {
       const Problem problem(d);
-      if (problem.as<ReductionDescriptor>()->descriptor().compute_type == f32)
+      if (problem.as<ReductionDescriptor>()->descriptor().compute_type == f32) {
         EXPECT_TRUE(problem.schedule().starts_with(traversal)) << problem.schedule();
+      }
       run_checked(problem, tools::random_inputs(problem));
     }
   }
@@ -170,7 +171,7 @@ TEST(ReductionProperty, EveryVariantForAHugeReduceSize) {
 // Every reduce size that has a loop of its own, and those around the limit of small tiles.
 TEST(ReductionProperty, ManyOutputsOfFewElements) {
   int small = 0;
-  for_seeds(200, [&](Random& random) {
+  for_seeds(400, [&](Random& random) {
     const int64_t reduce_size = random.between(1, random.pick({17, 17, 66}));
     const int64_t parts = reduce_size % 3 == 0 && random.one_in(2) ? 3 : 1;
     Dims dims = {parts, random.between(130, 700), reduce_size / parts,

@@ -3,6 +3,7 @@
 #include "kernels/common/welford.hpp"
 #include "kernels/reduce/folds/fold.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -28,32 +29,55 @@ class Variance {
 
   template <int Count, class Value, class Index>
   KERNELS_DEVICE void add(State& state, const Value& value, const Index& /*index*/) const {
-    add_present<Count>(state, value, [](int /*i*/) { return true; });
+    add_present<Count, 1>(
+        &state, [&](int /*j*/, int i) { return value(i); }, [](int /*i*/) { return true; });
   }
 
-  /// `value(i)` must be 0 unless `has(i)`.
-  template <int Count, class Value, class Has>
-  KERNELS_DEVICE void add_present(State& state, const Value& value, const Has& has) const {
-    ShiftedSums<Real>& sums = state.sums;
-    const auto deviation = [&](int i) { return value(i) - (has(i) ? sums.shift : 0); };
-    const int count = tree_sum<Count>([&](int i) { return has(i) ? 1 : 0; });
-    if (state.count == 0) {
+  /// Folds `value(j, i)` into `states[j]`. It must be 0 unless `has(i)`. The states must all have
+  /// the same count, so that they share the work that depends on it.
+  template <int Count, int Outputs, class Value, class Has>
+  KERNELS_DEVICE void add_present(State* states, const Value& value, const Has& has) const {
+    const BitsOf<Real> before = states[0].count;
+    const BitsOf<Real> after = before + tree_sum<Count>([&](int i) { return has(i) ? 1 : 0; });
+    const auto deviation = [&](int j, int i) {
+      return std::fma(states[j].sums.shift, has(i) ? Real{-1} : Real{0}, value(j, i));
+    };
+    const auto deviations = [&](int j) {
+      return tree_sum<Count>([&](int i) { return deviation(j, i); });
+    };
+
+    KERNELS_UNROLL
+    for (int j = 0; j < Outputs; ++j) {
+      if (before != 0) break;
+      Real& shift = states[j].sums.shift;
       KERNELS_UNROLL
-      for (int i = Count - 1; i >= 0; --i) sums.shift = has(i) ? value(i) : sums.shift;
+      for (int i = Count - 1; i >= 0; --i) shift = has(i) ? value(j, i) : shift;
       // As the shift, an outlier would multiply the squares' error by the count.
-      if constexpr (Count > 4)
-        sums.shift += tree_sum<Count>(deviation) * inverse_of(static_cast<Real>(count));
+      if constexpr (Count > 4) shift += deviations(j) * inverse_of(static_cast<Real>(after));
     }
-    accumulate(state, count, tree_sum<Count>(deviation),
-               tree_sum<Count>([&](int i) { return deviation(i) * deviation(i); }));
+
+    KERNELS_UNROLL
+    for (int j = 0; j < Outputs; ++j) {
+      states[j].count = after;
+      states[j].sums.sum += deviations(j);
+      states[j].sums.squares.pending +=
+          tree_sum<Count>([&](int i) { return deviation(j, i) * deviation(j, i); });
+    }
+
+    // The shift must follow the mean each time that the count doubles, and then only now and then.
+    if (Count <= 4 && (before ^ after) <= std::min<BitsOf<Real>>(before, recentring_period - 1)) return;
+    KERNELS_UNROLL
+    for (int j = 0; j < Outputs; ++j) recentre(states[j]);
   }
 
   KERNELS_DEVICE void add_partial(State& state, const Partial& partial) const {
     ShiftedSums<Real>& sums = state.sums;
     if (state.count == 0) sums.shift = partial.mean;
     const Real gap = (partial.mean - sums.shift) + partial.mean_rest;
-    accumulate(state, static_cast<BitsOf<Real>>(partial.count), partial.count * gap,
-               std::fma(partial.count * gap, gap, partial.count * partial.variance));
+    state.count += static_cast<BitsOf<Real>>(partial.count);
+    sums.sum += partial.count * gap;
+    sums.squares.pending += std::fma(partial.count * gap, gap, partial.count * partial.variance);
+    recentre(state);
   }
 
   static KERNELS_DEVICE Partial partial_of(const State& state) {
@@ -76,11 +100,9 @@ class Variance {
   }
 
  private:
-  /// Adds the sums of `count` deviations from the shift, and of their squares.
-  static KERNELS_DEVICE void accumulate(State& state, BitsOf<Real> count, Real sum, Real squares) {
-    state.count += count;
-    state.sums.sum += sum;
-    state.sums.squares.pending += squares;
+  static constexpr int recentring_period = 32;
+
+  static KERNELS_DEVICE void recentre(State& state) {
     state.sums.recentre(static_cast<Real>(state.count));
     state.sums.squares.flush();
   }
