@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/reduce/bytes.hpp"
+#include "kernels/reduce/folds/logsumexp.hpp"
 #include "kernels/reduce/typed_fold.hpp"
 
 #include <type_traits>
@@ -42,15 +43,22 @@ template <class T, class Fold, int Outputs, class Fragment>
 KERNELS_DEVICE void add_fragment(const TypedFold<T, Fold>& fold, const FoldOptions& options,
                                  typename Fold::State (&states)[Outputs], const Fragment& fragment,
                                  const typename Fragment::Data& x) {
+  [[maybe_unused]] const auto value = [&](int j, int i) { return fold.value_of(x.element(j, i)); };
   if constexpr (variant_of<T, Fold>.folds_words() && Fragment::width > 1) {
     add_bytes<Fold>(fold, options, states, fragment, x);
   } else if constexpr (Fold::kind == FoldKind::variance) {
     fold.template add_present<Fragment::size, Outputs>(
-        states, [&](int j, int i) { return fold.value_of(x.element(j, i)); },
+        states, value,
         [&](int i) { return fragment.has(i); });
   } else {
+    auto data = x;
+    if constexpr (std::is_same_v<Fold, LogSumExp<float>> && Outputs > 1) {
+      if (fold.template add_near_shifts<Fragment::size>(states, value)) [[likely]]
+        return;
+      data = x.recomputed();
+    }
     KERNELS_UNROLL
-    for (int j = 0; j < Outputs; ++j) add_elements(fold, states[j], fragment, x, j);
+    for (int j = 0; j < Outputs; ++j) add_elements(fold, states[j], fragment, data, j);
   }
 }
 

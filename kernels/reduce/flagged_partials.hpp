@@ -2,10 +2,11 @@
 // partial and a ready flag, as in NCCL's low-latency protocol, so there is no fence and no counter.
 #pragma once
 
-#include "kernels/common/numbers.hpp"
+#include "kernels/common/sums.hpp"
 
 #include <bit>
 #include <cstdint>
+#include <functional>
 
 namespace kernels::detail::reduce {
 
@@ -30,18 +31,26 @@ class FlaggedPartials {
       platform::store_relaxed(word_at(offset, w), ready | pieces.at[w]);
   }
 
-  /// Returns whether the partial is ready.
-  KERNELS_DEVICE bool load(int offset, Partial& partial) const {
-    Pieces pieces;
-    std::uint64_t flags = ready;
-    KERNELS_UNROLL
-    for (int w = 0; w < word_count; ++w) {
-      const std::uint64_t word = platform::load_relaxed(word_at(offset, w));
-      pieces.at[w] = static_cast<uint32_t>(word);
-      flags &= word;
+  struct Words {
+    std::uint64_t at[word_count];
+
+    KERNELS_DEVICE bool are_ready() const {
+      return (tree_reduce<word_count>([&](int w) { return at[w]; }, std::bit_and()) & ready) != 0;
     }
-    partial = std::bit_cast<Partial>(pieces);
-    return flags != 0;
+
+    KERNELS_DEVICE Partial partial() const {
+      Pieces pieces;
+      KERNELS_UNROLL
+      for (int w = 0; w < word_count; ++w) pieces.at[w] = static_cast<uint32_t>(at[w]);
+      return std::bit_cast<Partial>(pieces);
+    }
+  };
+
+  KERNELS_DEVICE Words load(int offset) const {
+    Words words;
+    KERNELS_UNROLL
+    for (int w = 0; w < word_count; ++w) words.at[w] = platform::load_relaxed(word_at(offset, w));
+    return words;
   }
 
  private:

@@ -41,6 +41,17 @@ struct Fragment {
     KERNELS_DEVICE T element(int output, int i) const {
       return along ? packs[i / Width][i % Width] : packs[i][output];
     }
+
+    /// A copy whose elements the compiler converts afresh, rather than keep them in registers.
+    KERNELS_DEVICE Data recomputed() const {
+      Data copy = *this;
+      KERNELS_UNROLL
+      for (Pack<T, Width>& pack : copy.packs) {
+        KERNELS_UNROLL
+        for (uint32_t& word : pack.words) word = platform::recomputed(static_cast<int>(word));
+      }
+      return copy;
+    }
   };
 
   KERNELS_DEVICE bool has(int i) const { return present[i / per_pack]; }

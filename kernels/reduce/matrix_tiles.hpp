@@ -105,7 +105,7 @@ class MatrixColumns {
     const auto thread = static_cast<unsigned>(thread_index());
     const auto within = static_cast<int>(thread % Matrices::block_width * thread_outputs);
     if (!has_output(within)) return;
-    const int origin = matrix_ * shape_.matrix_stride + column_ + within;
+    const unsigned origin = matrix_ * shape_.matrix_stride + column_ + within;
 
     KERNELS_NO_UNROLL
     for (int row = split * step + static_cast<int>(thread / Matrices::block_width); row < shape_.rows;
@@ -114,7 +114,7 @@ class MatrixColumns {
       KERNELS_UNROLL
       for (int p = 0; p < loads_per_thread; ++p) {
         fragment.present[p] = p == 0 || p * height < shape_.rows - row;
-        fragment.offset[p] = origin + int64_t{row + p * height} * shape_.row_stride;
+        fragment.offset[p] = origin + static_cast<unsigned>(row + p * height) * shape_.row_stride;
         fragment.first_index[p] = row + p * height;
       }
       visit(fragment, load(fragment));

@@ -74,15 +74,25 @@ class TileMerge {
   static KERNELS_DEVICE int offset_of(int split) { return split * Outputs + output(); }
 
   KERNELS_DEVICE void poll(int first, int& spins_left, Partial (&partials)[batch]) const {
+    bool is_late[batch];
     KERNELS_UNROLL
-    for (Partial& partial : partials) partial = Fold::partial_of({});
+    for (int i = 0; i < batch; ++i) {
+      partials[i] = Fold::partial_of({});
+      is_late[i] = i == 0 || first + i * lanes < splits_;
+    }
     for (;; --spins_left) {
+      // All loads are in flight before any flag is looked at.
+      typename FlaggedPartials<Partial>::Words words[batch] = {};
+      KERNELS_UNROLL
+      for (int i = 0; i < batch; ++i) {
+        if (is_late[i]) words[i] = flagged_.load(offset_of(first + i * lanes));
+      }
       unsigned late = no_straggler;
       KERNELS_UNROLL
       for (int i = 0; i < batch; ++i) {
-        const int split = first + i * lanes;
-        if ((i == 0 || split < splits_) && !flagged_.load(offset_of(split), partials[i]))
-          late = split;
+        if (is_late[i]) partials[i] = words[i].partial();
+        is_late[i] = is_late[i] && !words[i].are_ready();
+        if (is_late[i]) late = first + i * lanes;
       }
       if (late == no_straggler) return;
       if (spins_left == 0) [[unlikely]] {

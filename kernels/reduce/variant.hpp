@@ -41,7 +41,7 @@ struct Variant {
     if (!is_integer(input)) {
       return arithmetic == DataType::f64 || (arithmetic == DataType::f32 && input != DataType::f64);
     }
-    if (arithmetic == DataType::i32) return selects() && input != DataType::i64;
+    if (arithmetic == DataType::i32) { return selects() ? input != DataType::i64 : fold == FoldKind::sum && input == DataType::u8; }
     if (arithmetic == DataType::i64) {
       return fold == FoldKind::extreme ? input == DataType::i64 : !is_statistic();
     }
@@ -93,7 +93,7 @@ struct Variant {
     const bool is_wide = size_of(arithmetic) == 8;
     if (traversal == TraversalKind::tiles) return is_wide ? tile_blocks - 1 : tile_blocks;
     if (folds_words()) {
-      return traversal == TraversalKind::columns && fold != FoldKind::extreme ? 3 : 4;
+      return traversal == TraversalKind::columns && partial_bytes() > 4 ? 3 : 4;
     }
     if (is_wide && (element_bytes() < 8 || is_statistic())) return 2;
 

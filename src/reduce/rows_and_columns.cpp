@@ -38,7 +38,7 @@ int threads_per_row(const Rows& rows, const Variant& variant, const Tuning& tuni
     threads = std::max(threads, block_threads / threads_for(rows.outputs));
   } else {
     const int64_t busy = tuning.busy_row_threads;
-    threads = std::max(threads, threads_for(busy / std::max<int64_t>(rows.outputs, 1)));
+    threads = std::max(threads, threads_within(busy / std::max<int64_t>(rows.outputs, 1)));
     // Two packs or more share the cost of finding a segment.
     if (rows.segments > 1)
       threads = std::min(threads, std::max(threads_within(per_segment / 2),

@@ -60,11 +60,14 @@ std::optional<SinglePass> single_pass_over(const Axes& axes, const Variant& vari
                          : ceil_div(shape->rows, loads_per_thread * Matrices::block_height);
   // All blocks are resident at once, and a thread polls only a few times over.
   const int resident =
-      std::min(device.compute_units * tuning.single_pass_blocks, resident_blocks(variant, rows ? TraversalKind::rows : TraversalKind::columns, device));
+      rows ? resident_blocks(variant, TraversalKind::rows, device)
+           : std::min(resident_blocks(variant, TraversalKind::columns, device),
+                      device.compute_units * tuning.single_pass_column_blocks);
   const int polled = tuning.max_polled_batches * polled_at_once(outputs, variant.partial_bytes()) *
                      (block_threads / outputs);
   const int most = std::min({steps, resident / tiles, polled});
-  if (most < 2) return std::nullopt;
+  const bool is_busy = tiles >= device.compute_units;
+  if (most < 2 || (is_busy && steps <= tuning.max_unsplit_steps_when_busy)) return std::nullopt;
   const int block_steps = ceil_div(steps, most);
   const int splits = ceil_div(steps, block_steps);
 

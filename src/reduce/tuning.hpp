@@ -28,12 +28,13 @@ struct Tuning : SplitTuning {
 
   explicit Tuning(const platform::DeviceFacts& device)
       : blocks_may_wait(device.vendor == platform::Vendor::nvidia ? 1 : 0),
-        busy_row_threads(8 * device.compute_units * block_threads),
+        busy_row_threads(4 * device.compute_units * block_threads),
         busy_column_threads(4 * device.compute_units * block_threads),
         max_box_packs(shared_bytes_per_tile(device) / tile_pack_bytes),
         max_cached_output_bytes(device.cache_bytes / 10) {}
 
-  /// Past this reduce size, indices and counts take 64 bits, and a sum of i32 could wrap.
+  /// Past this reduce size, indices and counts take 64 bits, and a sum of i32 could wrap. Sums of bytes
+  /// take 64 bits from a 256th of it on.
   int max_narrow_reduce_size = std::numeric_limits<int>::max();
 
   // A split reduction takes one round of resident blocks, and more only while each block keeps this
@@ -51,11 +52,17 @@ struct Tuning : SplitTuning {
 
   /// The default of PlanOptions::blocks_may_wait. Waiting has been measured only on NVIDIA.
   int blocks_may_wait;
-  int single_pass_blocks = 4;
+  /// The most blocks of columns on a compute unit. More leave more partials to poll.
+  int single_pass_column_blocks = 3;
+  /// A thread polls at most this many batches of partials, one after the other.
   int max_polled_batches = 2;
+  /// A block takes at most this many steps. Past them, the launch that is saved is 1% of the time,
+  /// and several rounds of blocks end more evenly than one.
+  int max_single_pass_steps = 24;
+  /// It takes this many at most where the working threads fill less of the device than the next
+  /// field. Two launches then use more threads.
+  int max_unfilled_single_pass_steps = 4;
   int min_single_pass_fill_percent = 60;
-  int max_single_pass_steps = 16;
-  int max_unfilled_single_pass_steps = 3;
   /// The default of PlanOptions::wait_limit is this, and the next field for each of a block's
   /// steps. A spin takes about a third of a microsecond.
   int min_spins = 32;
@@ -67,7 +74,7 @@ struct Tuning : SplitTuning {
   /// instructions as two do.
   int min_thread_fragments = 4;
   /// The threads that keep the device busy. Until a grid has these, a thread may take fewer
-  /// fragments than the above.
+  /// fragments than the above. Rows stay within them, as a second round of blocks would be short.
   int busy_row_threads;
   int busy_column_threads;
   /// The least threads for a long row: eight packs are one cache line.
@@ -131,7 +138,7 @@ struct Tuning : SplitTuning {
         KERNELS_KNOB(*this, tile_steps, 1, 1024),
         KERNELS_KNOB(*this, min_merge_blocks, 1, 4096),
         KERNELS_KNOB(*this, blocks_may_wait, 0, 1),
-        KERNELS_KNOB(*this, single_pass_blocks, 1, 8),
+        KERNELS_KNOB(*this, single_pass_column_blocks, 1, 8),
         KERNELS_KNOB(*this, max_polled_batches, 1, 4),
         KERNELS_KNOB(*this, min_single_pass_fill_percent, 0, 100),
         KERNELS_KNOB(*this, max_single_pass_steps, 0, 1024),

@@ -25,7 +25,8 @@ FoldKind fold_of(const ReductionDescriptor& d) {
   return FoldKind::sum;
 }
 
-DataType arithmetic_for(const ReductionDescriptor& d, FoldKind fold, bool is_huge) {
+DataType arithmetic_for(const ReductionDescriptor& d, FoldKind fold, int64_t reduce_size, const Tuning& tuning) {
+  const bool is_huge = reduce_size > tuning.max_narrow_reduce_size;
   const DataType x = d.x.data_type();
   // These two folds count elements in as many bits as their arithmetic has.
   const bool counts_far =
@@ -34,8 +35,10 @@ DataType arithmetic_for(const ReductionDescriptor& d, FoldKind fold, bool is_hug
 
   // Where integers cannot wrap, they are at least as precise as f64, and faster.
   if (selects(d.mode)) return counts_far || x == DataType::i64 ? DataType::i64 : DataType::i32;
-  const bool sum_fits = element_bytes(x) == 1 || (x == DataType::i32 && !is_huge);
-  return fold == FoldKind::sum && sum_fits ? DataType::i64 : d.compute_type;
+  if (fold != FoldKind::sum) return d.compute_type;
+  if (element_bytes(x) == 1)
+    return reduce_size <= tuning.max_narrow_reduce_size / 256 ? DataType::i32 : DataType::i64;
+  return x == DataType::i32 && !is_huge ? DataType::i64 : d.compute_type;
 }
 
 }  // namespace
@@ -44,7 +47,7 @@ Variant variant_for(const ReductionDescriptor& d, int64_t reduce_size, const Tun
   const DataType x = d.x.data_type();
   const FoldKind fold = fold_of(d);
   return {.input = element_bytes(x) == 1 ? DataType::u8 : x,
-          .arithmetic = arithmetic_for(d, fold, reduce_size > tuning.max_narrow_reduce_size),
+          .arithmetic = arithmetic_for(d, fold, reduce_size, tuning),
           .fold = fold};
 }
 

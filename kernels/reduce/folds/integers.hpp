@@ -1,4 +1,4 @@
-// Sums and products of integers. They are unsigned on the way, and so wrap past 64 bits and do not
+// Sums and products of integers. They are unsigned on the way, and so wrap around and do not
 // depend on their order.
 #pragma once
 
@@ -10,12 +10,12 @@
 namespace kernels::detail::reduce {
 
 /// Combines the `Term` of each value. `identity` is that of `Combine`, and is its own term.
-template <FoldKind fold_kind, class Term, class Combine, std::uint64_t identity>
+template <class Int, FoldKind fold_kind, class Term, class Combine, int identity>
 class WrappingFold {
  public:
   static constexpr FoldKind kind = fold_kind;
-  using Real = int64_t;
-  using Partial = std::uint64_t;
+  using Real = Int;
+  using Partial = BitsOf<Int>;
   struct State {
     Partial total = identity;
   };
@@ -27,7 +27,7 @@ class WrappingFold {
   template <int Count, class Value, class Index>
   KERNELS_DEVICE void add(State& state, const Value& value, const Index& /*index*/) const {
     KERNELS_UNROLL
-    for (int i = 0; i < Count; ++i) add_partial(state, term_(value(i)));
+    for (int i = 0; i < Count; ++i) add_partial(state, static_cast<Partial>(term_(value(i))));
   }
 
   KERNELS_DEVICE void add_partial(State& state, Partial partial) const {
@@ -36,7 +36,7 @@ class WrappingFold {
   static KERNELS_DEVICE Partial partial_of(const State& state) { return state.total; }
   static KERNELS_DEVICE Partial merge(Partial a, Partial b) { return Combine{}(a, b); }
   KERNELS_DEVICE Result<int64_t> finish(Partial total) const {
-    return {static_cast<int64_t>(total)};
+    return {static_cast<Int>(total)};
   }
 
  private:
@@ -65,15 +65,16 @@ struct Factor {
   }
 };
 
-struct IntegerSum : WrappingFold<FoldKind::sum, Summand, std::plus<>, 0> {
+template <class Int>
+struct IntegerSum : WrappingFold<Int, FoldKind::sum, Summand, std::plus<>, 0> {
+  using IntegerSum::WrappingFold::WrappingFold;
+};
+
+struct IntegerSumSquares : WrappingFold<int64_t, FoldKind::sum_squares, Square, std::plus<>, 0> {
   using WrappingFold::WrappingFold;
 };
 
-struct IntegerSumSquares : WrappingFold<FoldKind::sum_squares, Square, std::plus<>, 0> {
-  using WrappingFold::WrappingFold;
-};
-
-struct IntegerProduct : WrappingFold<FoldKind::product, Factor, std::multiplies<>, 1> {
+struct IntegerProduct : WrappingFold<int64_t, FoldKind::product, Factor, std::multiplies<>, 1> {
   using WrappingFold::WrappingFold;
 };
 

@@ -39,6 +39,21 @@ class LogSumExp {
     state.sum.add(tree_sum<Count>([&](int i) { return exp(value(i) - state.shift); }));
   }
 
+  /// Folds `value(j, i)` into `states[j]` without looking for maxima. Where a shift has to rise, it
+  /// changes nothing and returns false.
+  template <int Count, int Outputs, class Value>
+  KERNELS_DEVICE bool add_near_shifts(State (&states)[Outputs], const Value& value) const {
+    if (states[0].shift == State{}.shift) return false;
+    Real sums[Outputs];
+    KERNELS_UNROLL
+    for (int j = 0; j < Outputs; ++j)
+      sums[j] = tree_sum<Count>([&](int i) { return exp(value(j, i) - states[j].shift); });
+    if (!(tree_sum<Outputs>([&](int j) { return sums[j]; }) <= max_near_sum)) return false;
+    KERNELS_UNROLL
+    for (int j = 0; j < Outputs; ++j) states[j].sum.add(sums[j]);
+    return true;
+  }
+
   KERNELS_DEVICE void add_partial(State& state, const Partial& partial) const {
     if (partial.shift - state.shift > slack) raise_shift(state, partial.shift);
     state.sum.add(partial.sum * exp(partial.shift - state.shift));
@@ -62,6 +77,8 @@ class LogSumExp {
   /// How far a value may exceed the shift. Rescaling is then rare, and the error of exp(), which
   /// grows with its argument, stays small.
   static constexpr Real slack = 4;
+  /// What 32 values at that limit come to.
+  static constexpr Real max_near_sum = 1750;
 
   static KERNELS_DEVICE float exp(float x) { return platform::quick_exp(x); }
   static KERNELS_DEVICE double exp(double x) { return std::exp(x); }

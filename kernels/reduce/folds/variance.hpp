@@ -84,10 +84,18 @@ class Variance {
     return state.sums.welford(static_cast<Real>(state.count));
   }
 
+  /// Chan's merge. For two parts, this takes half the instructions of merged().
   static KERNELS_DEVICE Partial merge(const Partial& a, const Partial& b) {
-    // merged() measures from its last part, and the larger part is nearer to the union's mean.
-    const Partial parts[] = {a.count < b.count ? a : b, a.count < b.count ? b : a};
-    return merged(parts);
+    // The union's mean is measured from that of the larger part, which is the nearer one.
+    const Partial larger = a.count < b.count ? b : a;
+    const Partial smaller = a.count < b.count ? a : b;
+    const Real count = a.count + b.count;
+    const Real share = smaller.count * inverse_of(count);
+    const Real gap = (smaller.mean - larger.mean) + (smaller.mean_rest - larger.mean_rest);
+    const Real rest = std::fma(share, gap, larger.mean_rest);
+    const Real mean = larger.mean + rest;
+    const Real within = std::fma(share, smaller.variance - larger.variance, larger.variance);
+    return {mean, rest - (mean - larger.mean), count, std::fma(share * gap, (1 - share) * gap, within)};
   }
 
   KERNELS_DEVICE Result<Real> finish(const Partial& partial) const {
