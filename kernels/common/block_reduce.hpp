@@ -63,28 +63,6 @@ KERNELS_DEVICE Partial block_reduce(Partial mine, int group_size, const Merge& m
                      group_size / wave, merge);
 }
 
-/// The same for a constant size of group, without a loop.
-template <int GroupSize, class Partial, class Merge>
-KERNELS_DEVICE Partial block_reduce(Partial mine, const Merge& merge) {
-  static_assert(GroupSize <= 32 || GroupSize == block_threads);
-  const auto butterfly = [&](int lanes) KERNELS_INLINE_LAMBDA {
-    KERNELS_UNROLL
-    for (int mask = 1; mask < lanes; mask *= 2) mine = merge(mine, shuffle_xor(mine, mask));
-  };
-  butterfly(GroupSize < 32 ? GroupSize : 32);
-  if constexpr (GroupSize > 32) {
-    constexpr int parts = block_threads / 32;
-    Partial* per_part = shared_array<Partial, parts>();
-    const auto thread = static_cast<unsigned>(thread_index());
-    if (thread % 32 == 0) per_part[thread / 32] = mine;
-    __syncthreads();
-    if (thread_index() >= platform::wave_size()) return mine;
-    mine = per_part[thread % parts];
-    butterfly(parts);
-  }
-  return mine;
-}
-
 /// Sees the block as `rows` x `columns` threads with `Width` partials each, and reduces down each
 /// column. Calls `take(column, j, partial)` once for each column and j < Width, such that adjacent
 /// threads take adjacent outputs. The whole block must call it.
@@ -135,33 +113,6 @@ KERNELS_DEVICE void block_reduce_columns(const Partial (&mine)[Width], int rows,
       merged = warp_reduce(merged, lanes_per_output, merge);
       if (output < outputs && first_row == 0) take(column, first + j, merged);
     }
-  }
-}
-
-/// The same for a constant count of columns that fills the block, without a loop. It calls
-/// `take(column * Width + j, partial)`.
-template <int Columns, class Partial, int Width, class Merge, class Take>
-KERNELS_DEVICE void block_reduce_columns(const Partial (&mine)[Width], const Merge& merge,
-                                         const Take& take) {
-  constexpr int pitch = block_threads + 4;
-  constexpr int max_bytes = 64 * pitch <= platform::streaming_shared_bytes ? 128 : 32;
-  constexpr int round = sizeof(mine) <= max_bytes ? Width : max_bytes / sizeof(Partial);
-  constexpr int lanes = block_threads / (Columns * round);
-  Partial* table = shared_array<Partial, round * pitch>();
-  const auto thread = static_cast<unsigned>(thread_index());
-  const auto j = static_cast<int>(thread / lanes % round);
-  const auto column = static_cast<int>(thread / lanes / round);
-  const Partial* first_row = table + j * pitch + thread % lanes * Columns + column;
-
-  KERNELS_UNROLL
-  for (int first = 0; first < Width; first += round) {
-    if (first > 0) __syncthreads();
-    KERNELS_UNROLL
-    for (int i = 0; i < round; ++i) table[i * pitch + thread] = mine[first + i];
-    __syncthreads();
-    const Partial merged = block_reduce<lanes>(
-        tree_reduce<round>([&](int i) { return first_row[i * lanes * Columns]; }, merge), merge);
-    if (thread % lanes == 0) take(column * Width + first + j, merged);
   }
 }
 

@@ -47,9 +47,8 @@ KERNELS_DEVICE void add_fragment(const TypedFold<T, Fold>& fold, const FoldOptio
   if constexpr (variant_of<T, Fold>.folds_words() && Fragment::width > 1) {
     add_bytes<Fold>(fold, options, states, fragment, x);
   } else if constexpr (Fold::kind == FoldKind::variance) {
-    fold.template add_present<Fragment::size, Outputs>(
-        states, value,
-        [&](int i) { return fragment.has(i); });
+    fold.template add_present<Fragment::size, Outputs>(states, value,
+                                                       [&](int i) { return fragment.has(i); });
   } else {
     auto data = x;
     if constexpr (std::is_same_v<Fold, LogSumExp<float>> && Outputs > 1) {

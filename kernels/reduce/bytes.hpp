@@ -88,8 +88,9 @@ KERNELS_DEVICE void add_bytes(const Fold& fold, const FoldOptions& options,
     } else if constexpr (kind == FoldKind::extreme) {
       fold.add_partial(state, fold.key(keys.origin) + static_cast<int>(half >> 8));
     } else {
-      const typename Fold::Partial best{fold.key(keys.origin) + static_cast<int>(half >> 8),
-                               static_cast<uint32_t>(index_at(static_cast<int>(~half & 0xFF)))};
+      const typename Fold::Partial best{
+          fold.key(keys.origin) + static_cast<int>(half >> 8),
+          static_cast<uint32_t>(index_at(static_cast<int>(~half & 0xFF)))};
       if constexpr (Fragment::along) {
         fold.add_partial(state, best);
       } else if (best.maximum > state.best.maximum || state.best.index == Fold::no_index) {
@@ -119,7 +120,8 @@ KERNELS_DEVICE void add_bytes(const Fold& fold, const FoldOptions& options,
   } else {
     // The packs lie evenly apart.
     const auto index_at = [&](int position) {
-      return fragment.first_index[0] + position * (fragment.first_index[1] - fragment.first_index[0]);
+      return fragment.first_index[0] +
+             position * (fragment.first_index[1] - fragment.first_index[0]);
     };
     KERNELS_UNROLL
     for (int i = 0; i < 2 * words; ++i) {

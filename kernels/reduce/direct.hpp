@@ -49,7 +49,8 @@ __global__ void __launch_bounds__(block_threads,
   Partial partials[Traversal::outputs];
   KERNELS_UNROLL
   for (int j = 0; j < Traversal::outputs; ++j) partials[j] = Fold::partial_of(states[j]);
-  if constexpr (Traversal::outputs > 1 && can_be_plain<T, Fold> && Fold::kind != FoldKind::indexed_extreme) {
+  if constexpr (Traversal::outputs > 1 && can_be_plain<T, Fold> &&
+                Fold::kind != FoldKind::indexed_extreme) {
     const Epilogue& epilogue = args.params.epilogue;
     if (epilogue.plain && traversal.threads_work_alone()) {
       const auto result = [&](int j) {

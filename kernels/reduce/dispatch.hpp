@@ -48,9 +48,9 @@ template <class Visit>
 void with_fold(const Variant& variant, const Visit& visit) {
   with_float_fold<float>(variant, visit);
   with_float_fold<double>(variant, visit);
-  with_fold_among<IntegerSum<std::int32_t>, IntegerSum<int64_t>, IntegerSumSquares, IntegerProduct, Extreme<std::int32_t>,
-                  Extreme<int64_t>, IndexedExtreme<std::int32_t>, IndexedExtreme<int64_t>>(variant,
-                                                                                           visit);
+  with_fold_among<IntegerSum<std::int32_t>, IntegerSum<int64_t>, IntegerSumSquares, IntegerProduct,
+                  Extreme<std::int32_t>, Extreme<int64_t>, IndexedExtreme<std::int32_t>,
+                  IndexedExtreme<int64_t>>(variant, visit);
 }
 
 /// Calls `visit(T, std::type_identity<Fold>)`. Only the variants that are `compiled` get a kernel.

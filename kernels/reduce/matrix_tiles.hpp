@@ -10,9 +10,9 @@
 //   merge(mine, merge, take)               calls `take(i, partial)` once for each i < outputs
 #pragma once
 
-#include "kernels/common/block_reduce.hpp"
 #include "kernels/reduce/fragment.hpp"
 #include "kernels/reduce/shapes.hpp"
+#include "kernels/reduce/unrolled_block_reduce.hpp"
 #include "kernels/reduce/variant.hpp"
 
 #include <algorithm>
@@ -69,7 +69,7 @@ class MatrixRow {
 
   template <class Partial, class Merge, class Take>
   KERNELS_DEVICE void merge(const Partial (&mine)[1], const Merge& merge, const Take& take) const {
-    const Partial merged = block_reduce<block_threads>(mine[0], merge);
+    const Partial merged = unrolled_block_reduce<block_threads>(mine[0], merge);
     if (thread_index() == 0) take(0, merged);
   }
 
@@ -108,8 +108,8 @@ class MatrixColumns {
     const unsigned origin = matrix_ * shape_.matrix_stride + column_ + within;
 
     KERNELS_NO_UNROLL
-    for (int row = split * step + static_cast<int>(thread / Matrices::block_width); row < shape_.rows;
-         row += shape_.partition.splits * step) {
+    for (int row = split * step + static_cast<int>(thread / Matrices::block_width);
+         row < shape_.rows; row += shape_.partition.splits * step) {
       Fragment<T, loads_per_thread, thread_outputs, Packing::across_outputs> fragment;
       KERNELS_UNROLL
       for (int p = 0; p < loads_per_thread; ++p) {
@@ -124,7 +124,7 @@ class MatrixColumns {
   template <class Partial, class Merge, class Take>
   KERNELS_DEVICE void merge(const Partial (&mine)[thread_outputs], const Merge& merge,
                             const Take& take) const {
-    block_reduce_columns<Matrices::block_width>(mine, merge, take);
+    unrolled_block_reduce_columns<Matrices::block_width>(mine, merge, take);
   }
 
  private:

@@ -62,8 +62,8 @@ struct Partials {
   void* data = nullptr;
   int outputs = 0;
   int splits = 1;
-  /// A block of the second pass is `rows` x `columns` threads, with a column for each output. Both counts are
-  /// powers of two.
+  /// A block of the second pass is `rows` x `columns` threads, with a column for each output. Both
+  /// counts are powers of two.
   int rows = 1;
   int columns_log2 = 0;
   /// How often a thread of the single pass polls.

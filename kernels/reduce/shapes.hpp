@@ -1,6 +1,6 @@
 // How a grid covers a tensor that has kept axes, with one output for each position among them, and
-// reduced axes. The host fills these in, and rows.hpp, columns.hpp and matrix_tiles.hpp traverse them. Offsets count
-// elements.
+// reduced axes. The host fills these in, and rows.hpp, columns.hpp and matrix_tiles.hpp traverse
+// them. Offsets count elements.
 #pragma once
 
 #include "kernels/common/indexer.hpp"

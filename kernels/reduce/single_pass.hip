@@ -14,6 +14,8 @@
 #include "kernels/reduce/flagged_partials.hpp"
 #include "kernels/reduce/matrix_tiles.hpp"
 
+#include <functional>
+
 namespace kernels::detail::reduce {
 namespace {
 
@@ -32,12 +34,12 @@ class TileMerge {
   /// A barrier must come before the block publishes or polls.
   KERNELS_DEVICE void clear() const {
     KERNELS_NO_UNROLL
-    for (int split = lane(); split < splits_; split += lanes) flagged_.clear(offset_of(split));
+    for (int split = lane(); split < splits_; split += lanes) flagged_.store(offset_of(split), {});
     if (thread_index() == 0) *vote() = no_straggler;
   }
 
   KERNELS_DEVICE void publish(int split, int i, const Partial& partial) const {
-    flagged_.publish(split * Outputs + i, partial);
+    flagged_.store(split * Outputs + i, Words::of(partial));
   }
 
   /// Gives a split that is not ready. If there is none, it calls `take(i, partial)` once for each
@@ -55,7 +57,7 @@ class TileMerge {
     __syncthreads();
     const unsigned straggler = *vote();
     if (straggler == no_straggler) [[likely]] {
-      merged = block_reduce<lanes>(merged, Fold::merge);
+      merged = unrolled_block_reduce<lanes>(merged, Fold::merge);
       if (lane() == 0) take(output(), merged);
     } else {
       // No thread votes before the barrier in the next split's reduction.
@@ -66,6 +68,7 @@ class TileMerge {
   }
 
  private:
+  using Words = typename FlaggedPartials<Partial>::Words;
   static constexpr int batch = polled_at_once(Outputs, sizeof(Partial));
 
   static KERNELS_DEVICE unsigned* vote() { return shared_array<unsigned, 1>(); }
@@ -74,31 +77,28 @@ class TileMerge {
   static KERNELS_DEVICE int offset_of(int split) { return split * Outputs + output(); }
 
   KERNELS_DEVICE void poll(int first, int& spins_left, Partial (&partials)[batch]) const {
-    bool is_late[batch];
+    Words words[batch];
     KERNELS_UNROLL
     for (int i = 0; i < batch; ++i) {
-      partials[i] = Fold::partial_of({});
-      is_late[i] = i == 0 || first + i * lanes < splits_;
+      words[i] = i == 0 || first + i * lanes < splits_ ? Words{} : Words::of(Fold::partial_of({}));
     }
-    for (;; --spins_left) {
-      // All loads are in flight before any flag is looked at.
-      typename FlaggedPartials<Partial>::Words words[batch] = {};
+    bool are_ready = false;
+    do {
       KERNELS_UNROLL
       for (int i = 0; i < batch; ++i) {
-        if (is_late[i]) words[i] = flagged_.load(offset_of(first + i * lanes));
+        if (words[i].flag() == 0) words[i] = flagged_.load(offset_of(first) + i * block_threads);
       }
-      unsigned late = no_straggler;
-      KERNELS_UNROLL
-      for (int i = 0; i < batch; ++i) {
-        if (is_late[i]) partials[i] = words[i].partial();
-        is_late[i] = is_late[i] && !words[i].are_ready();
-        if (is_late[i]) late = first + i * lanes;
-      }
-      if (late == no_straggler) return;
-      if (spins_left == 0) [[unlikely]] {
-        atomicMin(vote(), late);
-        return;
-      }
+      are_ready = tree_reduce<batch>([&](int i) { return words[i].flag(); }, std::bit_and()) != 0;
+    } while (!are_ready && --spins_left >= 0);
+
+    KERNELS_UNROLL
+    for (int i = 0; i < batch; ++i) partials[i] = words[i].partial();
+    if (are_ready) [[likely]]
+      return;
+    spins_left = 0;
+    KERNELS_UNROLL
+    for (int i = 0; i < batch; ++i) {
+      if (words[i].flag() == 0) atomicMin(vote(), first + i * lanes);
     }
   }
 
@@ -107,7 +107,8 @@ class TileMerge {
 };
 
 template <class Tile, class Fold>
-__global__ void __launch_bounds__(block_threads, (resident<Tile::kind, typename Tile::Element, Fold>))
+__global__ void __launch_bounds__(block_threads,
+                                  (resident<Tile::kind, typename Tile::Element, Fold>))
     reduce_in_single_pass(KERNELS_PARAMETER Args<Matrices> passed, platform::Grid grid) {
   using T = typename Tile::Element;
   using Partial = typename Fold::Partial;

@@ -64,7 +64,8 @@ __global__ void __launch_bounds__(block_threads, (resident<TraversalKind::tiles,
     int64_t output = tile.first_output + thread_index();
     int within = platform::recomputed(thread_index());
     KERNELS_NO_UNROLL
-    for (int left = tile.outputs - thread_index(); left > 0; left = platform::recomputed(left - block_threads)) {
+    for (int left = tile.outputs - thread_index(); left > 0;
+         left = platform::recomputed(left - block_threads)) {
       visit(output, staged + shape.output_smem_offset(within), typename Fold::State{});
       output += block_threads;
       within = platform::recomputed(within + block_threads);

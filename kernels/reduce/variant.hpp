@@ -41,7 +41,9 @@ struct Variant {
     if (!is_integer(input)) {
       return arithmetic == DataType::f64 || (arithmetic == DataType::f32 && input != DataType::f64);
     }
-    if (arithmetic == DataType::i32) { return selects() ? input != DataType::i64 : fold == FoldKind::sum && input == DataType::u8; }
+    if (arithmetic == DataType::i32) {
+      return selects() ? input != DataType::i64 : fold == FoldKind::sum && input == DataType::u8;
+    }
     if (arithmetic == DataType::i64) {
       return fold == FoldKind::extreme ? input == DataType::i64 : !is_statistic();
     }
@@ -59,7 +61,8 @@ struct Variant {
   // A rare variant has only rows and columns, which keeps the library small.
 
   constexpr bool has_tiles() const {
-    return arithmetic == DataType::f32 || folds_words() || (input == DataType::f64 && !is_statistic());
+    return arithmetic == DataType::f32 || folds_words() ||
+           (input == DataType::f64 && !is_statistic());
   }
 
   constexpr bool has_single_pass() const {

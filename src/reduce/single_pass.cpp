@@ -46,7 +46,8 @@ std::optional<Matrices> matrices_over(const Axes& axes, int pack_width) {
 
 std::optional<SinglePass> single_pass_over(const Axes& axes, const Variant& variant,
                                            const PlanOptions& options,
-                                           const platform::DeviceFacts& device, const Tuning& tuning) {
+                                           const platform::DeviceFacts& device,
+                                           const Tuning& tuning) {
   if (!options.blocks_may_wait.value_or(tuning.blocks_may_wait != 0) || !variant.has_single_pass())
     return std::nullopt;
   const int width = variant.pack_width();
@@ -59,13 +60,14 @@ std::optional<SinglePass> single_pass_over(const Axes& axes, const Variant& vari
   const int steps = rows ? ceil_div(shape->columns, loads_per_thread * block_threads * width)
                          : ceil_div(shape->rows, loads_per_thread * Matrices::block_height);
   // All blocks are resident at once, and a thread polls only a few times over.
-  const int resident =
-      rows ? resident_blocks(variant, TraversalKind::rows, device)
-           : std::min(resident_blocks(variant, TraversalKind::columns, device),
-                      device.compute_units * tuning.single_pass_column_blocks);
+  const int resident = rows ? resident_blocks(variant, TraversalKind::rows, device)
+                            : std::min(resident_blocks(variant, TraversalKind::columns, device),
+                                       device.compute_units * tuning.single_pass_column_blocks);
   const int polled = tuning.max_polled_batches * polled_at_once(outputs, variant.partial_bytes()) *
                      (block_threads / outputs);
-  const int most = std::min({steps, resident / tiles, polled});
+  const int wanted = std::max(device.compute_units * tuning.short_step_blocks / tiles,
+                              ceil_div(steps, tuning.single_pass_steps));
+  const int most = std::min({steps, resident / tiles, polled, wanted});
   const bool is_busy = tiles >= device.compute_units;
   if (most < 2 || (is_busy && steps <= tuning.max_unsplit_steps_when_busy)) return std::nullopt;
   const int block_steps = ceil_div(steps, most);
@@ -74,8 +76,9 @@ std::optional<SinglePass> single_pass_over(const Axes& axes, const Variant& vari
   // Further steps are worth it only where the blocks and their threads fill the device.
   const int64_t filled = int64_t{splits} * (rows ? tiles : count_of(kept_of(axes))) * 100 /
                          (int64_t{resident} * outputs);
-  if (block_steps > (filled >= tuning.min_single_pass_fill_percent ? tuning.max_single_pass_steps
-                                                    : tuning.max_unfilled_single_pass_steps))
+  if (block_steps > (filled >= tuning.min_fill_percent
+                         ? tuning.max_single_pass_steps
+                         : tuning.max_unfilled_single_pass_steps))
     return std::nullopt;
 
   shape->partition.splits = splits;

@@ -23,7 +23,8 @@ struct SinglePass {
 /// and one launch is faster than two.
 std::optional<SinglePass> single_pass_over(const Axes& axes, const Variant& variant,
                                            const PlanOptions& options,
-                                           const platform::DeviceFacts& device, const Tuning& tuning);
+                                           const platform::DeviceFacts& device,
+                                           const Tuning& tuning);
 
 std::string describe(const Matrices& matrices);
 

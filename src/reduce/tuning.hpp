@@ -33,8 +33,8 @@ struct Tuning : SplitTuning {
         max_box_packs(shared_bytes_per_tile(device) / tile_pack_bytes),
         max_cached_output_bytes(device.cache_bytes / 10) {}
 
-  /// Past this reduce size, indices and counts take 64 bits, and a sum of i32 could wrap. Sums of bytes
-  /// take 64 bits from a 256th of it on.
+  /// Past this reduce size, indices and counts take 64 bits, and a sum of i32 could wrap. Sums of
+  /// bytes take 64 bits from a 256th of it on.
   int max_narrow_reduce_size = std::numeric_limits<int>::max();
 
   // A split reduction takes one round of resident blocks, and more only while each block keeps this
@@ -45,6 +45,8 @@ struct Tuning : SplitTuning {
   int column_steps = 16;
   int periodic_steps = 16;
   int tile_steps = 4;
+  /// One round of blocks saturates the memory if its working threads fill this much of the device.
+  int min_fill_percent = 60;
   /// The second pass has this many blocks, if there are outputs enough: each then has fewer loads.
   int min_merge_blocks = 32;
 
@@ -54,15 +56,16 @@ struct Tuning : SplitTuning {
   int blocks_may_wait;
   /// The most blocks of columns on a compute unit. More leave more partials to poll.
   int single_pass_column_blocks = 3;
+  /// Blocks take fewer steps than this only to give each compute unit `short_step_blocks` of them.
+  int single_pass_steps = 3;
+  int short_step_blocks = 2;
   /// A thread polls at most this many batches of partials, one after the other.
   int max_polled_batches = 2;
   /// A block takes at most this many steps. Past them, the launch that is saved is 1% of the time,
   /// and several rounds of blocks end more evenly than one.
   int max_single_pass_steps = 24;
-  /// It takes this many at most where the working threads fill less of the device than the next
-  /// field. Two launches then use more threads.
+  /// Replaces `max_single_pass_steps` below `min_fill_percent`, where two launches use more threads.
   int max_unfilled_single_pass_steps = 4;
-  int min_single_pass_fill_percent = 60;
   /// The default of PlanOptions::wait_limit is this, and the next field for each of a block's
   /// steps. A spin takes about a third of a microsecond.
   int min_spins = 32;
@@ -82,8 +85,9 @@ struct Tuning : SplitTuning {
   /// The width of a block of columns. Narrower ones crowd the memory channels, and wider ones leave
   /// more partials.
   int column_block_width = 32;
-  /// That width is halved where the rounds of resident blocks are then fuller by this much.
-  int min_halving_gain_percent = 15;
+  /// That width changes by up to a half, where the rounds of resident blocks are then fuller by
+  /// this much.
+  int min_round_gain_percent = 15;
   /// The width of a block of columns in sequences. Samples differ in length, and narrow blocks even
   /// that out.
   int sequence_block_width = 16;
@@ -139,11 +143,13 @@ struct Tuning : SplitTuning {
         KERNELS_KNOB(*this, min_merge_blocks, 1, 4096),
         KERNELS_KNOB(*this, blocks_may_wait, 0, 1),
         KERNELS_KNOB(*this, single_pass_column_blocks, 1, 8),
+        KERNELS_KNOB(*this, single_pass_steps, 1, 64),
+        KERNELS_KNOB(*this, short_step_blocks, 1, 8),
         KERNELS_KNOB(*this, max_polled_batches, 1, 4),
-        KERNELS_KNOB(*this, min_single_pass_fill_percent, 0, 100),
+        KERNELS_KNOB(*this, min_fill_percent, 0, 100),
         KERNELS_KNOB(*this, max_single_pass_steps, 0, 1024),
         KERNELS_KNOB(*this, max_unfilled_single_pass_steps, 0, 1024),
-        KERNELS_KNOB(*this, min_halving_gain_percent, 0, 100),
+        KERNELS_KNOB(*this, min_round_gain_percent, 0, 100),
         KERNELS_KNOB(*this, min_spins, 0, 4096),
         KERNELS_KNOB(*this, spins_per_step, 0, 64),
         KERNELS_KNOB(*this, min_thread_fragments, 1, 64),

@@ -25,7 +25,8 @@ FoldKind fold_of(const ReductionDescriptor& d) {
   return FoldKind::sum;
 }
 
-DataType arithmetic_for(const ReductionDescriptor& d, FoldKind fold, int64_t reduce_size, const Tuning& tuning) {
+DataType arithmetic_for(const ReductionDescriptor& d, FoldKind fold, int64_t reduce_size,
+                        const Tuning& tuning) {
   const bool is_huge = reduce_size > tuning.max_narrow_reduce_size;
   const DataType x = d.x.data_type();
   // These two folds count elements in as many bits as their arithmetic has.

@@ -146,7 +146,9 @@ void run_every_variant() {
   for (const auto& [dims, axis, traversal] : {std::tuple{Dims{20'000, 3}, 0, "periodic tiles"},
                                               {{300, 7}, 1, "small tiles"},
                                               {{9, 101}, 1, "tiles"},
-                                              {{3, 4096}, 1, "rows ("}, {{1, 17'003}, 1, "rows"}, {{260, 48}, 0, "columns"},
+                                              {{3, 4096}, 1, "rows ("},
+                                              {{1, 17'003}, 1, "rows"},
+                                              {{260, 48}, 0, "columns"},
                                               {{70, 64}, 0, "columns ("}}) {
     for (const ReductionDescriptor& d : every_variant(dims, axis)) {
       const Problem problem(d, {}, {.blocks_may_wait = true});

@@ -30,8 +30,10 @@ FP8_FLAVOURS = {"gfx942": "_fnuz", "gfx950": "", "gfx1200": "", "gfx1201": ""}
 
 
 def wide_access(kernel: Kernel) -> str | None:
-    # Outside tiles, a pack of i8 has 8 bytes, as a thread has registers to fold no more.
-    has_short_packs = "signed char" in kernel.name and "tiles" not in kernel.family
+    # These packs have fewer than 16 bytes, as a thread has registers to fold no more.
+    has_short_packs = re.search(
+        r"(unsigned char, [48]|Half, 4|BFloat16, 4)>|periodic<unsigned char", kernel.name
+    )
     # No schedule for Radeon uses these, so there they are empty.
     if kernel.family.endswith("_in_registers") and not kernel.target.startswith("gfx9"):
         return None

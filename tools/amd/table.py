@@ -38,8 +38,8 @@ FOLDING = Moves(WIDE_LOAD + r"(?!.* (nt|slc|th:))", 4, WIDE_STORE, 0)
 ROWS = "TileIterator<float, 1, relu_aligned>"
 LAST = "TileIterator<Half, 8, relu_aligned>"
 SAMPLES = (
-    Sample("Sum of rows, f32", "reduce<RowTraversal<float>, Sum<float>>", wide(4), 16),
-    Sample("Sum of columns, bf16", "reduce<ColumnTraversal<BFloat16>, Sum<float>>", wide(4), 32),
+    Sample("Sum of rows, f32", "reduce<RowTraversal<float, 4>, Sum<float>>", wide(4), 16),
+    Sample("Sum of columns, bf16", "reduce<ColumnTraversal<BFloat16, 8>, Sum<float>>", wide(4), 32),
     Sample("Periodic tiles, f32", "reduce_periodic<float, Sum<float>>", wide(8), 32),
     Sample("Staging a tile, f32", "reduce_tiles<float, Sum<float>>", wide(4), 16),
     Sample("Normalize, NCHW f32", f"normalize<{ROWS}, none>", wide(4, 4), 16, False),

@@ -35,9 +35,7 @@ class WrappingFold {
   }
   static KERNELS_DEVICE Partial partial_of(const State& state) { return state.total; }
   static KERNELS_DEVICE Partial merge(Partial a, Partial b) { return Combine{}(a, b); }
-  KERNELS_DEVICE Result<int64_t> finish(Partial total) const {
-    return {static_cast<Int>(total)};
-  }
+  KERNELS_DEVICE Result<int64_t> finish(Partial total) const { return {static_cast<Int>(total)}; }
 
  private:
   Term term_;

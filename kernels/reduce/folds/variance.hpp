@@ -65,7 +65,8 @@ class Variance {
     }
 
     // The shift must follow the mean each time that the count doubles, and then only now and then.
-    if (Count <= 4 && (before ^ after) <= std::min<BitsOf<Real>>(before, recentring_period - 1)) return;
+    if (Count <= 4 && (before ^ after) <= std::min<BitsOf<Real>>(before, recentring_period - 1))
+      return;
     KERNELS_UNROLL
     for (int j = 0; j < Outputs; ++j) recentre(states[j]);
   }
@@ -95,7 +96,8 @@ class Variance {
     const Real rest = std::fma(share, gap, larger.mean_rest);
     const Real mean = larger.mean + rest;
     const Real within = std::fma(share, smaller.variance - larger.variance, larger.variance);
-    return {mean, rest - (mean - larger.mean), count, std::fma(share * gap, (1 - share) * gap, within)};
+    return {mean, rest - (mean - larger.mean), count,
+            std::fma(share * gap, (1 - share) * gap, within)};
   }
 
   KERNELS_DEVICE Result<Real> finish(const Partial& partial) const {
