@@ -56,7 +56,7 @@ foreach(tool memcheck racecheck initcheck synccheck)
 endforeach()
 
 add_test(NAME Benchmarks.CheckAndTimeEachOperation COMMAND kernels-benchmarks
-  "--benchmark_filter=^(pool_|sequence_mean|bn_.*_s4_|mxfp8_decode|mxfp8_rows_and|dequantize_fp8|bn_new|miopen_call|reduce_sweep/00|(training|backward)_sweep/000)")
+  "--benchmark_filter=^(pool_|matrix_(variance|count)_cols_5120|sequence_mean|bn_.*_s4_|mxfp8_decode|mxfp8_rows_and|dequantize_fp8|bn_new|miopen_call|reduce_sweep/00|(training|backward)_sweep/000)")
 if(KERNELS_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_subdirectory(fuzz)
 endif()

@@ -32,9 +32,9 @@ CHART_COLUMNS = (
     ("Batchnorm, inference", "Batchnorm, training", "Batchnorm, backward"),
 )
 # These sections have peers too.
-UNCHARTED = ("Batchnorm, awkward tensors",)
+UNCHARTED = ("Reduction, statistics and bytes", "Batchnorm, awkward tensors")
 # A run that broke off would hide the workloads that it did not reach.
-PEERS_WORKLOADS = 80
+PEERS_WORKLOADS = 91
 LIBRARIES = {"cudnn": "cuDNN", "cub": "CUB"}
 FRAMEWORKS = {"eager": "PyTorch", "compiled": "torch.compile", "sglang": "SGLang"}
 BATCHES = ("128", "32")

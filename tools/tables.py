@@ -22,6 +22,7 @@ SECTIONS = {
     "Model widths": "widths$",
     "Random shapes": ".*_sweep$",
     "The host's time": "miopen_|bn_new_shapes",
+    "Reduction, statistics and bytes": "matrix_",
     "Reduction": "",
 }
 

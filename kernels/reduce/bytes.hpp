@@ -119,10 +119,9 @@ KERNELS_DEVICE void add_bytes(const Fold& fold, const FoldOptions& options,
     }
   } else {
     // The packs lie evenly apart.
-    const auto index_at = [&](int position) {
-      return fragment.first_index[0] +
-             position * (fragment.first_index[1] - fragment.first_index[0]);
-    };
+    const int64_t first = fragment.first_index[0];
+    const int64_t apart = fragment.first_index[packs > 1 ? 1 : 0] - first;
+    const auto index_at = [&](int position) { return first + position * apart; };
     KERNELS_UNROLL
     for (int i = 0; i < 2 * words; ++i) {
       const uint32_t halves = tree_reduce<packs>(

@@ -19,6 +19,7 @@
 #include "kernels/reduce/fragment.hpp"
 #include "kernels/reduce/shapes.hpp"
 
+#include <algorithm>
 #include <cstdint>
 
 namespace kernels::detail::reduce {
@@ -46,8 +47,8 @@ class ColumnTraversal {
       traverse<loads_per_thread, Packing::across_outputs>(position, load, visit);
     } else {
       // A gathered element takes a register of its own.
-      traverse<(outputs > 4 ? 2 : loads_per_thread), Packing::across_gathered>(position, load,
-                                                                               visit);
+      constexpr int packs = std::min(16 / outputs, int{loads_per_thread});
+      traverse<packs, Packing::across_gathered>(position, load, visit);
     }
   }
 

@@ -51,8 +51,9 @@ class ReducedShape {
     return size;
   }
 
-  /// An output, with extent 1 on the reduced axes.
+  /// An output, with extent 1 on the reduced axes. An undefined one stays so.
   Tensor unsqueezed(const Tensor& output) const {
+    if (!output.defined()) return output;
     std::vector<c10::SymInt> kept = sizes_;
     for (const std::int64_t axis : axes_) kept[axis] = 1;
     return output.reshape_symint(kept);
@@ -188,22 +189,23 @@ struct Reduction : torch::autograd::Function<Reduction> {
     const std::vector<c10::SymInt> sizes = data["sizes"].toSymIntVector();
     const ReducedShape shape(sizes, data["axes"].toIntVector());
     const variable_list tensors = context->get_saved_variables();
-    const auto output = [&](const Tensor& given) {
-      return given.defined() ? shape.unsqueezed(given) : given;
-    };
     const Tensor x = tensors[0].defined() ? tensors[0].reshape_symint(shape.sizes()) : Tensor();
-    SavedReduction saved{
-        reduce_mode(mode), shape, data["correction"].toDouble(), x, output(tensors[1]),
-        output(tensors[2])};
+    SavedReduction saved{reduce_mode(mode),
+                         shape,
+                         data["correction"].toDouble(),
+                         x,
+                         shape.unsqueezed(tensors[1]),
+                         shape.unsqueezed(tensors[2])};
     // A y that was rounded to a narrower type equals none of x's elements.
     if (saved.y.defined() && at::result_type(x, saved.y) != saved.y.scalar_type())
       saved.y = saved.reduced(mode);
 
     Tensor dx;
-    if (output_gradients[0].defined()) dx = input_gradient(saved, output(output_gradients[0]));
+    if (output_gradients[0].defined())
+      dx = input_gradient(saved, shape.unsqueezed(output_gradients[0]));
     if (saved.mode == ReduceMode::variance && output_gradients.size() > 1 &&
         output_gradients[1].defined()) {
-      const Tensor through_mean = output(output_gradients[1]) / shape.reduce_size();
+      const Tensor through_mean = shape.unsqueezed(output_gradients[1]) / shape.reduce_size();
       dx = dx.defined() ? dx + through_mean : through_mean;
     }
     // One for each argument of `forward`.

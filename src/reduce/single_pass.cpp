@@ -76,14 +76,14 @@ std::optional<SinglePass> single_pass_over(const Axes& axes, const Variant& vari
   // Further steps are worth it only where the blocks and their threads fill the device.
   const int64_t filled = int64_t{splits} * (rows ? tiles : count_of(kept_of(axes))) * 100 /
                          (int64_t{resident} * outputs);
-  if (block_steps > (filled >= tuning.min_fill_percent
-                         ? tuning.max_single_pass_steps
-                         : tuning.max_unfilled_single_pass_steps))
+  if (block_steps > (filled >= tuning.min_fill_percent ? tuning.max_single_pass_steps
+                                                       : tuning.max_unfilled_single_pass_steps))
     return std::nullopt;
 
   shape->partition.splits = splits;
   // A flag doubles each word of a partial.
   const std::size_t bytes = std::size_t{2} * variant.partial_bytes() * outputs * splits * tiles;
+  if (bytes > static_cast<std::size_t>(tuning.max_partial_bytes)) return std::nullopt;
   return SinglePass{
       *shape, options.wait_limit.value_or(tuning.min_spins + tuning.spins_per_step * block_steps),
       bytes};

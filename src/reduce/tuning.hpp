@@ -64,7 +64,8 @@ struct Tuning : SplitTuning {
   /// A block takes at most this many steps. Past them, the launch that is saved is 1% of the time,
   /// and several rounds of blocks end more evenly than one.
   int max_single_pass_steps = 24;
-  /// Replaces `max_single_pass_steps` below `min_fill_percent`, where two launches use more threads.
+  /// Replaces `max_single_pass_steps` below `min_fill_percent`, where two launches use more
+  /// threads.
   int max_unfilled_single_pass_steps = 4;
   /// The default of PlanOptions::wait_limit is this, and the next field for each of a block's
   /// steps. A spin takes about a third of a microsecond.

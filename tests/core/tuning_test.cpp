@@ -11,12 +11,13 @@ using ReduceTuning = ScopedTuning<detail::reduce::Tuning>;
 const ReductionDescriptor long_sum{.mode = ReduceMode::add, .x = {f32, {1 << 20}}, .axes = {0}};
 
 TEST(Tuning, AnOverrideChangesTheNextPlan) {
-  EXPECT_TRUE(scheduled_as(long_sum, "merge"));
+  const char* unsplit = "grid 1 x 1)";
+  EXPECT_FALSE(scheduled_as(long_sum, unsplit));
   for (const char* settings : {"max_partial_bytes=0", " max_rounds=2, max_partial_bytes=0,"}) {
     const ReduceTuning tuning(settings);
-    EXPECT_FALSE(scheduled_as(long_sum, "merge"));
+    EXPECT_TRUE(scheduled_as(long_sum, unsplit));
   }
-  EXPECT_TRUE(scheduled_as(long_sum, "merge"));
+  EXPECT_FALSE(scheduled_as(long_sum, unsplit));
 }
 
 TEST(Tuning, ABadOverrideIsRefusedByName) {

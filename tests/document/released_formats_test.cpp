@@ -162,6 +162,19 @@ TEST(Released, Version1DefaultsKeepTheirMeaning) {
   EXPECT_EQ(fixture("v2/defaults.json"), document);
 }
 
+TEST(Released, Version1ProductsOfIntegersStillSaturate) {
+  const auto product_in = [](const std::string& version) {
+    const Document document = *from_json(R"({"kernels_format":)" + version + R"(,"operations":[
+        {"kind":"reduction","mode":"mul","axes":[0],
+         "x":{"uid":1,"data_type":"i8","dims":[70]},"y":{"uid":2,"data_type":"i64"}}]})");
+    const DocumentRun run(document, {{1, Values(70, 2)}});
+    EXPECT_TRUE(run.execute());
+    return run.result(2).at(0);
+  };
+  EXPECT_EQ(product_in("1"), 0x1p63);
+  EXPECT_EQ(product_in("2"), 0);
+}
+
 TEST(Released, Version2RefusesTheDefaultsOfVersion1) {
   const auto status_of = [](const std::string& version, const std::string& operation) {
     return from_json(R"({"kernels_format":)" + version + R"(,"operations":[)" + operation + "]}")

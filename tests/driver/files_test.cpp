@@ -49,6 +49,18 @@ TEST_F(Driver, TakesAFileWithEveryOddity) {
   EXPECT_EQ(stored("out", "scalar"), bytes_of<float>({0.1F}));
 }
 
+TEST_F(Driver, ReducesMasksAndGivesAVariancesMean) {
+  write("in", file_of('{' + entry("mask", "BOOL", "[4]", 0, 4) + ',' +
+                          entry("pixels", "U8", "[2]", 4, 2) + '}',
+                      std::string("\1\0\1\1\xFF\xFB", 6)));
+  ASSERT_TRUE(ends("reduce --mode sum --input in --output out", 0));
+  EXPECT_EQ(stored("out", "mask"), bytes_of<int64_t>({3}));
+  EXPECT_EQ(stored("out", "pixels"), bytes_of<int64_t>({506}));
+  ASSERT_TRUE(ends("reduce --mode var --correction 0 --mean --input in --output out", 0));
+  EXPECT_EQ(stored("out", "pixels"), bytes_of<double>({4}));
+  EXPECT_EQ(stored("out", "pixels.mean"), bytes_of<double>({253}));
+}
+
 /// Version 1 of the format, which every release must read.
 std::string checkpoint(const std::string& from = "\\", const std::string& to = "\\") {
   std::string header =

@@ -152,7 +152,8 @@ void run_every_variant() {
                                               {{70, 64}, 0, "columns ("}}) {
     for (const ReductionDescriptor& d : every_variant(dims, axis)) {
       const Problem problem(d, {}, {.blocks_may_wait = true});
-      if (problem.as<ReductionDescriptor>()->descriptor().compute_type == f32) {
+      if (d.mode == Mode::add &&
+          problem.as<ReductionDescriptor>()->descriptor().compute_type == f32) {
         EXPECT_TRUE(problem.schedule().starts_with(traversal)) << problem.schedule();
       }
       run_checked(problem, tools::random_inputs(problem));

@@ -31,12 +31,15 @@ void for_each_case(const std::function<void(const Case&)>& visit) {
   const int64_t scale = tools::emulated ? 1 : 8;
   for (const ReductionDescriptor& d : std::vector<ReductionDescriptor>{
            {.mode = Mode::add, .x = {f32, {40'000 * scale}}, .axes = {0}},
-           {.mode = Mode::max, .x = {bf16, {2, 40'001 * scale}}, .axes = {1}, .indices = wanted},
+           {.mode = Mode::max,
+            .x = {bf16, {2, 80'000 * scale + 1}},
+            .axes = {1},
+            .indices = wanted},
            {.mode = Mode::add,
             .x = {i8, {90'000 * scale}},
             .y = TensorDescriptor(i64),
             .axes = {0}},
-           {.mode = Mode::variance, .x = {f16, {2, 300 * scale, 40}}, .axes = {1}, .mean = wanted},
+           {.mode = Mode::variance, .x = {f16, {2, 1100, 40}}, .axes = {1}, .mean = wanted},
            {.mode = Mode::logsumexp, .x = {f32, {500 * scale, 64}}, .axes = {0}}}) {
     const Problem problem(d, {}, may_wait);
     ASSERT_TRUE(scheduled_as(problem, "single pass")) << d;

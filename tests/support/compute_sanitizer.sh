@@ -9,7 +9,7 @@ if [[ $KERNELS_PLATFORM != nvidia ]] || ! command -v compute-sanitizer; then
   exit 77
 fi
 
-filter='Concurrency.Repeats*:*Property.*:BatchnormAccess.*:BatchnormSmall.*:BatchnormTransposing.*'
+filter='Concurrency.Repeats*:*Property.*:BatchnormAccess.*:BatchnormSmall.*:BatchnormTransposing.*:SinglePass.*'
 for part in batchnorm core quantize reduce; do
   KERNELS_BARE_BUFFERS=1 compute-sanitizer --tool "$1" --error-exitcode 1 \
     "$2/kernels-$part-tests" --gtest_brief=1 --gtest_filter="$filter"

@@ -48,7 +48,7 @@ def compute_unit(target: str) -> ComputeUnit:
 class Kernel:
     target: str
     name: str
-    """Without namespaces and parameters, as in `reduce<RowTraversal<float>, Sum<float>>`."""
+    """Without namespaces and parameters, as in `reduce<RowTraversal<float, 4>, Sum<float>>`."""
     vgprs: int
     sgprs: int
     spills: int
