@@ -60,7 +60,8 @@ class TileMerge {
       merged = unrolled_block_reduce<lanes>(merged, Fold::merge);
       if (lane() == 0) take(output(), merged);
     } else {
-      // No thread votes before the barrier in the next split's reduction.
+      // All threads must have read the vote before it is reset. None votes again before a further
+      // barrier.
       __syncthreads();
       if (thread_index() == 0) *vote() = no_straggler;
     }

@@ -38,7 +38,7 @@ std::vector<int> axes_of(at::OptionalIntArrayRef dims, std::int64_t rank) {
 
 namespace {
 
-/// Integers widen as in NumPy.
+/// Integers widen to a type that holds the result.
 at::ScalarType result_type(const Tensor& x, ReduceMode mode) {
   if (x.is_floating_point() || mode == ReduceMode::min || mode == ReduceMode::max)
     return x.scalar_type();

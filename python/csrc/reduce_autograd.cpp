@@ -78,7 +78,7 @@ Tensor product_of_others(const Tensor& x, const ReducedShape& shape) {
   // A running product can leave the range of x's type where the whole does not.
   const Tensor moved = x.to(at::kDouble).movedim(shape.axes(), last);
   const auto product_before = [](const Tensor& rows) {
-    return at::constant_pad_nd(rows, {1, -1}, 1).cumprod(-1);
+    return at::constant_pad_nd(rows, {1, 0}, 1).slice(-1, 0, -1).cumprod(-1);
   };
   const Tensor rows = moved.flatten(last.front());
   const Tensor others = product_before(rows) * product_before(rows.flip(-1)).flip(-1);
@@ -100,9 +100,9 @@ struct SavedReduction {
   Tensor y;
   Tensor indices;
 
-  Tensor reduced(std::string_view name) const {
+  Tensor reduced(std::string_view name, at::ScalarType dtype) const {
     return reduce_operator<SecondOutput::none>().call(x, name, shape.axes(), /*keepdim=*/true,
-                                                      std::nullopt, /*correction=*/1);
+                                                      dtype, /*correction=*/1);
   }
 };
 
@@ -126,7 +126,8 @@ Tensor input_gradient(const SavedReduction& saved, const Tensor& dy) {
     case ReduceMode::logsumexp: return dy * (x - y).exp();
     case ReduceMode::variance: {
       const Tensor count = dy.new_full({}, shape.reduce_size(), at::kDouble);
-      return dy * (2 / (count - correction).clamp_min(0)) * (x - saved.reduced("avg"));
+      return dy * (2 / (count - correction).clamp_min(0)) *
+             (x - saved.reduced("avg", at::result_type(x, dy)));
     }
     case ReduceMode::unset:
     case ReduceMode::add: break;
@@ -198,7 +199,7 @@ struct Reduction : torch::autograd::Function<Reduction> {
                          shape.unsqueezed(tensors[2])};
     // A y that was rounded to a narrower type equals none of x's elements.
     if (saved.y.defined() && at::result_type(x, saved.y) != saved.y.scalar_type())
-      saved.y = saved.reduced(mode);
+      saved.y = saved.reduced(mode, x.scalar_type());
 
     Tensor dx;
     if (output_gradients[0].defined())

@@ -29,7 +29,6 @@ void require_reducible(const TensorDescriptor& a, const TensorDescriptor& c) {
   for (const DataType type : {a.data_type(), c.data_type()}) {
     if (type == e4m3_fnuz || type == e5m2_fnuz) not_implemented("FP8 is not reduced");
   }
-  if (a.data_type() == i64) not_implemented("A has the type miopenInt64, which is not reduced");
   const auto fits = [](std::int64_t from, std::int64_t to) { return to == from || to == 1; };
   if (std::ranges::equal(a.dims(), c.dims(), fits)) return;
   bad_parameter("A is " + to_string(a) + " and C is " + to_string(c) +

@@ -24,7 +24,7 @@ constexpr bool keeps_integers(ReduceMode mode) {
          mode != ReduceMode::variance;
 }
 
-/// The type that holds the results of integers where x's does not, as in NumPy.
+/// The type that holds the results of integers where x's does not.
 constexpr DataType widened_type(ReduceMode mode) {
   return keeps_integers(mode) ? DataType::i64 : DataType::f64;
 }

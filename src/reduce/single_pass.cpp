@@ -11,7 +11,8 @@ namespace {
 /// Leaves room for a step past the end.
 constexpr int64_t max_matrix_span = int64_t{1} << 30;
 
-/// The shape has one split.
+/// Sees the axes as matrices, with one split. Gives nothing for more axes, for gaps in a row, or
+/// for offsets beyond an int.
 std::optional<Matrices> matrices_over(const Axes& axes, int pack_width) {
   const Axes reduced = reduced_of(axes);
   Axes kept = kept_of(axes);

@@ -56,7 +56,7 @@ TEST(Miopen, RandomProblemsMatchTheReference) {
     Dims reduced = dims;
     ReductionDescriptor d{
         .mode = static_cast<ReduceMode>(random.between(1, 9)),
-        .x = {random.pick({f16, bf16, f32, f64, i8, i32}), dims, random_strides(random, dims)},
+        .x = {random.pick({f16, bf16, f32, f64, i8, i32, i64}), dims, random_strides(random, dims)},
         .nan = random.pick({NanPolicy::propagate, NanPolicy::ignore}),
         .compute_type = random.pick({f16, f32, f64})};
     for (const int axis : random.permutation(d.x.rank())) {

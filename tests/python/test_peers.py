@@ -12,8 +12,9 @@ NAMED = {workload.name: workload for workload in WORKLOADS}
 
 def test_the_workloads_are_those_of_the_other_benchmarks():
     source = (Path(peers.__file__).parent / "workloads.cpp").read_text()
-    assert len(NAMED) == 80
-    assert [n for n in NAMED if '"' + re.sub("^bn_[a-z]+_", "", n) + '"' not in source] == []
+    assert len(NAMED) == 91
+    stems = [re.sub(r"^bn_[a-z]+_|^matrix_(\w+?)_\w+", r"\1", name) for name in NAMED]
+    assert [stem for stem in stems if f'"{stem}"' not in source] == []
 
 
 @pytest.mark.parametrize("name", NAMED)

@@ -208,6 +208,11 @@ def test_gradients_in_other_types(mode, given, dtype):
     assert error(ours, gradient(lambda x: REDUCTIONS[mode](x, 1), x.double())) < 2**-6
 
 
+def test_a_wider_dtype_reaches_the_variances_gradient():
+    x = torch.tensor([256, 258], dtype=torch.bfloat16, device=DEVICE)
+    assert gradient(lambda x: reduce(x, "variance", dtype=torch.float32), x).tolist() == [-2, 2]
+
+
 @pytest.mark.parametrize("mode", REDUCTIONS)
 def test_second_derivatives(mode):
     x = randn(3, 4, dtype=torch.float64)

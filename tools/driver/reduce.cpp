@@ -19,7 +19,7 @@ const char* why_copied(const Options& options, const Entry& entry) {
   return has_axes ? nullptr : "too few dims for --axes";
 }
 
-/// Integers widen as in NumPy. Unset stands for x's type.
+/// Integers widen to a type that holds the result. Unset stands for x's type.
 DataType default_output_type(const Options& options, DataType x) {
   if (!detail::is_integer(x)) return DataType::unset;
   if (options.blend.alpha != 1 || options.blend.beta != 0) return DataType::f64;
