@@ -164,9 +164,9 @@ TEST(Released, Version1DefaultsKeepTheirMeaning) {
 
 TEST(Released, Version1ProductsOfIntegersStillSaturate) {
   const auto product_in = [](const std::string& version) {
-    const Document document = *from_json(R"({"kernels_format":)" + version + R"(,"operations":[
-        {"kind":"reduction","mode":"mul","axes":[0],
-         "x":{"uid":1,"data_type":"i8","dims":[70]},"y":{"uid":2,"data_type":"i64"}}]})");
+    const Document document = *from_json(R"({"kernels_format":)" + version + R"(,
+        "tensors":[{"uid":1,"data_type":"i8","dims":[70]},{"uid":2,"data_type":"i64"}],
+        "operations":[{"kind":"reduction","mode":"mul","axes":[0],"x":1,"y":2}]})");
     const DocumentRun run(document, {{1, Values(70, 2)}});
     EXPECT_TRUE(run.execute());
     return run.result(2).at(0);

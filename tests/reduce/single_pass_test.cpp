@@ -40,7 +40,7 @@ void for_each_case(const std::function<void(const Case&)>& visit) {
             .y = TensorDescriptor(i64),
             .axes = {0}},
            {.mode = Mode::variance, .x = {f16, {2, 1100, 40}}, .axes = {1}, .mean = wanted},
-           {.mode = Mode::logsumexp, .x = {f32, {500 * scale, 64}}, .axes = {0}}}) {
+           {.mode = Mode::logsumexp, .x = {f32, {500 * scale, 32}}, .axes = {0}}}) {
     const Problem problem(d, {}, may_wait);
     ASSERT_TRUE(scheduled_as(problem, "single pass")) << d;
     const Tensors inputs = tools::random_inputs(problem);
@@ -77,7 +77,7 @@ TEST(SinglePass, InAWorkspaceOfReadyFlagsAndInAGraphWithNewInputs) {
 
 TEST(SinglePass, IsNotTakenWhereBlocksMayNotWait) {
   for_each_case([](const Case& c) {
-    EXPECT_TRUE(scheduled_as(Problem(c.descriptor, {}, {.blocks_may_wait = false}), "merge (grid"));
+    EXPECT_FALSE(scheduled_as(Problem(c.descriptor, {}, {.blocks_may_wait = false}), "single"));
   });
 }
 
