@@ -149,6 +149,7 @@ void run_every_variant() {
                                               {{3, 4096}, 1, "rows ("},
                                               {{1, 17'003}, 1, "rows"},
                                               {{260, 48}, 0, "columns"},
+                                              {{300, 32}, 0, "columns"},
                                               {{70, 64}, 0, "columns ("}}) {
     for (const ReductionDescriptor& d : every_variant(dims, axis)) {
       const Problem problem(d, {}, {.blocks_may_wait = true});
