@@ -49,11 +49,13 @@ def call(name, *arguments):
 
 def execute(settings, **arrays):
     """Runs a reduction on contiguous arrays, which are given by their fields' names."""
-    tensors = {
-        name: {"uid": uid, "data_type": TYPES[array.dtype.name], "dims": array.shape}
-        for uid, (name, array) in enumerate(arrays.items())
-    }
-    document = {"kernels_format": 2, "operations": [{"kind": "reduction"} | settings | tensors]}
+    tensors = [
+        {"uid": uid, "data_type": TYPES[array.dtype.name], "dims": array.shape}
+        for uid, array in enumerate(arrays.values())
+    ]
+    operands = {"y": {}} | {name: uid for uid, name in enumerate(arrays)}
+    operation = {"kind": "reduction"} | settings | operands
+    document = {"kernels_format": 2, "tensors": tensors, "operations": [operation]}
     descriptor, plan, size = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_size_t()
     call("descriptor_from_json", json.dumps(document).encode(), ctypes.byref(descriptor))
     call("plan_create", descriptor, None, ctypes.byref(plan))
