@@ -1,4 +1,4 @@
-// What miopenReduceTensor costs the host beyond a ready plan, in time and in memory.
+// What a call through MIOpen's API costs the host beyond a ready plan, in time and in memory.
 #include <malloc.h>
 
 #include "tools/harness/miopen.hpp"
@@ -16,7 +16,8 @@ namespace {
 
 using tools::check_miopen;
 using tools::check_runtime;
-using tools::MiopenCall;
+using tools::MiopenBatchnorm;
+using tools::MiopenReduction;
 
 tools::Problem pooling() {
   return ReductionDescriptor{
@@ -42,20 +43,31 @@ double seconds_per_call(hipStream_t own, const std::function<void(hipStream_t)>&
   return seconds / calls;
 }
 
-/// Each thread has its own handle, stream and tensors.
-void miopen_call(benchmark::State& state) {
-  const tools::Problem problem = pooling();
-  const ReductionPlan& plan = problem.as<ReductionDescriptor>()->plan;
-  const tools::DeviceTensors tensors(problem, {});
-  const Workspace workspace = tensors.workspace();
-  const ReductionArguments arguments{.x = tensors.pointers().at("x"),
-                                     .y = tensors.pointers().at("y")};
+/// On a GPU its blocks share their channels, so the call needs its handle's scratch memory. The
+/// emulated device's many captures would use that up.
+tools::Problem training() {
+  const Dims dims = tools::emulated ? Dims{2, 64, 2, 2} : Dims{8, 64, 28, 28};
+  const TensorDescriptor parameter(DataType::f32);
+  return BatchnormTrainingDescriptor{.x = {DataType::f16, dims, Layout::channels_last},
+                                     .scale = parameter,
+                                     .bias = parameter,
+                                     .saved_mean = parameter,
+                                     .saved_inv_std = parameter,
+                                     .running_mean = parameter,
+                                     .running_variance = parameter};
+}
+
+/// Times `execute(stream)` against `run(descriptors, handle)`. Each thread has its own handle,
+/// stream and tensors.
+template <class Descriptors, class Execute, class Run>
+void compare(benchmark::State& state, const tools::Problem& problem, const Execute& execute,
+             const Run& run) {
   const tools::MiopenHandle handle;
   const tools::OwnStream own;
-  const MiopenCall kept(problem);
-  const auto reduce = [&](const MiopenCall& call, hipStream_t stream) {
+  const Descriptors kept(problem);
+  const auto call = [&](const Descriptors& descriptors, hipStream_t stream) {
     check_miopen(miopenSetStream(handle.get(), stream));
-    check_miopen(call.run(handle.get(), tensors.pointers(), workspace));
+    check_miopen(run(descriptors, handle.get()));
   };
 
   // The three take turns, so that a change in the machine's speed meets all alike.
@@ -63,13 +75,11 @@ void miopen_call(benchmark::State& state) {
   std::vector<double> with_kept;
   std::vector<double> with_fresh;
   for (int turn = 0; turn < 501; ++turn) {
-    ready.push_back(seconds_per_call(own.get(), [&](hipStream_t stream) {
-      plan.execute(arguments, workspace, stream).throw_if_error();
-    }));
+    ready.push_back(seconds_per_call(own.get(), execute));
     with_kept.push_back(
-        seconds_per_call(own.get(), [&](hipStream_t stream) { reduce(kept, stream); }));
+        seconds_per_call(own.get(), [&](hipStream_t stream) { call(kept, stream); }));
     with_fresh.push_back(seconds_per_call(
-        own.get(), [&](hipStream_t stream) { reduce(MiopenCall(problem), stream); }));
+        own.get(), [&](hipStream_t stream) { call(Descriptors(problem), stream); }));
   }
   const double base = tools::median(ready);
   for ([[maybe_unused]] const auto iteration : state) state.SetIterationTime(base);
@@ -81,6 +91,45 @@ void miopen_call(benchmark::State& state) {
   state.counters["extra_fresh_us"] = extra(with_fresh);
 }
 
+void miopen_call(benchmark::State& state) {
+  const tools::Problem problem = pooling();
+  const ReductionPlan& plan = problem.as<ReductionDescriptor>()->plan;
+  const tools::DeviceTensors tensors(problem, {});
+  const tools::Pointers& at = tensors.pointers();
+  const Workspace workspace = tensors.workspace();
+  const ReductionArguments arguments{.x = at.at("x"), .y = at.at("y")};
+  compare<MiopenReduction>(
+      state, problem,
+      [&](hipStream_t stream) { plan.execute(arguments, workspace, stream).throw_if_error(); },
+      [&](const MiopenReduction& call, miopenHandle_t handle) {
+        return call.run(handle, at, workspace);
+      });
+}
+
+void miopen_batchnorm_call(benchmark::State& state) {
+  const tools::Problem problem = training();
+  const BatchnormTrainingPlan& plan = problem.as<BatchnormTrainingDescriptor>()->plan;
+  const tools::DeviceTensors tensors(problem, {});
+  const tools::Pointers& at = tensors.pointers();
+  const Workspace workspace = tensors.workspace();
+  const BatchnormTrainingArguments arguments{.x = at.at("x"),
+                                             .y = at.at("y"),
+                                             .scale = at.at("scale"),
+                                             .bias = at.at("bias"),
+                                             .saved_mean = at.at("saved_mean"),
+                                             .saved_inv_std = at.at("saved_inv_std"),
+                                             .running_mean = at.at("running_mean"),
+                                             .running_variance = at.at("running_variance")};
+  compare<MiopenBatchnorm>(
+      state, problem,
+      [&](hipStream_t stream) { plan.execute(arguments, workspace, stream).throw_if_error(); },
+      [&](const MiopenBatchnorm& call, miopenHandle_t handle) { return call.run(handle, at); });
+}
+
+void on_one_and_two_threads(benchmark::internal::Benchmark* benchmark) {
+  benchmark->UseManualTime()->Iterations(1)->Unit(benchmark::kMicrosecond)->Threads(1)->Threads(2);
+}
+
 constexpr int shape_count = 1'000'000;
 
 /// Plans a new shape in each iteration. It reports the heap's peak over the first thousand shapes,
@@ -88,7 +137,7 @@ constexpr int shape_count = 1'000'000;
 void miopen_million_shapes(benchmark::State& state) {
   constexpr int side = 1000;
   const tools::MiopenHandle handle;
-  const MiopenCall call(pooling());
+  const MiopenReduction call(pooling());
   const auto heap_kib = [] { return static_cast<double>(mallinfo2().uordblks) / 1024; };
   const double before = heap_kib();
   double first = 0;
@@ -108,12 +157,8 @@ void miopen_million_shapes(benchmark::State& state) {
   state.counters["last_heap_kib"] = last;
 }
 
-BENCHMARK(miopen_call)
-    ->UseManualTime()
-    ->Iterations(1)
-    ->Unit(benchmark::kMicrosecond)
-    ->Threads(1)
-    ->Threads(2);
+BENCHMARK(miopen_call)->Apply(on_one_and_two_threads);
+BENCHMARK(miopen_batchnorm_call)->Apply(on_one_and_two_threads);
 BENCHMARK(miopen_million_shapes)->Iterations(shape_count)->Unit(benchmark::kMicrosecond);
 
 }  // namespace

@@ -15,25 +15,14 @@ command -v micromamba >/dev/null || {
   echo "rocm-kit: micromamba is needed to fetch ROCm's device libraries" >&2
   exit 2
 }
-# shellcheck disable=SC2016 # apt expands this
-mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-[[ -n $mirror ]] || {
-  echo "rocm-kit: apt knows no Debian mirror. On other systems, install ROCm 7" >&2
-  exit 2
-}
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-mkdir -p lists/partial cache
-echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror unstable main" >sources
-unstable=(-qq -o Dir::Etc::sourcelist="$work/sources" -o Dir::Etc::sourceparts=-
-  -o Dir::State::lists="$work/lists" -o Dir::Cache="$work/cache" -o APT::Sandbox::User="$(id -un)")
-apt-get "${unstable[@]}" update
-apt-get "${unstable[@]}" download libamdhip64-dev librocprim-dev libmiopen-dev
-runtime=$(dpkg-deb --field libamdhip64-dev_*.deb Depends | grep -o 'libamdhip64-[0-9]*')
-apt-get "${unstable[@]}" download "$runtime"
-for package in *.deb; do dpkg-deb --extract "$package" root; done
+# shellcheck source=cmake/debian-unstable.sh
+source "$shims/debian-unstable.sh"
+unpack_from_unstable libamdhip64-dev librocprim-dev libmiopen-dev
+unpack_from_unstable "$(dependencies_of libamdhip64-dev | grep -x 'libamdhip64-[0-9]*')"
 micromamba create --quiet --yes --prefix "$work/conda" --no-deps --override-channels \
   --channel conda-forge rocm-device-libs=6.4.3
 

@@ -10,7 +10,6 @@ kernels_unity_sources(kernels_harness harness
   harness/device.cpp
   harness/graph.cpp
   harness/comparator.cpp
-  harness/miopen.cpp
   harness/problem.cpp
   harness/random.cpp
   harness/memory_limits.cpp
@@ -19,7 +18,12 @@ kernels_unity_sources(kernels_harness harness
 kernels_device_sources(kernels_harness harness/copy.hip)
 target_compile_definitions(kernels_harness PUBLIC KERNELS_PLATFORM_NAME="${KERNELS_PLATFORM}")
 target_link_libraries(kernels_harness PUBLIC
-  kernels kernels::miopen kernels_options kernels::hip fmt::fmt Threads::Threads)
+  kernels kernels_options kernels::hip fmt::fmt Threads::Threads)
+
+# Calls through MIOpen's API. Each program brings a library that answers them.
+add_library(kernels_miopen_caller STATIC harness/miopen.cpp)
+target_include_directories(kernels_miopen_caller PUBLIC ${miopen_include})
+target_link_libraries(kernels_miopen_caller PUBLIC kernels_harness)
 
 # The driver and the tests spend their time in the harness, so they are built for a quick build.
 add_library(kernels_unoptimized INTERFACE)
@@ -72,12 +76,12 @@ if(NOT KERNELS_PLATFORM STREQUAL host)
 endif()
 if(KERNELS_PLATFORM STREQUAL amd)
   kernels_device_sources(kernels_found_peers peers/rocprim.hip)
-  # By its full path, as the harness puts our own miopen/miopen.h on the include path.
-  find_file(KERNELS_MIOPEN_HEADER miopen/miopen.h HINTS ${KERNELS_HIP_INCLUDE})
-  if(KERNELS_MIOPEN_HEADER)
+  find_path(KERNELS_MIOPEN_INCLUDE miopen/miopen.h HINTS ${KERNELS_HIP_INCLUDE})
+  if(KERNELS_MIOPEN_INCLUDE)
     cmake_path(GET KERNELS_HIP_LIBRARY PARENT_PATH rocm_libraries)
     target_sources(kernels_found_peers PRIVATE peers/miopen_batchnorm.cpp peers/miopen_reduction.cpp)
-    target_compile_definitions(kernels_found_peers PRIVATE KERNELS_MIOPEN_HEADER="${KERNELS_MIOPEN_HEADER}"
+    target_include_directories(kernels_found_peers SYSTEM PRIVATE ${KERNELS_MIOPEN_INCLUDE})
+    target_compile_definitions(kernels_found_peers PRIVATE
       KERNELS_MIOPEN_LIBRARY="${rocm_libraries}/libMIOpen.so")
     target_link_libraries(kernels_found_peers PRIVATE ${CMAKE_DL_LIBS})
   endif()

@@ -113,6 +113,12 @@ def widths_table(problems: Variants) -> Iterator[str]:
     return table(["Producer", "Format", *widths], lines, words=2)
 
 
+_MIOPEN_CALLS = {
+    "miopen_call": "miopenReduceTensor",
+    "miopen_batchnorm_call": "miopenBatchNormalizationForwardTraining",
+}
+
+
 def _host_lines(benchmarks: Workloads) -> Iterator[list[str]]:
     def line(what: str, row: Row, counter: str, unit: str = "µs") -> list[str]:
         return [what, f"{row[counter]:.{1 if unit == 'µs' else 0}f} {unit}"]
@@ -121,8 +127,8 @@ def _host_lines(benchmarks: Workloads) -> Iterator[list[str]]:
         for row in variants.values():
             if "error_message" in row:
                 yield [name, row["error_message"]]
-            elif name == "miopen_call":
-                what = f"miopenReduceTensor beyond a ready plan (threads: {row['threads']})"
+            elif name in _MIOPEN_CALLS:
+                what = f"{_MIOPEN_CALLS[name]} beyond a ready plan (threads: {row['threads']})"
                 yield line(what, row, "extra_us")
                 yield line("The same, with fresh descriptors each time", row, "extra_fresh_us")
             elif name == "miopen_million_shapes":

@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "src/miopen/translate.hpp"
+#include "src/miopen/objects.hpp"
 
 #include <string>
 #include <vector>
@@ -35,7 +35,7 @@ void* find_landmark() {
   return nullptr;
 }
 
-/// It is never closed, so the getters stay valid when a plugin is.
+/// It is never closed, so its functions stay valid when a plugin is.
 void* open_miopen() {
   Dl_info owner{};
   const void* found = find_landmark();
@@ -44,14 +44,14 @@ void* open_miopen() {
         "MIOpen is not loaded: link it too, or link libkernels_miopen.so alone");
   }
   void* library = dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  // A MIOpen that is linked into the program itself cannot be opened by its name.
   return library != nullptr ? library : RTLD_DEFAULT;
 }
 
 template <class Function>
 class Getter {
  public:
-  Getter(void* library, const char* name)
-      : function_(reinterpret_cast<Function*>(dlsym(library, name))), name_(name) {
+  explicit Getter(const char* name) : function_(miopens_own<Function>(name)), name_(name) {
     if (function_ == nullptr) throw std::runtime_error(std::string("MIOpen lacks ") + name);
   }
 
@@ -68,21 +68,25 @@ class Getter {
 };
 
 struct Getters {
-  void* library = open_miopen();
-  Getter<decltype(miopenGetStream)> stream{library, "miopenGetStream"};
-  Getter<decltype(miopenGetTensorDescriptorSize)> rank{library, "miopenGetTensorDescriptorSize"};
-  Getter<decltype(miopenGetTensorDescriptor)> tensor{library, "miopenGetTensorDescriptor"};
-  Getter<decltype(miopenGetTensorNumBytes)> bytes{library, "miopenGetTensorNumBytes"};
-  Getter<decltype(miopenGetReduceTensorDescriptor)> reduction{library, landmark};
+  Getter<decltype(miopenGetStream)> stream{"miopenGetStream"};
+  Getter<decltype(miopenGetTensorDescriptorSize)> rank{"miopenGetTensorDescriptorSize"};
+  Getter<decltype(miopenGetTensorDescriptor)> tensor{"miopenGetTensorDescriptor"};
+  Getter<decltype(miopenGetTensorNumBytes)> bytes{"miopenGetTensorNumBytes"};
+  Getter<decltype(miopenGetReduceTensorDescriptor)> reduction{landmark};
 };
 
-/// After a failure, the next call looks again.
 const Getters& get() {
   static const Getters getters;
   return getters;
 }
 
 }  // namespace
+
+/// After a failure, the next call looks again.
+void* find_in_miopen(const char* name) {
+  static void* const library = open_miopen();
+  return dlsym(library, name);
+}
 
 Shape shape_of(miopenTensorDescriptor_t tensor) {
   Shape shape;

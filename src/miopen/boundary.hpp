@@ -1,9 +1,7 @@
 // Refusals are exceptions inside, and statuses at the C boundary.
 #pragma once
 
-#include <hip/hip_runtime_api.h>
 #include <miopen/miopen.h>
-#include <kernels/plan.hpp>
 #include <kernels/status.hpp>
 
 #include <cstdio>
@@ -30,19 +28,6 @@ template <class T>
 T* given(T* pointer, const char* name) {
   if (pointer == nullptr) bad_parameter(std::string(name) + " is null");
   return pointer;
-}
-
-inline void check_runtime(hipError_t error) {
-  if (error != hipSuccess) throw Error({StatusCode::device_error, hipGetErrorString(error)});
-}
-
-inline int current_device() {
-  int device = 0;
-  if (const hipError_t error = hipGetDevice(&device); error != hipSuccess) {
-    check_device().throw_if_error();  // It knows the way out.
-    check_runtime(error);
-  }
-  return device;
 }
 
 /// A status cannot carry its cause, so that goes to stderr, as MIOpen's do.

@@ -1,28 +1,14 @@
-// What a reduction needs of handles and descriptors. Each library supplies these functions:
-// own_*.cpp for objects that it made, and borrowed.cpp for MIOpen's. No argument is null.
+// What a call needs of handles and descriptors. Each library supplies these functions: own_*.cpp
+// for objects that it made, and borrowed.cpp for MIOpen's. No argument is null.
 #pragma once
 
 #include <kernels/plan.hpp>
-#include <kernels/tensor.hpp>
 
-#include "src/miopen/boundary.hpp"
+#include "src/miopen/shape.hpp"
 
-#include <array>
-#include <cstdint>
 #include <functional>
-#include <string>
 
 namespace kernels::miopen {
-
-/// Of a fixed size, so that a call allocates nothing. Entries past the rank are 0.
-struct Shape {
-  miopenDataType_t type = miopenFloat;
-  int rank = 0;
-  std::array<std::int64_t, max_rank> dims{};
-  std::array<std::int64_t, max_rank> strides{};
-
-  bool operator==(const Shape&) const = default;
-};
 
 struct Settings {
   miopenReduceTensorOp_t operation = MIOPEN_REDUCE_TENSOR_ADD;
@@ -42,9 +28,12 @@ void on_device_of(miopenHandle_t handle, const std::function<void(Stream)>& work
 /// Likewise, and times it if the handle asks for that.
 void run_on(miopenHandle_t handle, const std::function<void(Stream)>& work);
 
-inline void check_rank(int rank) {
-  if (rank < 1) bad_parameter("a tensor descriptor is not set");
-  if (rank > max_rank) not_implemented("the rank is " + std::to_string(rank) + ", above 8");
+/// The address of a function in MIOpen itself. Null where it lacks that, or we stand alone.
+void* find_in_miopen(const char* name);
+
+template <class Function>
+Function* miopens_own(const char* name) {
+  return reinterpret_cast<Function*>(find_in_miopen(name));
 }
 
 }  // namespace kernels::miopen

@@ -1,5 +1,6 @@
 // Tensor and reduce descriptors, for programs without MIOpen.
-#include "src/miopen/translate.hpp"
+#include "src/miopen/batchnorm/translate.hpp"
+#include "src/miopen/reduce/translate.hpp"
 
 #include <algorithm>
 #include <array>
@@ -47,7 +48,7 @@ void set(miopenTensorDescriptor_t tensor, miopenDataType_t type, int rank, const
 
 Dims strides_in(miopenTensorLayout_t layout, const Dims& dims) {
   if (layout >= miopenTensorNCHWc4 && layout <= miopenTensorCHWNc8) {
-    not_implemented("vectorized layouts are not reduced");
+    not_implemented("the layout is a vectorized one");
   }
   const bool images = layout >= miopenTensorNCHW && layout <= miopenTensorCHWN;
   const bool volumes = layout == miopenTensorNCDHW || layout == miopenTensorNDHWC;
@@ -168,6 +169,16 @@ miopenStatus_t miopenGet4dTensorDescriptor(miopenTensorDescriptor_t tensor, miop
 miopenStatus_t miopenGetTensorNumBytes(miopenTensorDescriptor_t tensor, size_t* bytes) {
   return guarded(__func__, [&] {
     *given(bytes, "the size") = given(tensor, tensor_name)->tensor.size_bytes();
+  });
+}
+
+miopenStatus_t miopenDeriveBNTensorDescriptor(miopenTensorDescriptor_t parameter_tensor,
+                                              miopenTensorDescriptor_t x_tensor,
+                                              miopenBatchNormMode_t mode) {
+  return guarded(__func__, [&] {
+    const Shape x = shape_of(given(x_tensor, "x's descriptor"));
+    set<std::int64_t>(parameter_tensor, miopenFloat, x.rank, parameter_dims(x, mode).data(),
+                      nullptr);
   });
 }
 

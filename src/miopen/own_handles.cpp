@@ -1,4 +1,6 @@
 // Handles, profiling, error strings and the version, for programs without MIOpen.
+#include "src/miopen/batchnorm/scratch.hpp"
+#include "src/miopen/device.hpp"
 #include "src/miopen/objects.hpp"
 
 #include <array>
@@ -6,29 +8,13 @@
 using namespace kernels::miopen;
 
 struct miopenHandle {
-  int device;
   hipStream_t stream;
+  Scratch scratch{stream};
   bool profiling = false;
   float milliseconds = 0;
 };
 
 namespace {
-
-class DeviceScope {
- public:
-  explicit DeviceScope(int device) : before_(current_device()), switched_(device != before_) {
-    if (switched_) check_runtime(hipSetDevice(device));
-  }
-  DeviceScope(const DeviceScope&) = delete;
-  DeviceScope& operator=(const DeviceScope&) = delete;
-  ~DeviceScope() {
-    if (switched_) static_cast<void>(hipSetDevice(before_));
-  }
-
- private:
-  int before_;
-  bool switched_;
-};
 
 class Event {
  public:
@@ -46,7 +32,7 @@ class Event {
 }  // namespace
 
 void kernels::miopen::on_device_of(miopenHandle_t handle, const std::function<void(Stream)>& work) {
-  const DeviceScope scope(handle->device);
+  const DeviceGuard guard(handle->scratch.device());
   work(handle->stream);
 }
 
@@ -62,6 +48,10 @@ void kernels::miopen::run_on(miopenHandle_t handle, const std::function<void(Str
     check_runtime(hipEventElapsedTime(&handle->milliseconds, start.get(), stop.get()));
   });
 }
+
+Scratch& kernels::miopen::scratch_of(miopenHandle_t handle) { return handle->scratch; }
+
+void* kernels::miopen::find_in_miopen(const char* /*name*/) { return nullptr; }
 
 const char* miopenGetErrorString(miopenStatus_t status) {
   constexpr std::array names{"miopenStatusSuccess",        "miopenStatusNotInitialized",
@@ -90,7 +80,7 @@ miopenStatus_t miopenCreateWithStream(miopenHandle_t* handle, miopenAcceleratorQ
   return guarded("miopenCreate", [&] {
     *given(handle, "the handle") = nullptr;
     kernels::check_device().throw_if_error();
-    *handle = new miopenHandle{current_device(), stream};
+    *handle = new miopenHandle{stream};
   });
 }
 

@@ -78,6 +78,7 @@ static void use_miopen(void) {
   COUNT_FROM(0, MIOPEN_REDUCE_TENSOR_NO_INDICES, MIOPEN_REDUCE_TENSOR_FLATTENED_INDICES);
   COUNT_FROM(0, MIOPEN_32BIT_INDICES, MIOPEN_64BIT_INDICES, MIOPEN_16BIT_INDICES,
              MIOPEN_8BIT_INDICES);
+  COUNT_FROM(0, miopenBNPerActivation, miopenBNSpatial);
   COUNT_FROM(7, miopenFloat8, miopenBFloat8);
 
   SIGNATURE(const char*, miopenGetErrorString, miopenStatus_t);
@@ -124,6 +125,35 @@ static void use_miopen(void) {
   SIGNATURE(miopenStatus_t, miopenReduceTensor, miopenHandle_t, miopenReduceTensorDescriptor_t,
             void*, size_t, void*, size_t, const void*, miopenTensorDescriptor_t, const void*,
             const void*, miopenTensorDescriptor_t, void*);
+  SIGNATURE(miopenStatus_t, miopenDeriveBNTensorDescriptor, miopenTensorDescriptor_t,
+            miopenTensorDescriptor_t, miopenBatchNormMode_t);
+  SIGNATURE(miopenStatus_t, miopenBatchNormalizationForwardTraining, miopenHandle_t,
+            miopenBatchNormMode_t, void*, void*, miopenTensorDescriptor_t, const void*,
+            miopenTensorDescriptor_t, void*, miopenTensorDescriptor_t, void*, void*, double, void*,
+            void*, double, void*, void*);
+  SIGNATURE(miopenStatus_t, miopenBatchNormalizationForwardInference, miopenHandle_t,
+            miopenBatchNormMode_t, void*, void*, miopenTensorDescriptor_t, const void*,
+            miopenTensorDescriptor_t, void*, miopenTensorDescriptor_t, void*, void*, void*, void*,
+            double);
+  SIGNATURE(miopenStatus_t, miopenBatchNormalizationBackward, miopenHandle_t, miopenBatchNormMode_t,
+            const void*, const void*, const void*, const void*, miopenTensorDescriptor_t,
+            const void*, miopenTensorDescriptor_t, const void*, miopenTensorDescriptor_t, void*,
+            miopenTensorDescriptor_t, const void*, void*, void*, double, const void*, const void*);
+  SIGNATURE(miopenStatus_t, miopenBatchNormalizationForwardTraining_V2, miopenHandle_t,
+            miopenBatchNormMode_t, void*, void*, miopenTensorDescriptor_t, const void*,
+            miopenTensorDescriptor_t, void*, miopenTensorDescriptor_t, miopenTensorDescriptor_t,
+            miopenTensorDescriptor_t, miopenTensorDescriptor_t, void*, void*, double, void*, void*,
+            double, void*, void*);
+  SIGNATURE(miopenStatus_t, miopenBatchNormalizationForwardInference_V2, miopenHandle_t,
+            miopenBatchNormMode_t, void*, void*, miopenTensorDescriptor_t, const void*,
+            miopenTensorDescriptor_t, void*, miopenTensorDescriptor_t, miopenTensorDescriptor_t,
+            miopenTensorDescriptor_t, miopenTensorDescriptor_t, void*, void*, void*, void*, double);
+  SIGNATURE(miopenStatus_t, miopenBatchNormalizationBackward_V2, miopenHandle_t,
+            miopenBatchNormMode_t, const void*, const void*, const void*, const void*,
+            miopenTensorDescriptor_t, const void*, miopenTensorDescriptor_t, const void*,
+            miopenTensorDescriptor_t, void*, miopenTensorDescriptor_t, miopenTensorDescriptor_t,
+            miopenTensorDescriptor_t, miopenTensorDescriptor_t, const void*, void*, void*, double,
+            const void*, const void*);
 }
 
 int main(void) {

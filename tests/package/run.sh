@@ -72,6 +72,8 @@ diff <(exports libkernels_c.so) <(declared kernels_ kernels.h)
 diff <(exports libkernels_miopen.so) <(declared miopen compat/miopen/miopen.h)
 diff <(exports libkernels_miopen_reduce.so) \
   <(printf '%s\n' miopenGetReduction{Indices,Workspace}Size miopenReduceTensor)
+diff <(exports libkernels_miopen_batchnorm.so) <(printf '%s\n' \
+  miopenBatchNormalization{Backward,ForwardInference,ForwardTraining}{,_V2} miopenCreate{,WithStream} miopenDestroy)
 
 for library in libkernels{,_c,_miopen}.so; do
   if exports "$library" | grep -vxFf <(symbols "$scratch"/tests/compatibility/{cpp,c}_api); then

@@ -70,7 +70,7 @@ use_recent_rocm() {
   if [[ ! -d $rocm ]]; then
     install clang-22 clang-tools-22:clang-offload-bundler-22 lld-22:ld.lld-22 llvm-22:llvm-objdump-22
     # Named for its recipe, so that a change to the recipe makes a new kit.
-    rocm=$cache/rocm-$(cat "$root"/cmake/{rocm-kit.sh,wave-size.h} | cksum | cut -d ' ' -f 1)
+    rocm=$cache/rocm-$(cat "$root"/cmake/{rocm-kit.sh,debian-unstable.sh,wave-size.h} | cksum | cut -d ' ' -f 1)
     flock "$cache/rocm.lock" "$root/cmake/rocm-kit.sh" "$rocm" >&2
   fi
   export ROCM_PATH=$rocm
@@ -81,7 +81,7 @@ install_for() {
     libfmt-dev:fmt/core.h nlohmann-json3-dev:nlohmann/json.hpp libgtest-dev:gtest/gtest.h
     libbenchmark-dev:benchmark/benchmark.h)
   case $1 in
-    host)
+    host | miopen)
       needs+=(libboost-context-dev:boost/context/fiber.hpp)
       ;;
     sanitize)

@@ -33,14 +33,13 @@ miopenDataType_t type_of(DataType type) {
   throw std::invalid_argument("MIOpen has no type " + to_string(type));
 }
 
-void create(miopenTensorDescriptor_t* made, const TensorDescriptor& tensor) {
-  std::array<int, max_rank> dims{};
-  std::array<int, max_rank> strides{};
-  std::ranges::copy(tensor.dims(), dims.begin());
-  std::ranges::copy(tensor.strides(), strides.begin());
-  check_miopen(miopenCreateTensorDescriptor(made));
-  check_miopen(miopenSetTensorDescriptor(*made, type_of(tensor.data_type()), tensor.rank(),
-                                         dims.data(), strides.data()));
+/// All but what tells the phases apart.
+template <class Descriptor>
+void describe(MiopenBatchnorm& call, const Descriptor& d, const TensorDescriptor& output) {
+  call.mode = d.mode == BatchnormMode::spatial ? miopenBNSpatial : miopenBNPerActivation;
+  call.epsilon = d.epsilon;
+  call.x.set(d.x);
+  call.output.set(output);
 }
 
 }  // namespace
@@ -51,14 +50,27 @@ void check_miopen(miopenStatus_t status) {
 
 MiopenHandle::MiopenHandle() { check_miopen(miopenCreate(address())); }
 
-MiopenCall::MiopenCall(const Problem& reduction) {
-  const Call<ReductionDescriptor>& call = *reduction.as<ReductionDescriptor>();
+MiopenTensor::MiopenTensor() { check_miopen(miopenCreateTensorDescriptor(address())); }
+
+MiopenTensor::MiopenTensor(const TensorDescriptor& tensor) : MiopenTensor() { set(tensor); }
+
+void MiopenTensor::set(const TensorDescriptor& tensor) const {
+  std::array<int, max_rank> dims{};
+  std::array<int, max_rank> strides{};
+  std::ranges::copy(tensor.dims(), dims.begin());
+  std::ranges::copy(tensor.strides(), strides.begin());
+  check_miopen(miopenSetTensorDescriptor(get(), type_of(tensor.data_type()), tensor.rank(),
+                                         dims.data(), strides.data()));
+}
+
+MiopenReduction::MiopenReduction(const Problem& reduction)
+    : MiopenReduction(*reduction.as<ReductionDescriptor>()) {}
+
+MiopenReduction::MiopenReduction(const Call<ReductionDescriptor>& call)
+    : a_(call.descriptor().x), c_(call.descriptor().y), scalars_(call.scalars) {
   const ReductionDescriptor& d = call.descriptor();
-  scalars_ = call.scalars;
   doubles_ = d.x.data_type() == DataType::f64;
   indices_bytes_ = d.indices ? d.indices->size_bytes() : 0;
-  create(a_.address(), d.x);
-  create(c_.address(), d.y);
   check_miopen(miopenCreateReduceTensorDescriptor(reduction_.address()));
 
   check_miopen(miopenSetReduceTensorDescriptor(
@@ -70,8 +82,8 @@ MiopenCall::MiopenCall(const Problem& reduction) {
                                                            : MIOPEN_32BIT_INDICES));
 }
 
-miopenStatus_t MiopenCall::run(miopenHandle_t handle, const Pointers& pointers,
-                               Workspace workspace) const {
+miopenStatus_t MiopenReduction::run(miopenHandle_t handle, const Pointers& pointers,
+                                    Workspace workspace) const {
   const auto reduce = [&](auto alpha, auto beta) {
     return miopenReduceTensor(handle, reduction(),
                               indices_bytes_ == 0 ? nullptr : pointers.at("indices"),
@@ -80,6 +92,69 @@ miopenStatus_t MiopenCall::run(miopenHandle_t handle, const Pointers& pointers,
   };
   if (doubles_) return reduce(scalars_.alpha, scalars_.beta);
   return reduce(static_cast<float>(scalars_.alpha), static_cast<float>(scalars_.beta));
+}
+
+MiopenBatchnorm::MiopenBatchnorm(const Problem& batchnorm, Form call_form) : form(call_form) {
+  // The scale stands in for a tensor that the problem lacks.
+  const auto describe_parameters = [&](const OptionalTensor& first, const OptionalTensor& second,
+                                       const OptionalTensor& means,
+                                       const OptionalTensor& variances) {
+    if (form == Form::plain)
+      return check_miopen(miopenDeriveBNTensorDescriptor(scale.get(), x.get(), mode));
+    scale.set(*first);
+    bias.set(second.value_or(*first));
+    mean.set(means.value_or(*first));
+    variance.set(variances.value_or(*first));
+  };
+  if (const auto* inference = batchnorm.as<BatchnormInferenceDescriptor>()) {
+    const BatchnormInferenceDescriptor& d = inference->descriptor();
+    describe(*this, d, d.y);
+    describe_parameters(d.scale, d.bias, d.mean, d.variance);
+  } else if (const auto* training = batchnorm.as<BatchnormTrainingDescriptor>()) {
+    const BatchnormTrainingDescriptor& d = training->descriptor();
+    phase = Phase::training;
+    momentum = training->scalars.momentum;
+    describe(*this, d, d.y);
+    describe_parameters(d.scale, d.bias, d.saved_mean ? d.saved_mean : d.running_mean,
+                        d.saved_inv_std ? d.saved_inv_std : d.running_variance);
+  } else {
+    const auto& d = batchnorm.as<BatchnormBackwardDescriptor>()->descriptor();
+    phase = Phase::backward;
+    describe(*this, d, d.dx);
+    dy.set(d.dy);
+    describe_parameters(d.scale, d.dbias, d.saved_mean, d.saved_inv_std);
+  }
+}
+
+miopenStatus_t MiopenBatchnorm::run(miopenHandle_t handle, const Pointers& pointers) const {
+  const auto at = [&](const char* name) {
+    const auto found = pointers.find(name);
+    return found == pointers.end() ? nullptr : found->second;
+  };
+  // The forward functions take these without const.
+  float a = alpha;
+  float b = beta;
+  const auto call = [&](auto inference, auto training, auto backward, auto... parameters) {
+    if (phase == Phase::inference) {
+      return inference(handle, mode, &a, &b, x.get(), at("x"), output.get(), at("y"), parameters...,
+                       at("scale"), at("bias"), at("mean"), at("variance"), epsilon);
+    }
+    if (phase == Phase::training) {
+      return training(handle, mode, &a, &b, x.get(), at("x"), output.get(), at("y"), parameters...,
+                      at("scale"), at("bias"), momentum, at("running_mean"), at("running_variance"),
+                      epsilon, at("saved_mean"), at("saved_inv_std"));
+    }
+    return backward(handle, mode, &a, &b, &a, &b, x.get(), at("x"), dy.get(), at("dy"),
+                    output.get(), at("dx"), parameters..., at("scale"), at("dscale"), at("dbias"),
+                    epsilon, at("saved_mean"), at("saved_inv_std"));
+  };
+  if (form == Form::plain) {
+    return call(miopenBatchNormalizationForwardInference, miopenBatchNormalizationForwardTraining,
+                miopenBatchNormalizationBackward, scale.get());
+  }
+  return call(miopenBatchNormalizationForwardInference_V2,
+              miopenBatchNormalizationForwardTraining_V2, miopenBatchNormalizationBackward_V2,
+              scale.get(), bias.get(), mean.get(), variance.get());
 }
 
 }  // namespace kernels::tools

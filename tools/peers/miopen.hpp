@@ -1,9 +1,9 @@
-// MIOpen itself. This program also has our library of the same functions, so MIOpen is opened
-// apart from it, and its functions are looked up by name.
+// MIOpen itself. The benchmarks have our own functions of the same names, so MIOpen is opened apart
+// from them, and its functions are looked up by name.
 #pragma once
 
-#include KERNELS_MIOPEN_HEADER
 #include <dlfcn.h>
+#include <miopen/miopen.h>
 
 #include <kernels/kernels.hpp>
 

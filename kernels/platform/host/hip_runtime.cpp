@@ -1,9 +1,12 @@
 // Memory, streams, graphs and events for the host executor.
 #include <hip/hip_runtime.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include "kernels/platform/host/executor.hpp"
 
+#include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -21,6 +24,7 @@ struct HostGraph {
 
 struct HostStream {
   std::unique_ptr<HostGraph> capture;
+  unsigned long long capture_id = 0;
 };
 
 struct HostEvent {
@@ -41,7 +45,15 @@ hipError_t destroy(T* object) {
   return hipSuccess;
 }
 
-bool is_capturing(hipStream_t stream) { return stream != nullptr && stream->capture; }
+bool is_created(hipStream_t stream) { return stream != nullptr && stream != hipStreamPerThread; }
+
+bool is_capturing(hipStream_t stream) { return is_created(stream) && stream->capture; }
+
+std::atomic<std::size_t> allocated_bytes = 0;
+
+/// A thread may not allocate while it captures, unless its mode is relaxed.
+thread_local int open_captures = 0;
+thread_local hipStreamCaptureMode capture_mode = hipStreamCaptureModeGlobal;
 
 /// Whether the latest kernel that this thread ran called launch_dependents().
 thread_local bool dependents_launched = false;
@@ -100,6 +112,9 @@ hipError_t hipDeviceSynchronize() {
   return std::exchange(dependents_launched, false) ? hipErrorLaunchFailure : hipSuccess;
 }
 
+/// Errors are returned, and none is kept.
+hipError_t hipGetLastError() { return hipSuccess; }
+
 const char* hipGetErrorName(hipError_t error) {
   switch (error) {
     case hipSuccess: return "hipSuccess";
@@ -129,11 +144,15 @@ const char* hipGetErrorString(hipError_t error) {
 }
 
 hipError_t hipMalloc(void** pointer, std::size_t bytes) {
+  if (open_captures > 0 && capture_mode != hipStreamCaptureModeRelaxed) return hipErrorInvalidValue;
   // A GPU's alignment, and no rounding of the size, so that ASan sees every overrun.
-  return posix_memalign(pointer, 256, bytes) == 0 ? hipSuccess : hipErrorOutOfMemory;
+  if (posix_memalign(pointer, 256, bytes) != 0) return hipErrorOutOfMemory;
+  allocated_bytes += malloc_usable_size(*pointer);
+  return hipSuccess;
 }
 
 hipError_t hipFree(void* pointer) {
+  allocated_bytes -= malloc_usable_size(pointer);
   std::free(pointer);
   return hipSuccess;
 }
@@ -144,8 +163,9 @@ hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKin
 }
 
 hipError_t hipMemGetInfo(std::size_t* free, std::size_t* total) {
-  // The page cache gives way when memory is wanted, so all of it counts as free.
-  *free = *total = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  // The page cache gives way when memory is wanted, so all but ours counts as free.
+  *total = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  *free = *total - std::min(*total, allocated_bytes.load());
   return hipSuccess;
 }
 
@@ -155,6 +175,9 @@ hipError_t hipMemset(void* to, int byte, std::size_t bytes) {
 }
 
 hipError_t hipStreamCreate(hipStream_t* stream) { return create(stream); }
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
+  return create(stream);
+}
 hipError_t hipStreamDestroy(hipStream_t stream) { return destroy(stream); }
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
@@ -162,14 +185,30 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
 }
 
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode /*mode*/) {
-  if (stream == nullptr || is_capturing(stream)) return hipErrorInvalidValue;
+  if (!is_created(stream) || is_capturing(stream)) return hipErrorInvalidValue;
+  static std::atomic<unsigned long long> captures = 0;
   stream->capture = std::make_unique<HostGraph>();
+  stream->capture_id = ++captures;
+  ++open_captures;
   return hipSuccess;
 }
 
 hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
   if (!is_capturing(stream)) return hipErrorInvalidValue;
   *graph = stream->capture.release();
+  --open_captures;
+  return hipSuccess;
+}
+
+hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus* status,
+                                   unsigned long long* id) {
+  *status = is_capturing(stream) ? hipStreamCaptureStatusActive : hipStreamCaptureStatusNone;
+  if (is_capturing(stream)) *id = stream->capture_id;
+  return hipSuccess;
+}
+
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
   return hipSuccess;
 }
 

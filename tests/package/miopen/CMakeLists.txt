@@ -17,7 +17,7 @@ target_include_directories(stand_in SYSTEM PUBLIC
 target_link_libraries(stand_in PUBLIC kernels::hip ${CMAKE_DL_LIBS})
 
 add_executable(relinked main.c client.c)
-target_link_libraries(relinked PRIVATE kernels::miopen_reduce stand_in)
+target_link_libraries(relinked PRIVATE kernels::miopen_reduce kernels::miopen_batchnorm stand_in)
 add_executable(unchanged main.c client.c)
 target_link_libraries(unchanged PRIVATE stand_in)
 add_library(plugin MODULE client.c)
@@ -32,7 +32,7 @@ add_test(NAME Preloaded COMMAND unchanged)
 add_test(NAME PreloadedUnderAPlugin COMMAND plugin_host $<TARGET_FILE:plugin>)
 add_test(NAME PreloadedWithoutMiopen COMMAND ${CMAKE_COMMAND} -E true)
 set_tests_properties(Preloaded PreloadedUnderAPlugin PreloadedWithoutMiopen PROPERTIES
-  ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:kernels::miopen_reduce>;LD_BIND_NOW=1"
+  ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:kernels::miopen_reduce>:$<TARGET_FILE:kernels::miopen_batchnorm>;LD_BIND_NOW=1"
   FAIL_REGULAR_EXPRESSION "cannot be preloaded")
 
 add_test(NAME NotSwitched COMMAND unchanged)
@@ -40,5 +40,9 @@ add_test(NAME NotSwitchedUnderAPlugin COMMAND plugin_host $<TARGET_FILE:plugin>)
 set_tests_properties(NotSwitched NotSwitchedUnderAPlugin PROPERTIES
   PASS_REGULAR_EXPRESSION "failed: .miopenGetReductionIndicesSize")
 
+add_test(NAME TheReductionAloneLeavesBatchnormToMiopen COMMAND unchanged)
+set_tests_properties(TheReductionAloneLeavesBatchnormToMiopen PROPERTIES
+  ENVIRONMENT LD_PRELOAD=$<TARGET_FILE:kernels::miopen_reduce> PASS_REGULAR_EXPRESSION "failed: .train")
+
 add_test(NAME LogsOneLinePerCall COMMAND sh -c
-  "test \"$(KERNELS_LOG=1 \"$0\" 2>&1 | grep -c kernels_format)\" = 10" $<TARGET_FILE:relinked>)
+  "test \"$(KERNELS_LOG=1 \"$0\" 2>&1 | grep -c kernels_format)\" = 11" $<TARGET_FILE:relinked>)

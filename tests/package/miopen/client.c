@@ -1,5 +1,5 @@
 /* A program that knows only MIOpen's names, with the habits of real callers. With KEEPS_MIOPEN it
- * also calls a function of MIOpen's that is no reduction. */
+ * also calls a function that MIOpen alone has. */
 #include <dlfcn.h>
 #include <hip/hip_runtime.h>
 #include <math.h>
@@ -227,6 +227,37 @@ static void with_a_vast_stride(miopenHandle_t handle) {
   destroy(call);
 }
 
+/* Over one channel, with a scale and a bias of 1 and an epsilon of 3. */
+static miopenStatus_t train(miopenHandle_t handle, int samples, const void* x, void* y) {
+  float alpha = 1;
+  float beta = 0;
+  /* Its A and C describe x and the parameters. */
+  const Call call =
+      create(MIOPEN_REDUCE_TENSOR_ADD, 4, (int[]){samples, 1, 1, 1}, (int[]){1, 1, 1, 1});
+  void* ones = on_device(&one, sizeof one);
+  const miopenStatus_t status = miopenBatchNormalizationForwardTraining(
+      handle, miopenBNSpatial, &alpha, &beta, call.a, x, call.a, y, call.c, ones, ones, 0.1, NULL,
+      NULL, 3, NULL, NULL);
+  destroy(call);
+  OK(hipFree(ones));
+  return status;
+}
+
+static void as_pytorch(miopenHandle_t handle) {
+  float values[2];
+  void* x = on_device((float[]){4, 6}, sizeof values);
+  void* y = on_device(NULL, sizeof values);
+  OK(train(handle, 2, x, y));
+  fetch(values, y, sizeof values);
+  CHECK(values[0] > 0.4999F && values[0] < 0.5001F && values[1] > 1.4999F && values[1] < 1.5001F);
+#ifdef KEEPS_MIOPEN
+  CHECK(train(handle, 1, x, y) == miopenStatusGpuOperationsSkipped);
+#else
+  CHECK(train(handle, 1, x, y) == miopenStatusNotImplemented);
+#endif
+  OK(hipFree(x) || hipFree(y));
+}
+
 int run_client(void) {
   miopenHandle_t handle = NULL;
   OK(miopenCreate(&handle));
@@ -235,6 +266,7 @@ int run_client(void) {
   as_flexflow(handle);
   as_a_translation_layer(handle);
   with_a_vast_stride(handle);
+  as_pytorch(handle);
   OK(miopenDestroy(handle));
   puts("every habit is served");
   return 0;

@@ -7,7 +7,7 @@ int main(int argc, char** argv) {
     void* plugin = dlopen(argv[argc - 1], RTLD_NOW | RTLD_LOCAL);
     int (*run_client)(void) = NULL;
     if (plugin != NULL) *(void**)&run_client = dlsym(plugin, "run_client");
-    if (run_client == NULL || dlsym(RTLD_DEFAULT, "miopenCreate") != NULL) {
+    if (run_client == NULL || dlsym(RTLD_DEFAULT, "miopenSetStream") != NULL) {
       fputs("the plugin did not load, or its libraries are visible\n", stderr);
       return 2;
     }

@@ -1,4 +1,5 @@
-/* Stands in for MIOpen: it owns the handles and descriptors, and its own reduction fails. */
+/* Stands in for MIOpen: it owns the handles and descriptors, and its own reduction fails. Like
+ * an older MIOpen, it has no _V2 batchnorm. */
 #include "stand_in.h"
 
 #include <stdlib.h>
@@ -176,6 +177,17 @@ miopenStatus_t miopenReduceTensor(miopenHandle_t handle, miopenReduceTensorDescr
                                   miopenTensorDescriptor_t a_tensor, const void* a,
                                   const void* beta, miopenTensorDescriptor_t c_tensor, void* c) {
   return miopenStatusUnknownError;
+}
+
+miopenStatus_t miopenBatchNormalizationForwardTraining(
+    miopenHandle_t handle, miopenBatchNormMode_t mode, void* alpha, void* beta,
+    miopenTensorDescriptor_t x_tensor, const void* x, miopenTensorDescriptor_t y_tensor, void* y,
+    miopenTensorDescriptor_t parameter_tensor, void* scale, void* bias, double momentum,
+    void* running_mean, void* running_variance, double epsilon, void* saved_mean,
+    void* saved_inv_std) {
+  return handle->mark == OURS && parameter_tensor->rank == 4 && epsilon == 3
+             ? miopenStatusGpuOperationsSkipped
+             : miopenStatusBadParm;
 }
 
 /* NOLINTEND(misc-unused-parameters) */

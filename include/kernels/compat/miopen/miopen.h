@@ -1,5 +1,5 @@
-/* The part of MIOpen's C API that reductions need, as libkernels_miopen.so provides it.
- * The names and numbers are MIOpen's. docs/miopen.md lists where the behaviour differs. */
+/* The part of MIOpen's C API that reductions and batchnorms need, as libkernels_miopen.so provides
+ * it. The names and numbers are MIOpen's. docs/miopen.md lists where the behaviour differs. */
 #ifndef KERNELS_COMPAT_MIOPEN_H
 #define KERNELS_COMPAT_MIOPEN_H
 
@@ -91,6 +91,11 @@ typedef enum {
   MIOPEN_8BIT_INDICES = 3,
 } miopenIndicesType_t;
 
+typedef enum {
+  miopenBNPerActivation = 0,
+  miopenBNSpatial = 1,
+} miopenBatchNormMode_t;
+
 const char* miopenGetErrorString(miopenStatus_t status);
 /* The version of MIOpen whose API this is. Null pointers are passed over. */
 miopenStatus_t miopenGetVersion(size_t* major, size_t* minor, size_t* patch);
@@ -101,7 +106,7 @@ miopenStatus_t miopenCreateWithStream(miopenHandle_t* handle, miopenAcceleratorQ
 miopenStatus_t miopenDestroy(miopenHandle_t handle);
 miopenStatus_t miopenSetStream(miopenHandle_t handle, miopenAcceleratorQueue_t stream);
 miopenStatus_t miopenGetStream(miopenHandle_t handle, miopenAcceleratorQueue_t* stream);
-/* While profiling is on, each reduction waits for its kernels, and records their time. */
+/* While profiling is on, each call waits for its kernels, and records their time. */
 miopenStatus_t miopenEnableProfiling(miopenHandle_t handle, bool enable);
 miopenStatus_t miopenGetKernelTime(miopenHandle_t handle, float* milliseconds);
 
@@ -163,6 +168,62 @@ miopenStatus_t miopenReduceTensor(miopenHandle_t handle, miopenReduceTensorDescr
                                   size_t workspace_bytes, const void* alpha,
                                   miopenTensorDescriptor_t a_tensor, const void* a,
                                   const void* beta, miopenTensorDescriptor_t c_tensor, void* c);
+
+/* Floats, with x's rank: one for each channel, or for each element of a sample. */
+miopenStatus_t miopenDeriveBNTensorDescriptor(miopenTensorDescriptor_t parameter_tensor,
+                                              miopenTensorDescriptor_t x_tensor,
+                                              miopenBatchNormMode_t mode);
+
+/* In the batchnorm calls, each alpha points to the float 1 on the host, and each beta to 0. A pair
+ * of statistics is passed over where one of its pointers is null. The _V2 forms take four
+ * descriptors in place of the one for all parameters and statistics. */
+
+/* running = (1 - momentum) * running + momentum * batch, where the batch's variance is unbiased.
+ * saved_inv_std = 1 / sqrt(biased variance + epsilon). */
+miopenStatus_t miopenBatchNormalizationForwardTraining(
+    miopenHandle_t handle, miopenBatchNormMode_t mode, void* alpha, void* beta,
+    miopenTensorDescriptor_t x_tensor, const void* x, miopenTensorDescriptor_t y_tensor, void* y,
+    miopenTensorDescriptor_t parameter_tensor, void* scale, void* bias, double momentum,
+    void* running_mean, void* running_variance, double epsilon, void* saved_mean,
+    void* saved_inv_std);
+miopenStatus_t miopenBatchNormalizationForwardTraining_V2(
+    miopenHandle_t handle, miopenBatchNormMode_t mode, void* alpha, void* beta,
+    miopenTensorDescriptor_t x_tensor, const void* x, miopenTensorDescriptor_t y_tensor, void* y,
+    miopenTensorDescriptor_t scale_tensor, miopenTensorDescriptor_t bias_tensor,
+    miopenTensorDescriptor_t mean_tensor, miopenTensorDescriptor_t variance_tensor, void* scale,
+    void* bias, double momentum, void* running_mean, void* running_variance, double epsilon,
+    void* saved_mean, void* saved_inv_std);
+
+/* Without a mean and a variance, it takes the batch's. */
+miopenStatus_t miopenBatchNormalizationForwardInference(
+    miopenHandle_t handle, miopenBatchNormMode_t mode, void* alpha, void* beta,
+    miopenTensorDescriptor_t x_tensor, const void* x, miopenTensorDescriptor_t y_tensor, void* y,
+    miopenTensorDescriptor_t parameter_tensor, void* scale, void* bias, void* mean, void* variance,
+    double epsilon);
+miopenStatus_t miopenBatchNormalizationForwardInference_V2(
+    miopenHandle_t handle, miopenBatchNormMode_t mode, void* alpha, void* beta,
+    miopenTensorDescriptor_t x_tensor, const void* x, miopenTensorDescriptor_t y_tensor, void* y,
+    miopenTensorDescriptor_t scale_tensor, miopenTensorDescriptor_t bias_tensor,
+    miopenTensorDescriptor_t mean_tensor, miopenTensorDescriptor_t variance_tensor, void* scale,
+    void* bias, void* mean, void* variance, double epsilon);
+
+/* Without the saved statistics, it computes them again. dscale and dbias may be null. */
+miopenStatus_t miopenBatchNormalizationBackward(
+    miopenHandle_t handle, miopenBatchNormMode_t mode, const void* data_alpha,
+    const void* data_beta, const void* parameter_alpha, const void* parameter_beta,
+    miopenTensorDescriptor_t x_tensor, const void* x, miopenTensorDescriptor_t dy_tensor,
+    const void* dy, miopenTensorDescriptor_t dx_tensor, void* dx,
+    miopenTensorDescriptor_t parameter_tensor, const void* scale, void* dscale, void* dbias,
+    double epsilon, const void* saved_mean, const void* saved_inv_std);
+miopenStatus_t miopenBatchNormalizationBackward_V2(
+    miopenHandle_t handle, miopenBatchNormMode_t mode, const void* data_alpha,
+    const void* data_beta, const void* parameter_alpha, const void* parameter_beta,
+    miopenTensorDescriptor_t x_tensor, const void* x, miopenTensorDescriptor_t dy_tensor,
+    const void* dy, miopenTensorDescriptor_t dx_tensor, void* dx,
+    miopenTensorDescriptor_t scale_tensor, miopenTensorDescriptor_t bias_tensor,
+    miopenTensorDescriptor_t mean_tensor, miopenTensorDescriptor_t variance_tensor,
+    const void* scale, void* dscale, void* dbias, double epsilon, const void* saved_mean,
+    const void* saved_inv_std);
 
 /* NOLINTEND(modernize-use-using) */
 #ifdef __cplusplus

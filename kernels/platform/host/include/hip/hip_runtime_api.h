@@ -10,6 +10,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>  // As in HIP, which MIOpen's header counts on.
 
 #pragma GCC visibility push(default)
 #ifdef __cplusplus
@@ -35,7 +36,14 @@ typedef enum hipMemcpyKind {
   hipMemcpyDeviceToHost,
   hipMemcpyDeviceToDevice
 } hipMemcpyKind;
-typedef enum hipStreamCaptureMode { hipStreamCaptureModeGlobal } hipStreamCaptureMode;
+typedef enum hipStreamCaptureMode {
+  hipStreamCaptureModeGlobal,
+  hipStreamCaptureModeRelaxed = 2
+} hipStreamCaptureMode;
+typedef enum hipStreamCaptureStatus {
+  hipStreamCaptureStatusNone,
+  hipStreamCaptureStatusActive
+} hipStreamCaptureStatus;
 
 typedef struct hipDeviceProp_t {
   char name[256];
@@ -45,6 +53,8 @@ typedef struct HostEvent* hipEvent_t;
 typedef struct HostGraph* hipGraph_t;
 typedef struct HostGraph* hipGraphExec_t;
 typedef struct HostStream* hipStream_t;
+#define hipStreamNonBlocking 1
+#define hipStreamPerThread ((hipStream_t)2)  // NOLINT(performance-no-int-to-ptr)
 
 hipError_t hipGetDevice(int* device);
 hipError_t hipSetDevice(int device);
@@ -52,6 +62,7 @@ hipError_t hipGetDeviceCount(int* count);
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device);
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device);
 hipError_t hipDeviceSynchronize(void);
+hipError_t hipGetLastError(void);
 const char* hipGetErrorName(hipError_t error);
 const char* hipGetErrorString(hipError_t error);
 
@@ -62,10 +73,14 @@ hipError_t hipMemGetInfo(size_t* free, size_t* total);
 hipError_t hipMemset(void* to, int byte, size_t bytes);
 
 hipError_t hipStreamCreate(hipStream_t* stream);
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags);
 hipError_t hipStreamDestroy(hipStream_t stream);
 hipError_t hipStreamSynchronize(hipStream_t stream);
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode);
 hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph);
+hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus* status,
+                                   unsigned long long* id);
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode);
 
 hipError_t hipGraphInstantiate(hipGraphExec_t* instance, hipGraph_t graph, void* failed_node,
                                char* log, size_t log_bytes);

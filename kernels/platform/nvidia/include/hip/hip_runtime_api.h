@@ -12,6 +12,8 @@ typedef cudaEvent_t hipEvent_t;
 typedef cudaGraph_t hipGraph_t;
 typedef cudaGraphExec_t hipGraphExec_t;
 typedef cudaStream_t hipStream_t;
+typedef enum cudaStreamCaptureMode hipStreamCaptureMode;
+typedef enum cudaStreamCaptureStatus hipStreamCaptureStatus;
 // NOLINTEND(modernize-use-using)
 
 #define hipDeviceAttributeL2CacheSize cudaDevAttrL2CacheSize
@@ -21,6 +23,10 @@ typedef cudaStream_t hipStream_t;
 #define hipMemcpyDeviceToHost cudaMemcpyDeviceToHost
 #define hipMemcpyHostToDevice cudaMemcpyHostToDevice
 #define hipStreamCaptureModeGlobal cudaStreamCaptureModeGlobal
+#define hipStreamCaptureModeRelaxed cudaStreamCaptureModeRelaxed
+#define hipStreamCaptureStatusNone cudaStreamCaptureStatusNone
+#define hipStreamNonBlocking cudaStreamNonBlocking
+#define hipStreamPerThread cudaStreamPerThread
 #define hipSuccess cudaSuccess
 
 #define hipDeviceGetAttribute cudaDeviceGetAttribute
@@ -36,6 +42,7 @@ typedef cudaStream_t hipStream_t;
 #define hipGetDeviceProperties cudaGetDeviceProperties
 #define hipGetErrorName cudaGetErrorName
 #define hipGetErrorString cudaGetErrorString
+#define hipGetLastError cudaGetLastError
 #define hipGraphDestroy cudaGraphDestroy
 #define hipGraphExecDestroy cudaGraphExecDestroy
 #define hipGraphInstantiate cudaGraphInstantiate
@@ -47,6 +54,9 @@ typedef cudaStream_t hipStream_t;
 #define hipSetDevice cudaSetDevice
 #define hipStreamBeginCapture cudaStreamBeginCapture
 #define hipStreamCreate cudaStreamCreate
+#define hipStreamCreateWithFlags cudaStreamCreateWithFlags
 #define hipStreamDestroy cudaStreamDestroy
 #define hipStreamEndCapture cudaStreamEndCapture
+#define hipStreamGetCaptureInfo cudaStreamGetCaptureInfo
 #define hipStreamSynchronize cudaStreamSynchronize
+#define hipThreadExchangeStreamCaptureMode cudaThreadExchangeStreamCaptureMode

@@ -1,9 +1,5 @@
-// libkernels_miopen.so. tests/miopen/ has the C programs that meet the installed package.
-#include <miopen/miopen.h>
-
-#include "tests/support/support.hpp"
-#include "tools/harness/graph.hpp"
-#include "tools/harness/miopen.hpp"
+// Reductions and descriptors through libkernels_miopen.so.
+#include "tests/support/miopen.hpp"
 #include "tools/harness/timing.hpp"
 
 #include <numeric>
@@ -11,27 +7,6 @@
 
 namespace kernels::tests {
 namespace {
-
-using tools::DeviceTensors;
-using tools::MiopenCall;
-using tools::MiopenHandle;
-
-constexpr auto success = miopenStatusSuccess;
-constexpr auto bad_parameter = miopenStatusBadParm;
-
-/// Runs a problem through MIOpen's functions, within guard bands, and holds it to the reference.
-Tensors run_as_miopen(const Problem& problem, const Tensors& inputs,
-                      const Placement& placement = {}) {
-  const MiopenHandle handle;
-  const DeviceTensors tensors(problem, inputs, placement);
-  EXPECT_EQ(MiopenCall(problem).run(handle.get(), tensors.pointers(), tensors.workspace()),
-            success);
-  Tensors outputs = tensors.outputs();
-  EXPECT_EQ(check(problem, inputs, outputs).mismatch, "") << problem.statement();
-  return outputs;
-}
-
-bool selects(ReduceMode mode) { return mode >= ReduceMode::min && mode <= ReduceMode::amax; }
 
 TEST(Miopen, EverySetOfAxesInEveryMode) {
   const Dims dims = tools::emulated ? Dims{4, 3, 28, 9} : Dims{64, 3, 280, 81};
@@ -117,7 +92,7 @@ class MiopenCalls : public testing::Test {
 
   const MiopenHandle handle;
   const Problem six = problem_of(ReduceMode::add, {f32, {3, 2}});
-  const MiopenCall call{six};
+  const MiopenReduction call{six};
   miopenTensorDescriptor_t a = call.a();
   miopenTensorDescriptor_t c = call.c();
   miopenReduceTensorDescriptor_t reduction = call.reduction();

@@ -1,7 +1,7 @@
-// MIOpen's callers have no plans, so each thread keeps those of its latest requests.
+// The plan for a reduction's call.
 #pragma once
 
-#include "src/miopen/translate.hpp"
+#include "src/miopen/reduce/translate.hpp"
 
 #include <cstddef>
 #include <memory>

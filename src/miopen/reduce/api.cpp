@@ -1,9 +1,7 @@
-// The three functions that both libraries export.
-#include <kernels/document.hpp>
+// MIOpen's three reduction calls.
+#include "src/miopen/log.hpp"
+#include "src/miopen/reduce/plans.hpp"
 
-#include "src/miopen/plans.hpp"
-
-#include <cstdlib>
 #include <functional>
 #include <limits>
 
@@ -23,15 +21,6 @@ double scalar_at(const void* pointer, miopenDataType_t a_type) {
   return *static_cast<const float*>(pointer);
 }
 
-void log_call(const ReductionPlan& plan, const ReductionArguments& arguments) {
-  static const char* const setting = std::getenv("KERNELS_LOG");
-  static const bool logging = setting != nullptr && setting == std::string_view("1");
-  if (!logging) return;
-  const Operation operation(plan.descriptor(), {.alpha = arguments.alpha, .beta = arguments.beta});
-  const Document document{.operations = {operation}, .name = "miopenReduceTensor"};
-  std::fputs((to_json(document).value() + '\n').c_str(), stderr);
-}
-
 void execute(const Planned& planned, ReductionArguments arguments, std::size_t indices_bytes,
              Workspace workspace, Stream stream) {
   const Translation& t = planned.translation;
@@ -41,7 +30,7 @@ void execute(const Planned& planned, ReductionArguments arguments, std::size_t i
     bad_parameter("the indices have " + std::to_string(indices_bytes) + " bytes, but need " +
                   std::to_string(t.indices_bytes));
   }
-  log_call(planned.plan, arguments);
+  log_call("miopenReduceTensor", planned.plan, {.alpha = arguments.alpha, .beta = arguments.beta});
   for (std::int64_t slice = 0; slice < t.slices; ++slice) {
     planned.plan.execute(arguments, workspace, stream).throw_if_error();
     arguments.x = static_cast<const char*>(arguments.x) + t.a_step;

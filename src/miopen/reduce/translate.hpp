@@ -1,4 +1,4 @@
-// From MIOpen's terms to the library's.
+// From MIOpen's reduction to the library's descriptor.
 #pragma once
 
 #include <kernels/reduction.hpp>
@@ -33,7 +33,6 @@ struct Translation {
 /// The descriptor is valid. Needs no GPU.
 Translation translate(const Request& request);
 
-DataType type_of(miopenDataType_t type);
 /// Refuses a number that is in none of the enums.
 void check_settings(const Settings& settings);
 

@@ -1,4 +1,4 @@
-#include "src/miopen/translate.hpp"
+#include "src/miopen/reduce/translate.hpp"
 
 #include <kernels/text.hpp>
 
@@ -15,14 +15,6 @@ using enum DataType;
 void require_up_to(int last, int value, const char* name) {
   if (value >= 0 && value <= last) return;
   bad_parameter(std::string(name) + " has the unknown value " + std::to_string(value));
-}
-
-/// The stride of an extent of 1 has no effect, and so may be anything.
-TensorDescriptor tensor_of(const Shape& shape) {
-  const Dims dims(shape.dims.begin(), shape.dims.begin() + shape.rank);
-  Dims strides(shape.strides.begin(), shape.strides.begin() + shape.rank);
-  for (int d = 0; d < shape.rank; ++d) strides[d] = dims[d] == 1 ? 1 : strides[d];
-  return {type_of(shape.type), dims, strides};
 }
 
 void require_reducible(const TensorDescriptor& a, const TensorDescriptor& c) {
@@ -72,21 +64,6 @@ void reduce_over_nothing(Translation& t) {
 }
 
 }  // namespace
-
-DataType type_of(miopenDataType_t type) {
-  switch (type) {
-    case miopenHalf: return f16;
-    case miopenFloat: return f32;
-    case miopenInt32: return i32;
-    case miopenInt8: return i8;
-    case miopenBFloat16: return bf16;
-    case miopenDouble: return f64;
-    case miopenFloat8_fnuz: return e4m3_fnuz;
-    case miopenBFloat8_fnuz: return e5m2_fnuz;
-    case miopenInt64: return i64;
-  }
-  bad_parameter("the data type has the unknown value " + std::to_string(type));
-}
 
 void check_settings(const Settings& settings) {
   type_of(settings.compute_type);
