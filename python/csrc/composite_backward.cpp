@@ -2,6 +2,7 @@
 #include "batchnorm.hpp"
 
 #include <ATen/TensorOperators.h>
+#include <ATen/core/grad_mode.h>
 #include <ATen/ops/batch_norm.h>
 #include <ATen/ops/elu.h>
 #include <ATen/ops/gelu.h>
