@@ -81,8 +81,8 @@ KERNELS_DEVICE void add_bytes(const Fold& fold, const FoldOptions& options,
     return kind == FoldKind::sum ? a + b : platform::max_halves(a, b);
   };
   // `half` combines `count` keys, and `index_at(position)` finds the winner's index.
-  const auto add_half = [&](typename Fold::State& state, uint32_t half, int count,
-                            const auto& index_at) {
+  const auto add_half = [&](typename Fold::State& state, uint32_t half, [[maybe_unused]] int count,
+                            [[maybe_unused]] const auto& index_at) {
     if constexpr (kind == FoldKind::sum) {
       fold.add_partial(state, static_cast<int>(half) + count * keys.origin);
     } else if constexpr (kind == FoldKind::extreme) {

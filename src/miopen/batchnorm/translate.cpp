@@ -7,6 +7,7 @@
 #include <functional>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace kernels::miopen {
@@ -34,8 +35,8 @@ std::uint64_t product_of_dims(const Shape& shape, int begin, int end) {
 TensorDescriptor parameter_of(const Layer& layer, miopenDataType_t type) {
   const Dims dims = parameter_dims(layer.x, layer.mode);
   std::vector<int> fastest_first(dims.size());
-  std::iota(fastest_first.rbegin(), fastest_first.rend(), 0);
-  std::ranges::stable_sort(fastest_first, {}, [&](int d) { return layer.x.strides[d]; });
+  std::iota(fastest_first.begin(), fastest_first.end(), 0);
+  std::ranges::sort(fastest_first, {}, [&](int d) { return std::pair(layer.x.strides[d], -d); });
   Dims strides(dims.size());
   std::uint64_t stride = 1;
   for (const int d : fastest_first) {
