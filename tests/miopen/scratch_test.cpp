@@ -89,6 +89,14 @@ TEST_F(MiopenScratchCounts, CapturesDrawOnTheSparesAndAllocateNothing) {
   EXPECT_EQ(workspaces(), 2 * Scratch::spare_count);
 }
 
+TEST_F(MiopenScratchCounts, AHandleThatIsCreatedOnACapturedStreamStartsWithNone) {
+  const tools::Graph graph([&](hipStream_t stream) {
+    tools::Owned<miopenHandle_t, miopenDestroy> handle;
+    EXPECT_EQ(miopenCreateWithStream(handle.address(), stream), success);
+    EXPECT_EQ(workspaces(), 0U);
+  });
+}
+
 TEST_F(MiopenScratchCounts, EndlessCapturesTakeNoMoreThanTheLimit) {
   const MiopenHandle handle;
   const std::string warnings = stderr_of([&] {
@@ -124,10 +132,8 @@ TEST(MiopenScratch, OtherHandlesAndStreamsLeaveACaptureWhole) {
   ASSERT_EQ(hipStreamCreateWithFlags(&unordered, hipStreamNonBlocking), hipSuccess);
   const tools::Graph graph([&](hipStream_t stream) {
     captured.enqueue(handle.get(), stream);
-    miopenHandle_t brief = nullptr;
-    EXPECT_EQ(miopenCreateWithStream(&brief, unordered), success);
-    EXPECT_EQ(stderr_of([&] { beside.enqueue(brief, unordered); }), "");
-    EXPECT_EQ(miopenDestroy(brief), success);
+    const MiopenHandle brief;
+    EXPECT_EQ(stderr_of([&] { beside.enqueue(brief.get(), unordered); }), "");
   });
   graph.replay();
   EXPECT_EQ(captured.mismatch(), "");

@@ -76,8 +76,10 @@ void Scratch::replace_spares(hipStream_t stream) {
   }
 }
 
-/// None where the runtime does not tell, as for the null stream beside a capture.
+/// None where the runtime refuses the stream.
 std::optional<Scratch::Queue> Scratch::queue_of(hipStream_t stream) {
+  // The null stream cannot be captured, and older HIPs answer the question with an error.
+  if (stream == nullptr) return Queue{};
   hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
   unsigned long long capture = 0;
   if (!succeeded(hipStreamGetCaptureInfo(stream, &status, &capture))) return std::nullopt;
