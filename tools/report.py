@@ -24,7 +24,7 @@ SECONDS_PER_GROUP = 3600
 
 # The blocks that wait come last, as they have the least history on AMD GPUs.
 GROUPS = (
-    "-^(bn_|mx|nvfp4|fp8|dequantize|miopen_)|_sweep|/(miopen|cudnn)/",
+    "-^(bn_|mx|nvfp4|fp8|dequantize|miopen_)|_sweep|/(miopen|cudnn|waiting)/",
     "^(mx|nvfp4|fp8|dequantize)",
     "^bn_(inference|training|backward|awkward)_[^/]*/iterations",
     "/(miopen|miopen_fused|cudnn)/",

@@ -85,7 +85,7 @@ def test_a_loss_shows_in_the_table_the_summary_and_the_chart(project):
     ("file", "pattern", "text", "words"),
     [
         ("benchmarks/results/peers.csv", "^(pool_nchw,.*)", r"\1eager", "pool_nchw: .*disagree"),
-        ("benchmarks/results/peers.csv", "^pool_nchw,.*\n", "", "79 of the 80"),
+        ("benchmarks/results/peers.csv", "^pool_nchw,.*\n", "", "90 of the 91"),
         ("benchmarks/results/peers.csv", "^pool_nchw,.*", "pool_nchw,3", "cut short"),
         ("benchmarks/results/peers.csv", "^pool_nchw", "pool", "lacks pool$"),
         ("benchmarks/results/networks.csv", "^.*,fused,.*\n", "", "no 'ResNet-50,128,fused'"),
