@@ -17,7 +17,7 @@ inline bool is_library_reduction(const Problem& problem) {
   const ReductionDescriptor& d = call->descriptor();
   const DataType type = d.x.data_type();
   return (type == DataType::f16 || type == DataType::f32 || type == DataType::f64) &&
-         miopen::has_mode(d.mode) && d.y.data_type() == type && !d.indices_only &&
+         kernels::miopen::has_mode(d.mode) && d.y.data_type() == type && !d.indices_only &&
          (!d.indices || *d.indices == TensorDescriptor(DataType::i32, d.y.dims())) &&
          d.x.element_count() > d.y.element_count() &&
          d.x.element_count() <= std::numeric_limits<int>::max();
