@@ -2,17 +2,14 @@
 // host platform blocks run one after another, so there each wait runs out.
 #include "tests/support/batchnorm.hpp"
 #include "tests/support/beside_blocker.hpp"
-#include "tools/harness/copy.hpp"
-#include "tools/harness/graph.hpp"
+#include "tests/support/undisturbed_run.hpp"
 
 #include <functional>
 
 namespace kernels::tests {
 namespace {
 
-using tools::DeviceBuffer;
 using tools::DeviceTensors;
-using tools::OwnStream;
 using BatchnormWaitingGpu = Gpu;
 
 /// Joined samples make many tiles, which wait only on a device that holds them all at once.
@@ -20,17 +17,9 @@ bool is_large_device() {
   return platform::facts_of(platform::current_device()).compute_units >= 48;
 }
 
-struct Case {
+struct Case : UndisturbedRun {
   std::function<Problem(const PlanOptions&)> plan;
-  Problem problem;
-  Tensors inputs;
-  /// Of an undisturbed run, which the reference confirms.
-  Tensors expected;
   Placement in_place;
-
-  testing::AssertionResult repeated_by(const DeviceTensors& tensors) const {
-    return same_bits(tensors.outputs(), expected) << ": " << problem.schedule();
-  }
 };
 
 using CaseVisitor = std::function<void(const Case&)>;
@@ -45,8 +34,7 @@ void visit_phases(const TensorDescriptor& x, const std::string& words, const Cas
     const Problem problem = plan({});
     ASSERT_TRUE(scheduled_as(problem, "blocks wait"));
     ASSERT_TRUE(scheduled_as(problem, words));
-    const Tensors inputs = tools::random_inputs(problem);
-    visit({plan, problem, inputs, run_checked(problem, inputs), in_place});
+    visit({{problem}, plan, in_place});
   };
   try_phase(training_of(x), {.in_place = {{"y", "x"}}});
   try_phase(backward_of(x), {.in_place = {{"dx", "dy"}}});
@@ -106,42 +94,12 @@ TEST(BatchnormWaiting, InLargeSplitGroups) {
 }
 
 TEST(BatchnormWaiting, InAWorkspaceOfGarbageAndInAGraphWithNewInputs) {
-  for_each_case([](const Case& c) {
-    const DeviceTensors tensors(c.problem, c.inputs);
-    const Workspace workspace = tensors.workspace();
-    ASSERT_EQ(hipMemset(workspace.data, 0x3C, workspace.bytes), hipSuccess);
-    const tools::Graph graph([&](hipStream_t stream) { tensors.execute(stream); });
-    graph.replay();
-    EXPECT_TRUE(c.repeated_by(tensors));
-
-    // These inputs leave partials that look ready, and are stale.
-    tensors.upload(tools::random_inputs(c.problem, 2));
-    graph.replay();
-    EXPECT_FALSE(c.repeated_by(tensors));
-    tensors.upload(c.inputs);
-    graph.replay();
-    EXPECT_TRUE(c.repeated_by(tensors));
-  });
+  for_each_case([](const Case& c) { expect_repeated_in_a_graph(c, 0x3C); });
 }
 
 TEST_F(BatchnormWaitingGpu, TwoOnTwoStreamsBesideACopy) {
-  const OwnStream streams[3];
-  const DeviceBuffer from(std::size_t{256} << 20);
-  const DeviceBuffer to(from.size());
-  for_each_case([&](const Case& c) {
-    const DeviceTensors first(c.problem, c.inputs);
-    const DeviceTensors second(c.problem, c.inputs);
-    for (int round = 0; round < 20; ++round) {
-      if (round % 2 == 0)
-        tools::enqueue_copy(to.data(), from.data(), from.size(), streams[2].get());
-      for (int repeat = 0; repeat < 5; ++repeat) {
-        first.execute(streams[0].get());
-        second.execute(streams[1].get());
-      }
-      EXPECT_TRUE(c.repeated_by(first));
-      EXPECT_TRUE(c.repeated_by(second));
-    }
-  });
+  const TwoStreamsBesideACopy streams;
+  for_each_case([&](const Case& c) { streams.expect_repeated(c, 5); });
 }
 
 TEST_F(BatchnormWaitingGpu, BesideABlockerThatLeavesOnlyAfterIt) {

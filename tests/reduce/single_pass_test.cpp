@@ -2,7 +2,7 @@
 // host platform blocks run one after another, so there each wait runs out.
 #include "tests/support/beside_blocker.hpp"
 #include "tests/support/reduction.hpp"
-#include "tools/harness/copy.hpp"
+#include "tests/support/undisturbed_run.hpp"
 
 #include <functional>
 
@@ -14,16 +14,8 @@ using SinglePassGpu = Gpu;
 
 const PlanOptions may_wait{.blocks_may_wait = true};
 
-struct Case {
+struct Case : UndisturbedRun {
   ReductionDescriptor descriptor;
-  Problem problem;
-  Tensors inputs;
-  /// Of an undisturbed run, which the reference confirms.
-  Tensors expected;
-
-  testing::AssertionResult repeated_by(const DeviceTensors& tensors) const {
-    return same_bits(tensors.outputs(), expected) << ": " << problem.schedule();
-  }
 };
 
 /// Rows and columns, with partials of one, two and four words.
@@ -43,8 +35,7 @@ void for_each_case(const std::function<void(const Case&)>& visit) {
            {.mode = Mode::logsumexp, .x = {f32, {500 * scale, 32}}, .axes = {0}}}) {
     const Problem problem(d, {}, may_wait);
     ASSERT_TRUE(scheduled_as(problem, "single pass")) << d;
-    const Tensors inputs = tools::random_inputs(problem);
-    visit({d, problem, inputs, run_checked(problem, inputs)});
+    visit({{problem}, d});
   }
 }
 
@@ -57,22 +48,7 @@ TEST(SinglePass, WithNoPatience) {
 }
 
 TEST(SinglePass, InAWorkspaceOfReadyFlagsAndInAGraphWithNewInputs) {
-  for_each_case([](const Case& c) {
-    const DeviceTensors tensors(c.problem, c.inputs);
-    const Workspace workspace = tensors.workspace();
-    ASSERT_EQ(hipMemset(workspace.data, 0x01, workspace.bytes), hipSuccess);
-    const tools::Graph graph([&](hipStream_t stream) { tensors.execute(stream); });
-    graph.replay();
-    EXPECT_TRUE(c.repeated_by(tensors));
-
-    // These inputs leave partials that look ready, and are stale.
-    tensors.upload(tools::random_inputs(c.problem, 2));
-    graph.replay();
-    EXPECT_FALSE(c.repeated_by(tensors));
-    tensors.upload(c.inputs);
-    graph.replay();
-    EXPECT_TRUE(c.repeated_by(tensors));
-  });
+  for_each_case([](const Case& c) { expect_repeated_in_a_graph(c, 0x01); });
 }
 
 TEST(SinglePass, IsNotTakenWhereBlocksMayNotWait) {
@@ -82,23 +58,8 @@ TEST(SinglePass, IsNotTakenWhereBlocksMayNotWait) {
 }
 
 TEST_F(SinglePassGpu, TwoOnTwoStreamsBesideACopy) {
-  const tools::OwnStream streams[3];
-  const tools::DeviceBuffer from(std::size_t{256} << 20);
-  const tools::DeviceBuffer to(from.size());
-  for_each_case([&](const Case& c) {
-    const DeviceTensors first(c.problem, c.inputs);
-    const DeviceTensors second(c.problem, c.inputs);
-    for (int round = 0; round < 20; ++round) {
-      if (round % 2 == 0)
-        tools::enqueue_copy(to.data(), from.data(), from.size(), streams[2].get());
-      for (int repeat = 0; repeat < 50; ++repeat) {
-        first.execute(streams[0].get());
-        second.execute(streams[1].get());
-      }
-      EXPECT_TRUE(c.repeated_by(first));
-      EXPECT_TRUE(c.repeated_by(second));
-    }
-  });
+  const TwoStreamsBesideACopy streams;
+  for_each_case([&](const Case& c) { streams.expect_repeated(c, 50); });
 }
 
 TEST_F(SinglePassGpu, BesideABlockerThatLeavesOnlyAfterIt) {

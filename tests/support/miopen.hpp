@@ -1,11 +1,13 @@
 // Runs problems through MIOpen's functions, whichever library answers them.
 #pragma once
 
+#include "src/reduce/modes.hpp"
 #include "tests/support/batchnorm.hpp"
 #include "tools/harness/miopen.hpp"
 
 namespace kernels::tests {
 
+using detail::selects;
 using tools::DeviceTensors;
 using tools::MiopenBatchnorm;
 using tools::MiopenHandle;
@@ -14,8 +16,6 @@ using Form = MiopenBatchnorm::Form;
 
 inline constexpr auto success = miopenStatusSuccess;
 inline constexpr auto bad_parameter = miopenStatusBadParm;
-
-inline bool selects(ReduceMode mode) { return mode >= ReduceMode::min && mode <= ReduceMode::amax; }
 
 inline miopenStatus_t call_miopen(miopenHandle_t handle, const Problem& problem,
                                   const DeviceTensors& tensors, Form form = Form::plain) {
