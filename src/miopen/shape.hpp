@@ -11,7 +11,7 @@
 
 namespace kernels::miopen {
 
-/// Of a fixed size, so that a call allocates nothing. Entries past the rank are 0.
+/// A tensor, in fixed-size arrays so that a call allocates nothing. Entries past the rank are 0.
 struct Shape {
   miopenDataType_t type = miopenFloat;
   int rank = 0;

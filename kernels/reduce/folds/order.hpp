@@ -48,8 +48,8 @@ class FloatOrder {
   FoldOptions options_;
 };
 
-/// The same for integers. Complements stand in for negated values, and magnitudes count up from
-/// the least key, so that nothing overflows.
+/// Maps integers to keys, of which the wanted value has the greatest. Complements stand in for
+/// negated values, and magnitudes count up from the least key, so that nothing overflows.
 template <class Int>
 class IntegerOrder {
  public:
