@@ -27,8 +27,8 @@ KERNELS_DEVICE double inverse_of(double count) { return 1 / std::fmax(count, 1.0
 
 /// The sums of x - shift and of its square (the shifted-data algorithm). The variance cancels as
 /// far as the shift is from the mean, so the shift starts as one of the values and then follows
-/// their mean.
-template <class Real>
+/// their mean. `sum` counts in units of `Unit`, which gives it more range.
+template <class Real, int Unit = 1>
 struct ShiftedSums {
   Real shift = 0;
   Real sum = 0;
@@ -36,16 +36,16 @@ struct ShiftedSums {
 
   /// Makes the mean of the `count` values so far the new shift.
   KERNELS_DEVICE void recentre(Real count) {
-    const Real mean = std::fma(sum, inverse_of(count), shift);
+    const Real mean = std::fma(sum, inverse_of(count) * Unit, shift);
     const Real move = mean - shift;
-    const Real rest = std::fma(-count, move, sum);
-    squares.pending = std::fma(-move, sum + rest, squares.pending);
+    const Real rest = std::fma(-count / Unit, move, sum);
+    squares.pending = std::fma(-move * Unit, sum + rest, squares.pending);
     shift = mean;
     sum = rest;
   }
 
   KERNELS_DEVICE WelfordState<Real> welford(Real count) const {
-    const Real offset = sum * inverse_of(count);
+    const Real offset = sum * (inverse_of(count) * Unit);
     const Real variance = std::fma(-offset, offset, squares.times(inverse_of(count)));
     return {shift, offset, count, variance < 0 ? 0 : variance};
   }

@@ -59,6 +59,24 @@ TEST(Variance, SpecialValuesInEveryTraversal) {
   }
 }
 
+TEST(Variance, KeepsTheMeanWhereDeviationsPassTheRange) {
+  for (const auto& [dims, axis] : shapes_of_every_traversal()) {
+    for (const auto& [type, most] :
+         {std::pair{f32, 0x1.Ep127}, {bf16, 0x1.Ep127}, {f64, 0x1.Ep1023}}) {
+      const ReductionDescriptor variance{
+          .mode = Mode::variance, .y = TensorDescriptor(type == f64 ? f64 : f32), .axes = {axis}};
+      const auto size = static_cast<double>(dims[axis]);
+      for (const int64_t lows : {int64_t{1}, dims[axis] / 3 + 1}) {
+        const double mean = most * (1 - 2 * static_cast<double>(lows) / size);
+        expect(variance, mostly(type, dims, axis, most, Values(lows, -most)),
+               {.y = Values(dims[1 - axis], inf),
+                .share = 1e-5,
+                .mean = Values(dims[1 - axis], mean)});
+      }
+    }
+  }
+}
+
 TEST(Variance, OptionsOfOtherModesAreRefused) {
   const auto status_of = [](ReductionDescriptor d) {
     d.x = {f32, {2, 3}};

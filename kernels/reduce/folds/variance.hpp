@@ -10,14 +10,19 @@
 namespace kernels::detail::reduce {
 
 /// The biased variance and the mean. A thread sums the deviations from its mean so far, so nothing
-/// cancels however large the mean is.
+/// cancels however large the mean is. States and partials are those of half the values, so that no
+/// difference overflows.
 template <class R>
 class Variance {
+  static constexpr int recentring_period = 32;
+  /// In this unit, the deviations of a period have a finite sum.
+  static constexpr int sum_unit = 2 * recentring_period;
+
  public:
   static constexpr FoldKind kind = FoldKind::variance;
   using Real = R;
   struct State {
-    ShiftedSums<Real> sums;
+    ShiftedSums<Real, sum_unit> sums;
     BitsOf<Real> count = 0;
   };
   using Partial = WelfordState<Real>;
@@ -40,10 +45,12 @@ class Variance {
     const BitsOf<Real> before = states[0].count;
     const BitsOf<Real> after = before + tree_sum<Count>([&](int i) { return has(i) ? 1 : 0; });
     const auto deviation = [&](int j, int i) {
-      return std::fma(states[j].sums.shift, has(i) ? Real{-1} : Real{0}, value(j, i));
+      return std::fma(value(j, i), half, has(i) ? -states[j].sums.shift : 0);
     };
-    const auto deviations = [&](int j) {
-      return tree_sum<Count>([&](int i) { return deviation(j, i); });
+    const auto with_deviations = [&](int j, Real sum) {
+      KERNELS_UNROLL
+      for (int i = 0; i < Count; ++i) sum = std::fma(deviation(j, i), per_unit, sum);
+      return sum;
     };
 
     KERNELS_UNROLL
@@ -52,14 +59,17 @@ class Variance {
       Real& shift = states[j].sums.shift;
       KERNELS_UNROLL
       for (int i = Count - 1; i >= 0; --i) shift = has(i) ? value(j, i) : shift;
+      shift *= half;
       // As the shift, an outlier would multiply the squares' error by the count.
-      if constexpr (Count > 4) shift += deviations(j) * inverse_of(static_cast<Real>(after));
+      if constexpr (Count > 4)
+        shift =
+            std::fma(with_deviations(j, 0), inverse_of(static_cast<Real>(after)) * sum_unit, shift);
     }
 
     KERNELS_UNROLL
     for (int j = 0; j < Outputs; ++j) {
       states[j].count = after;
-      states[j].sums.sum += deviations(j);
+      states[j].sums.sum = with_deviations(j, states[j].sums.sum);
       states[j].sums.squares.pending +=
           tree_sum<Count>([&](int i) { return deviation(j, i) * deviation(j, i); });
     }
@@ -72,11 +82,17 @@ class Variance {
   }
 
   KERNELS_DEVICE void add_partial(State& state, const Partial& partial) const {
-    ShiftedSums<Real>& sums = state.sums;
+    auto& sums = state.sums;
     if (state.count == 0) sums.shift = partial.mean;
     const Real gap = (partial.mean - sums.shift) + partial.mean_rest;
     state.count += static_cast<BitsOf<Real>>(partial.count);
-    sums.sum += partial.count * gap;
+    const Real sum = std::fma(partial.count * per_unit, gap, sums.sum);
+    if (is_finite(sum)) [[likely]] {
+      sums.sum = sum;
+    } else {
+      // The squares overflow too, so only the mean is left to keep.
+      sums.shift += gap * (partial.count * inverse_of(static_cast<Real>(state.count)));
+    }
     sums.squares.pending += std::fma(partial.count * gap, gap, partial.count * partial.variance);
     recentre(state);
   }
@@ -102,15 +118,16 @@ class Variance {
 
   KERNELS_DEVICE Result<Real> finish(const Partial& partial) const {
     constexpr Real nan = std::numeric_limits<Real>::quiet_NaN();
-    const Real mean = partial.mean + partial.mean_rest;
+    const Real mean = 2 * (partial.mean + partial.mean_rest);
     if (partial.count == 0 || !is_finite(mean)) return {.value = nan, .mean = nan};
     // Squares that overflow can leave inf - inf.
-    return {.value = is_finite(partial.variance) ? partial.variance : infinity<Real>(),
+    return {.value = is_finite(partial.variance) ? 4 * partial.variance : infinity<Real>(),
             .mean = mean};
   }
 
  private:
-  static constexpr int recentring_period = 32;
+  static constexpr Real half = 0.5;
+  static constexpr Real per_unit = Real{1} / sum_unit;
 
   static KERNELS_DEVICE void recentre(State& state) {
     state.sums.recentre(static_cast<Real>(state.count));
