@@ -71,9 +71,10 @@ struct Minifloat {
     return (saturated + addend) - addend;
   }
 
-  /// Bits above the code's are ignored.
-  static KERNELS_DEVICE float decode(uint32_t code) {
-    if constexpr (platform::decodes(type)) return platform::decode_byte<type>(code);
+  /// The value of one of several packed codes.
+  static KERNELS_DEVICE float decode(std::uint64_t codes, int i = 0) {
+    if constexpr (platform::decodes(type)) return platform::decode_element<type>(codes, i);
+    const auto code = static_cast<uint32_t>(codes >> i * bits);
     // The shift to the right copies the sign, so that one mask keeps both it and the magnitude.
     const auto placed = static_cast<std::int32_t>(code << (32 - bits)) >> (8 - ExponentBits);
     const uint32_t fields = static_cast<uint32_t>(placed) & (float_sign | (sign - 1) << dropped);

@@ -120,10 +120,11 @@ class Scales {
   /// The codes of a vector under one factor.
   template <class T>
   KERNELS_DEVICE uint64_t encode_vec(const Vec8<T>& values, float factor) const {
-    if constexpr (platform::has_bfloat16_fma && std::is_same_v<T, BFloat16> &&
-                  std::is_same_v<Element, E2M1>) {
+    if constexpr ((platform::has_bfloat16_fma || platform::encodes_scaled_e2m1) &&
+                  std::is_same_v<T, BFloat16> && std::is_same_v<Element, E2M1>) {
       if (!is_e4m3())
-        return factor != factor ? 0 : Codes<E2M1>::encode_bfloat16_pairs(values.packs[0], factor);
+        return factor != factor ? 0
+                                : Codes<E2M1>::encode_bfloat16_pairs(values.packs[0].words, factor);
     }
     const uint64_t codes = Codes<Element>::encode(
         [&](int i) { return platform::product(values[i], factor); }, max_value());
@@ -160,28 +161,21 @@ class Scales {
   /// factor is not finite.
   template <class T>
   KERNELS_DEVICE float decode(uint32_t code, float scale) const {
-    const float value = unlimited(element_of(code), scale);
-    const float limit = greatest_finite<T>();
-    const bool finite = (!may_be<E5M2> || is_finite(element_of(code))) && is_finite(scale) &&
-                        is_finite(tensor_scale_);
-    return std::fabs(value) > limit && finite ? std::copysign(limit, value) : value;
+    return saturated<T>(element_of(code), scale);
   }
 
   /// Decodes a vector under `scale(0)` to `scale(7)`. `amax` bounds those scales, and nearly always
   /// shows that nothing can saturate.
   template <class T, class Scale>
   KERNELS_DEVICE Vec8<T> decode_vec(uint64_t codes, const Scale& scale, float amax) const {
-    const auto code = [&](int i) { return Codes<Element>::code(codes, i); };
-    float values[vec_size];
-    KERNELS_UNROLL
-    for (int i = 0; i < vec_size; ++i) values[i] = unlimited(element_of(code(i)), scale(i));
+    auto values =
+        Vec8<T>::rounded([&](int i) { return unlimited(element_of(codes, i), scale(i)); });
     // The least code of i8 is beyond its greatest value.
     const float bound = may_be<Int8> ? -element_of(0x80) : max_value();
-    if (!(unlimited(bound, amax) <= greatest_finite<T>())) [[unlikely]] {
-      KERNELS_UNROLL
-      for (int i = 0; i < vec_size; ++i) values[i] = decode<T>(code(i), scale(i));
-    }
-    return Vec8<T>::rounded([&](int i) { return values[i]; });
+    if (!(unlimited(bound, amax) <= greatest_finite<T>())) [[unlikely]]
+      values =
+          Vec8<T>::rounded([&](int i) { return saturated<T>(element_of(codes, i), scale(i)); });
+    return values;
   }
 
  private:
@@ -203,16 +197,25 @@ class Scales {
   KERNELS_DEVICE bool is_f32() const { return is(DataType::f32); }
   KERNELS_DEVICE bool is_e4m3() const { return may_be<E2M1> && scaling().type == DataType::e4m3; }
 
-  KERNELS_DEVICE float element_of(uint32_t code) const {
+  KERNELS_DEVICE float element_of(uint64_t codes, int i = 0) const {
     if constexpr (std::is_same_v<Element, Int8>) {
-      return Int8::decode(code, max_value());
+      return Int8::decode(Codes<Int8>::code(codes, i), max_value());
     } else {
-      return Element::decode(code);
+      return Element::decode(codes, i);
     }
   }
 
   KERNELS_DEVICE float unlimited(float element, float scale) const {
     return element * scale * tensor_scale_;
+  }
+
+  template <class T>
+  KERNELS_DEVICE float saturated(float element, float scale) const {
+    const float value = unlimited(element, scale);
+    const float limit = greatest_finite<T>();
+    const bool finite =
+        (!may_be<E5M2> || is_finite(element)) && is_finite(scale) && is_finite(tensor_scale_);
+    return std::fabs(value) > limit && finite ? std::copysign(limit, value) : value;
   }
 
   KERNELS_DEVICE uint32_t f32_of(float amax) const {

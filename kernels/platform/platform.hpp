@@ -7,6 +7,7 @@
 //   streaming_blocks(on_nvidia)     the launch bound of a kernel that caches nothing on chip
 //   streaming_shared_bytes          the shared memory that such a kernel may declare
 //   max_comparisons                 how many comparisons' results a thread can keep at once
+//   has_cheap_divergent_break       whether lanes can leave a loop without copies of its registers
 //   fast_shuffle_lanes              a shuffle with a constant mask below this is faster (DPP)
 //
 // Checks
@@ -62,9 +63,11 @@
 //   half_to_float(bits)
 //   to_half_pair(a, b)              two floats rounded to nearest even, a in the low bits
 //   to_bfloat16_pair(a, b)
-//   encodes(type), decodes(type)    whether the hardware does the next two for an element type
+//   encodes(type), decodes(type)    whether the platform has the next two for an element type
 //   encode_word<type>(value, max)   a word of codes for value(0), value(1), ..., saturating at max
-//   decode_byte<type>(code)
+//   decode_element<type>(codes, i)  the value of one of eight packed codes
+//   encode_scaled_e2m1(pairs, f)    the codes of four pairs of bf16 times f, a power of two
+//   encodes_scaled_e2m1             whether the platform has that
 //
 // Launches
 //   grid_dependency_wait()          waits for the stream's earlier work; see below
@@ -97,11 +100,13 @@
 
 namespace kernels::platform {
 
-// These three are declared on every platform, so that `if constexpr` can discard their calls.
+// These four are declared on every platform, so that `if constexpr` can discard their calls.
 template <DataType type, class Value>
 KERNELS_DEVICE std::uint32_t encode_word(const Value& value, float greatest);
 template <DataType type>
-KERNELS_DEVICE float decode_byte(std::uint32_t code);
+KERNELS_DEVICE float decode_element(std::uint64_t codes, int i);
+template <class Pairs>
+KERNELS_DEVICE std::uint32_t encode_scaled_e2m1(const Pairs& pairs, float factor);
 template <class T>
 KERNELS_DEVICE T read_accumulation_registers(const T& pack);
 

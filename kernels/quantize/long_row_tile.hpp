@@ -78,6 +78,20 @@ class LongRowTile : public RowTile<Vecs> {
   KERNELS_DEVICE bool has(int p) const { return p < platform::recomputed(own_vecs_); }
   KERNELS_DEVICE int count(int p) const { return Aligned ? vec_size : vec(p).count(); }
 
+  /// Calls `visit(p)` for the vectors that the thread has, among every `Step`th of the `Count` from
+  /// `first` on.
+  template <int Count = Vecs, int Step = 1, class Visit>
+  KERNELS_DEVICE void for_each(const Visit& visit, int first = 0) const {
+    KERNELS_UNROLL
+    for (int k = 0; k < Count; k += Step) {
+      if (has(first + k)) {
+        visit(first + k);
+      } else if (platform::has_cheap_divergent_break) {
+        break;
+      }
+    }
+  }
+
   template <class T>
   KERNELS_DEVICE VecPointer<T> pointer_into(T* start, int64_t stride, int p = 0) const {
     if (Aligned) stride = 1;
@@ -107,11 +121,10 @@ class LongRowTile : public RowTile<Vecs> {
   KERNELS_DEVICE void store(const Vec8<T> (&values)[Vecs], const RowMatrix& matrix) const {
     VecPointer to =
         pointer_into(static_cast<T*>(matrix.data) + matrix.row_offset(row_index_), matrix.stride);
-    KERNELS_UNROLL
-    for (int p = 0; p < Vecs; ++p, to.advance()) {
-      if (!has(p)) break;
+    for_each([&](int p) KERNELS_INLINE_LAMBDA {
       values[p].store(to.at, matrix.stride, count(p), is_whole(p, matrix));
-    }
+      to.advance();
+    });
   }
 
   KERNELS_DEVICE bool is_whole(int p, const HighPrecisionTensor& tensor) const {
@@ -124,11 +137,10 @@ class LongRowTile : public RowTile<Vecs> {
     VecPointer<uint8_t> to{Codes<Element>::at(quantized, row().code + vec(0).first),
                            Element::bits << threads_log2()};
     if constexpr (Aligned) {
-      KERNELS_UNROLL
-      for (int p = 0; p < Vecs; ++p, to.advance()) {
-        if (!has(p)) break;
+      for_each([&](int p) KERNELS_INLINE_LAMBDA {
         Codes<Element>::store(to.at, codes(p), vec_size, true);
-      }
+        to.advance();
+      });
     } else {
       // A tile has two threads or more, so a thread's codes are all misaligned alike.
       const UnalignedCodes<Element> unaligned(to.at);

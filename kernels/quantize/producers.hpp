@@ -20,35 +20,29 @@ KERNELS_DEVICE void combine(const ProducerArgs& producer, const Tile& tile,
   constexpr int batch = loads_per_thread / Vec8<T>::pack_count;
   const RowMatrix& second = producer.second;
   const int64_t row_offset = second.row_offset(tile.row_index());
-  KERNELS_UNROLL
-  for (int first = 0; first < Tile::max_vecs; first += batch) {
-    if (!tile.has(first)) break;
+  tile.template for_each<Tile::max_vecs, batch>([&](int first) KERNELS_INLINE_LAMBDA {
     Vec8<T> others[batch];
     tile.load(others, first, second, row_offset, second.stride);
-    KERNELS_UNROLL
-    for (int k = 0; k < batch; ++k) {
-      if (!tile.has(first + k)) break;
-      const Vec8<T> own = values[first + k];
+    const auto combine_vec = [&](int p) KERNELS_INLINE_LAMBDA {
+      const Vec8<T> own = values[p];
+      const Vec8<T>& other = others[p - first];
       if (producer.kind == Producer::silu_mul) {
-        values[first + k] = Vec8<T>::rounded([&](int i) {
-          return platform::product(platform::product(own[i], logistic(own[i])), others[k][i]);
+        values[p] = Vec8<T>::rounded([&](int i) {
+          return platform::product(platform::product(own[i], logistic(own[i])), other[i]);
         });
       } else {
-        values[first + k] = Vec8<T>::rounded([&](int i) { return own[i] + others[k][i]; });
+        values[p] = Vec8<T>::rounded([&](int i) { return own[i] + other[i]; });
       }
-    }
-  }
+    };
+    tile.template for_each<batch>(combine_vec, first);
+  });
 }
 
 /// The sum of `term(p)` over the tile.
 template <RowReduction which, class Tile, class Term>
 KERNELS_DEVICE float tile_sum(const Tile& tile, int threads, const Term& term) {
   float terms[Tile::max_vecs] = {};
-  KERNELS_UNROLL
-  for (int p = 0; p < Tile::max_vecs; ++p) {
-    if (!tile.has(p)) break;
-    terms[p] = term(p);
-  }
+  tile.for_each([&](int p) KERNELS_INLINE_LAMBDA { terms[p] = term(p); });
   return row_reduce<which>(sum_farthest_first(terms), threads,
                            [](float a, float b) { return a + b; });
 }
@@ -121,9 +115,7 @@ KERNELS_DEVICE void scale_and_shift(const ProducerArgs& producer, const Tile& ti
   // A norm's rows are short enough for an int.
   auto column = static_cast<int>(tile.vec(0).first);
   const float offset = platform::product(producer.weight_offset, inv_std);
-  KERNELS_UNROLL
-  for (int p = 0; p < Tile::max_vecs; ++p, column += tile.step()) {
-    if (!tile.has(p)) break;
+  tile.for_each([&](int p) KERNELS_INLINE_LAMBDA {
     const auto load = [&](const RowVector& vector) KERNELS_INLINE_LAMBDA {
       const Parameter* from =
           static_cast<const Parameter*>(vector.data) + column * (Tile::aligned ? 1 : vector.stride);
@@ -141,7 +133,8 @@ KERNELS_DEVICE void scale_and_shift(const ProducerArgs& producer, const Tile& ti
       return Shifts ? std::fma(x[i] - mean, factor, bias[i]) : platform::product(x[i], factor);
     });
     values[p].truncate(tile.count(p));
-  }
+    column += tile.step();
+  });
 }
 
 template <class T, class Tile>

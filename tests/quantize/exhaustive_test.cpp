@@ -97,6 +97,23 @@ TEST(QuantizationExhaustive, EverySixteenBitInput) {
   }
 }
 
+// E2M1 is made from pairs of bf16 without widening them, so the scale's exponent matters too.
+TEST(QuantizationExhaustive, Bfloat16ToFp4UnderTheLeastAndGreatestScales) {
+  const Values magnitudes = magnitudes_of(bf16);
+  constexpr int64_t binade = 128;
+  for (const int64_t binades : {1, 2, 3, 4, 5, 6, 20, 253, 254, 255}) {
+    const auto end = magnitudes.begin() + binades * binade;
+    Values values;
+    for (auto at = end - std::min<int64_t>(binades, 7) * binade; at != end; ++at)
+      values.insert(values.end(), {*at, -*at});
+    for (const ScaleRounding rounding : {ScaleRounding::floor, ScaleRounding::ceil}) {
+      QuantizeDescriptor kind{.format = BlockFormat::mxfp4};
+      kind.rounding = rounding;
+      quantize_on_every_path(kind, bf16, values, end[-1], 16);
+    }
+  }
+}
+
 TEST(QuantizationExhaustive, EverySixteenBitPatternThatIsNotFinite) {
   for (const DataType type : {f16, bf16}) {
     const auto finite = std::ssize(magnitudes_of(type));

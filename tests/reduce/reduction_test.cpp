@@ -1,5 +1,6 @@
 // Reductions whose results are known, most of which have broken another library.
 #include "tests/support/reduction.hpp"
+#include "src/reference/values.hpp"
 
 #include <numeric>
 
@@ -27,6 +28,27 @@ TEST(Reduction, HalfPrecisionAverageDoesNotOverflow) {
 
 TEST(Reduction, MaximumOfNegativeInfinity) {
   expect({.mode = Mode::max}, filled({f32, {4, 12}}, -inf), {Values(4, -inf), Values(4, 0)});
+}
+
+TEST(Reduction, ANanWithAnyPayloadRoundsToANan) {
+  for (const std::uint32_t bits : {0x7FFFFFFFU, 0xFFFFFFFFU, 0x7F800001U, 0xFF80FFFFU}) {
+    Tensor x = row({0});
+    reference::write(x.bytes.data(), 0, bits);
+    for (const DataType type : {f16, bf16})
+      expect({.mode = Mode::max, .y = TensorDescriptor(type)}, x, {{nan}});
+  }
+}
+
+TEST(Reduction, TheMaximumOfNegativeZerosIsNegative) {
+  for (const DataType type : {f16, bf16, f32}) {
+    const Tensor x = filled({type, {64, 64}}, -0.0);
+    for (const int axis : {0, 1}) {
+      const ReductionDescriptor d{.mode = Mode::max, .x = x.descriptor, .axes = {axis}};
+      for (const Tensors& out : both(d, {{"x", x}})) {
+        for (int64_t i = 0; i < 64; ++i) EXPECT_TRUE(std::signbit(out.at("y").at(i))) << i;
+      }
+    }
+  }
 }
 
 TEST(Reduction, NanPropagatesOrIsIgnored) {

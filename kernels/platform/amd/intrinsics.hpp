@@ -4,12 +4,12 @@
 #include <hip/hip_runtime.h>
 
 #include "kernels/platform/amd/conversions.hpp"
+#include "kernels/platform/amd/fp4.hpp"
+#include "kernels/platform/amd/fp8.hpp"
 #include "kernels/platform/amd/gpus.hpp"
 #include "kernels/platform/annotations.hpp"
 #include "kernels/platform/launch.hpp"
 #include "kernels/platform/portable.hpp"
-
-#include <rocprim/intrinsics/warp_shuffle.hpp>
 
 #include <bit>
 #include <cstdint>
@@ -19,7 +19,9 @@ namespace kernels::platform {
 
 inline constexpr bool may_have_async_copy = false;
 inline constexpr bool may_lack_async_copy = true;
+inline constexpr bool has_cheap_divergent_break = false;
 inline constexpr bool has_bfloat16_fma = false;
+inline constexpr bool encodes_scaled_e2m1 = true;
 #if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
 inline constexpr int accumulation_packs = instinct_accumulation_packs;
 #else
@@ -94,7 +96,7 @@ KERNELS_DEVICE std::uint32_t shuffle_xor(std::uint32_t word, int mask) {
     if (mask == 4) return by_dpp<quad_3210>(by_dpp<mirror_8>(word));
     if (mask == 8) return by_dpp<rotate_16_by_8>(word);
   }
-  return rocprim::warp_shuffle_xor(word, mask);
+  return __shfl_xor(word, mask);
 }
 
 template <class T>
@@ -163,27 +165,35 @@ KERNELS_DEVICE void copy_async_through_l1(const Copy (&copies)[Count]) {
 KERNELS_DEVICE void commit_async_copies() {}
 KERNELS_DEVICE void wait_async_copies(int /*groups*/) {}
 
+// The second form is deprecated, but before clang 18 it is the only one.
+#if __has_builtin(__scoped_atomic_load_n)
+#define KERNELS_ATOMIC(scoped, hip, ...) \
+  __scoped_atomic_##scoped(__VA_ARGS__, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
+#else
+#define KERNELS_ATOMIC(scoped, hip, ...) \
+  __hip_atomic_##hip(__VA_ARGS__, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)
+#endif
+
 KERNELS_DEVICE std::uint64_t load_relaxed(const std::uint64_t* at) {
-  return __hip_atomic_load(at, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  return KERNELS_ATOMIC(load_n, load, at);
 }
 
 KERNELS_DEVICE void store_relaxed(std::uint64_t* at, std::uint64_t word) {
-  __hip_atomic_store(at, word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  KERNELS_ATOMIC(store_n, store, at, word);
 }
 
 KERNELS_DEVICE void atomic_cas(std::uint64_t* at, std::uint64_t old, std::uint64_t word) {
-  __hip_atomic_compare_exchange_strong(at, &old, word, __ATOMIC_RELAXED, __ATOMIC_RELAXED,
-                                       __HIP_MEMORY_SCOPE_AGENT);
+  atomicCAS(at, old, word);
 }
 
 KERNELS_DEVICE void atomic_max(std::uint8_t* bytes, std::int64_t /*size*/, std::int64_t at,
                                std::uint8_t byte) {
-  __hip_atomic_fetch_max(bytes + at, byte, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  KERNELS_ATOMIC(fetch_max, fetch_max, bytes + at, byte);
 }
 
-KERNELS_DEVICE void atomic_max(std::uint32_t* at, std::uint32_t word) {
-  __hip_atomic_fetch_max(at, word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
-}
+KERNELS_DEVICE void atomic_max(std::uint32_t* at, std::uint32_t word) { atomicMax(at, word); }
+
+#undef KERNELS_ATOMIC
 
 KERNELS_DEVICE void backoff() { __builtin_amdgcn_s_sleep(2); }
 
@@ -202,6 +212,31 @@ KERNELS_DEVICE float product(float a, float b) {
 KERNELS_DEVICE float quick_exp(float x) { return __expf(x); }
 KERNELS_DEVICE float quick_reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
 KERNELS_DEVICE float quick_rsqrt(float x) { return __builtin_amdgcn_rsqf(x); }
+
+constexpr bool encodes(DataType type) {
+  return type == DataType::e2m1 ? has_fp4 : encodes_fp8(type);
+}
+constexpr bool decodes(DataType type) {
+  return type == DataType::e2m1 ? has_fp4 : decodes_fp8(type);
+}
+
+template <DataType type, class Value>
+KERNELS_DEVICE std::uint32_t encode_word(const Value& value, float greatest) {
+  if constexpr (type == DataType::e2m1) {
+    return encode_fp4(value);
+  } else {
+    return encode_fp8<type>(value, greatest);
+  }
+}
+
+template <DataType type>
+KERNELS_DEVICE float decode_element(std::uint64_t codes, int i) {
+  if constexpr (type == DataType::e2m1) {
+    return decode_fp4(codes, i);
+  } else {
+    return decode_fp8<type>(codes, i);
+  }
+}
 
 KERNELS_DEVICE void launch_dependents() {}
 

@@ -31,8 +31,10 @@ inline constexpr int streaming_shared_bytes = (64 << 10) / amd_streaming_blocks;
 inline constexpr int fast_shuffle_lanes = 16;
 inline constexpr int max_comparisons = 8;
 inline constexpr bool has_max_or_nan = false;
+inline constexpr bool has_cheap_divergent_break = true;
 inline constexpr bool has_bfloat16_fma = true;
 constexpr int streaming_blocks(int on_nvidia) { return on_nvidia; }
+inline constexpr bool encodes_scaled_e2m1 = false;
 constexpr bool encodes(DataType /*type*/) { return false; }
 constexpr bool decodes(DataType /*type*/) { return false; }
 

@@ -19,6 +19,7 @@ inline constexpr int streaming_shared_bytes = 48 << 10;
 inline constexpr int fast_shuffle_lanes = 1;
 inline constexpr int max_comparisons = 32;
 inline constexpr bool has_max_or_nan = true;
+inline constexpr bool has_cheap_divergent_break = true;
 inline constexpr bool has_bfloat16_fma = true;
 constexpr int streaming_blocks(int on_nvidia) { return on_nvidia; }
 
@@ -265,6 +266,7 @@ KERNELS_DEVICE std::uint32_t to_bfloat16_pair(float a, float b) {
   return pair;
 }
 
+inline constexpr bool encodes_scaled_e2m1 = false;
 constexpr bool encodes([[maybe_unused]] DataType type) {
 #if __CUDA_ARCH__ >= 890
   return type == DataType::e4m3 || type == DataType::e5m2;
@@ -296,13 +298,13 @@ KERNELS_DEVICE std::uint32_t encode_word(const Value& value, float /*greatest*/)
 }
 
 template <DataType type>
-KERNELS_DEVICE float decode_byte(std::uint32_t code) {
-  const auto codes = static_cast<std::uint16_t>(code);
+KERNELS_DEVICE float decode_element(std::uint64_t codes, int i) {
+  const auto code = static_cast<std::uint16_t>(codes >> 8 * i);
   std::uint32_t pair;
   if constexpr (type == DataType::e4m3) {
-    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(codes));
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(code));
   } else {
-    asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(pair) : "h"(codes));
+    asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(pair) : "h"(code));
   }
   return half_to_float(static_cast<std::uint16_t>(pair));
 }
