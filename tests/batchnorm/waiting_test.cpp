@@ -24,7 +24,7 @@ struct Case : UndisturbedRun {
 
 using CaseVisitor = std::function<void(const Case&)>;
 
-/// Training and backward of `x`, whose schedules must have `words`.
+/// Training and backward of `x`, whose schedules must have `words`. Without `visit`, it only plans.
 void visit_phases(const TensorDescriptor& x, const std::string& words, const CaseVisitor& visit) {
   const auto try_phase = [&](const auto& d, const Placement& in_place) {
     const auto plan = [&](PlanOptions options) {
@@ -34,15 +34,15 @@ void visit_phases(const TensorDescriptor& x, const std::string& words, const Cas
     const Problem problem = plan({});
     ASSERT_TRUE(scheduled_as(problem, "blocks wait"));
     ASSERT_TRUE(scheduled_as(problem, words));
-    visit({{problem}, plan, in_place});
+    if (visit) visit({{problem}, plan, in_place});
   };
   try_phase(training_of(x), {.in_place = {{"y", "x"}}});
   try_phase(backward_of(x), {.in_place = {{"dx", "dy"}}});
 }
 
-void for_each_case(const CaseVisitor& visit) {
-  const std::string splitting = tools::emulated ? always_split : "";
-  const int64_t batch = tools::emulated ? 4 : 64;
+void for_each_case(const CaseVisitor& visit, bool fills_a_gpu = !tools::emulated) {
+  const std::string splitting = fills_a_gpu && is_large_device() ? "" : always_split;
+  const int64_t batch = fills_a_gpu ? 64 : 4;
   const TensorDescriptor one_tile(f16, {batch, 24, 45, 44}, Layout::channels_last);
   {
     const BatchnormTuning tuning(splitting + ",max_self_clearing_bytes=0");
@@ -62,6 +62,13 @@ void for_each_case(const CaseVisitor& visit) {
     visit_phases(one_tile, "more in registers", visit);
   }
   visit_phases({bf16, {batch * 500, 4}}, "small", visit);
+}
+
+// So that the cases hold on a GPU that they have never run on.
+TEST(BatchnormWaiting, IsPlannedForTheCasesOfAGpu) {
+  if (platform::facts_of(platform::current_device()).compute_units < 8)
+    GTEST_SKIP() << "No GPU is this small.";
+  for_each_case(nullptr, true);
 }
 
 TEST(BatchnormWaiting, WithNoPatienceAndInPlace) {

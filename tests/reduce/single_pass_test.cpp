@@ -18,9 +18,10 @@ struct Case : UndisturbedRun {
   ReductionDescriptor descriptor;
 };
 
-/// Rows and columns, with partials of one, two and four words.
-void for_each_case(const std::function<void(const Case&)>& visit) {
-  const int64_t scale = tools::emulated ? 1 : 8;
+/// Rows and columns, with partials of one, two and four words. Without `visit`, it only plans.
+void for_each_case(const std::function<void(const Case&)>& visit,
+                   bool fills_a_gpu = !tools::emulated) {
+  const int64_t scale = fills_a_gpu ? 8 : 1;
   for (const ReductionDescriptor& d : std::vector<ReductionDescriptor>{
            {.mode = Mode::add, .x = {f32, {40'000 * scale}}, .axes = {0}},
            {.mode = Mode::max,
@@ -35,8 +36,15 @@ void for_each_case(const std::function<void(const Case&)>& visit) {
            {.mode = Mode::logsumexp, .x = {f32, {500 * scale, 32}}, .axes = {0}}}) {
     const Problem problem(d, {}, may_wait);
     ASSERT_TRUE(scheduled_as(problem, "single pass")) << d;
-    visit({{problem}, d});
+    if (visit) visit({{problem}, d});
   }
+}
+
+// So that the cases hold on a GPU that they have never run on.
+TEST(SinglePass, IsPlannedForTheCasesOfAGpu) {
+  if (platform::facts_of(platform::current_device()).compute_units < 8)
+    GTEST_SKIP() << "No GPU is this small.";
+  for_each_case(nullptr, true);
 }
 
 TEST(SinglePass, WithNoPatience) {
