@@ -1,7 +1,7 @@
 find_package(benchmark CONFIG REQUIRED)
 
 add_library(kernels_workloads STATIC)
-kernels_unity_sources(kernels_workloads workloads sweep.cpp workloads.cpp)
+kernels_unity_sources(kernels_workloads workloads sweep.cpp trials.cpp workloads.cpp)
 target_link_libraries(kernels_workloads PUBLIC kernels_harness kernels_unoptimized)
 
 # These stay apart, as this folder's .clang-tidy would not reach a unity file in the build.

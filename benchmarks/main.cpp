@@ -1,4 +1,5 @@
 // Checks each workload against the reference, and times it beside a plain copy and the peers.
+#include "benchmarks/trials.hpp"
 #include "benchmarks/workloads.hpp"
 #include "tools/harness/check.hpp"
 #include "tools/harness/memory_limits.hpp"
@@ -12,7 +13,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <map>
-#include <optional>
 
 namespace kernels::benchmarks {
 namespace {
@@ -99,17 +99,6 @@ bool covers(const Peer& peer, const Workload& workload) {
   }
 }
 
-/// The workload with blocks that may wait, unless that changes nothing.
-std::optional<Workload> waiting(const Workload& workload) {
-  const auto plan = [=] { return workload.plan().replanned({.blocks_may_wait = true}); };
-  try {
-    if (plan().schedule() == workload.plan().schedule()) return std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;  // The workload's own row says why.
-  }
-  return Workload{workload.name + "/waiting", plan};
-}
-
 void summarize_sweep(const std::string& name, std::vector<double> ratios) {
   std::sort(ratios.begin(), ratios.end());
   const auto percentile = [&](std::size_t share) {
@@ -133,7 +122,7 @@ int run_all() {
   Findings findings;
   for (const Workload& workload : named_workloads()) {
     add(workload, nullptr, false, findings);
-    if (const auto option = waiting(workload)) add(*option, nullptr, false, findings);
+    for (const Workload& trial : trials_of(workload)) add(trial, nullptr, false, findings);
     for (const Peer& peer : tools::peers()) {
       if (covers(peer, workload)) add(workload, &peer, false, findings);
     }

@@ -75,7 +75,7 @@ def matches_in(workloads: Workloads) -> list[Match]:
         if "PyTorch" in variants:
             ratios = ratios_in(variants)
             ours = ratios[OURS]
-            peers = {peer: ratios[peer] for peer in ratios if peer not in (OURS, "waiting")}
+            peers = {peer: ratios[peer] for peer in ratios if peer != OURS}
             best = min(peers, key=peers.__getitem__)
             matches.append(Match(re.sub("^bn_[a-z]+_", "", name), ours, best, peers[best]))
     return matches

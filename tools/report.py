@@ -19,17 +19,19 @@ from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 
 from tables import Row, by_section, plain, section_table, table
+from tuning import TRIAL, advice_from, trials_in, tuning_section
 
 SECONDS_PER_GROUP = 3600
 
 # The blocks that wait come last, as they have the least history on AMD GPUs.
 GROUPS = (
-    "-^(bn_|mx|nvfp4|fp8|dequantize|miopen_)|_sweep|/(miopen|cudnn|waiting)/",
+    "-^(bn_|mx|nvfp4|fp8|dequantize|miopen_)|_sweep|/(miopen|cudnn)/|/trial:",
     "^(mx|nvfp4|fp8|dequantize)",
     "^bn_(inference|training|backward|awkward)_[^/]*/iterations",
     "/(miopen|miopen_fused|cudnn)/",
     "_sweep/",
-    "/waiting/",
+    "/trial:[^b]",
+    "/trial:blocks_may_wait",
 )
 
 
@@ -63,7 +65,11 @@ def versions_of(build: Path, findings: Findings) -> Iterator[list[str]]:
     commit = output_of("git", "-C", source, "describe", "--always", "--dirty")
     yield ["kernels", f"{cache['CMAKE_PROJECT_VERSION']} {commit}"]
     yield ["System", platform.platform()]
-    compiler = {"amd": "KERNELS_HIPCC", "nvidia": "KERNELS_NVCC", "host": "CMAKE_CXX_COMPILER"}
+    compiler = {
+        "amd": "KERNELS_HIP_COMPILER",
+        "nvidia": "KERNELS_NVCC",
+        "host": "CMAKE_CXX_COMPILER",
+    }
     lines = output_of(cache[compiler[cache["KERNELS_PLATFORM"]]], "--version").splitlines()
     yield ["Compiler", "; ".join(line for line in lines if re.search(r"\d+\.\d+\.\d", line))]
     if cache["KERNELS_PLATFORM"] == "amd":
@@ -119,9 +125,9 @@ def run_benchmarks(build: Path, group: str, work: Path, findings: Findings) -> N
     findings.device = document["context"]["device"]
     findings.warning = document["context"].get("warning", "")
     findings.rows += document["benchmarks"]
-    # A sweep has no row in the file for each of its problems.
+    # Sweeps and trials have no row in the file for each of their problems.
     for row in document["benchmarks"]:
-        if "_sweep/" in row["name"] and "error_message" in row:
+        if re.search(f"_sweep/|{TRIAL}", row["name"]) and "error_message" in row:
             findings.failures.append(f"{row['name']}: {row['error_message']}")
 
 
@@ -136,12 +142,16 @@ def markdown(build: Path, findings: Findings) -> Iterator[str]:
         yield from (f"- {plain(failure)}" for failure in findings.failures)
         yield ""
 
+    yield "## Tuning\n"
+    yield from tuning_section(trials_in(findings.rows))
+
     yield (
         "## Speed\n\nA copy ratio is a time over that of a plain copy of as many bytes. The columns"
-        " after ours are copy ratios too: other libraries, and `waiting`, which is ours with"
-        " `blocks_may_wait`. One that is better than ours is bold.\n"
+        " after ours are copy ratios too, of other libraries. One that is better than ours is"
+        " bold.\n"
     )
-    for title, workloads in by_section(findings.rows).items():
+    usual = [row for row in findings.rows if TRIAL not in row["name"]]
+    for title, workloads in by_section(usual).items():
         yield f"### {title}\n"
         yield from section_table(title, workloads)
 
@@ -166,6 +176,8 @@ def main() -> int:
             run_benchmarks(build, group, work, findings)
         (work / "report.md").write_text("\n".join(markdown(build, findings)))
         (work / "report.md").replace(output)
+    if advice := advice_from(trials_in(findings.rows)):
+        print("These settings are faster on this GPU:", *advice, sep="\n  ", file=sys.stderr)
     print(output)
     return 1 if findings.failures else 0
 

@@ -46,10 +46,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1) 
     yield ""
 
 
+def name_of(row: Row) -> str:
+    return re.sub(r"/iterations:\d+|/manual_time", "", row["name"])
+
+
 def by_section(rows: Iterable[Row]) -> dict[str, Workloads]:
     sections: dict[str, Workloads] = {}
     for row in rows:
-        name, _, variant = re.sub(r"/iterations:\d+|/manual_time", "", row["name"]).partition("/")
+        name, _, variant = name_of(row).partition("/")
         title = next(title for title, pattern in SECTIONS.items() if re.match(pattern, name))
         sections.setdefault(title, {}).setdefault(name, {})[variant] = row
     return sections

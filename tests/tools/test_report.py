@@ -11,6 +11,7 @@ BUILD = ROOT / "build/host"
 sys.path.insert(0, str(ROOT / "tools"))
 
 import report  # noqa: E402
+import tuning  # noqa: E402
 
 AS_MI300X = {**os.environ, "KERNELS_HOST_DEVICE": "gfx942"}
 
@@ -29,12 +30,39 @@ def test_it_has_versions_results_and_ratios(tmp_path):
     assert text.startswith("# kernels on the host executor as gfx942")
     assert "1 passed, 0 failed, 1 skipped." in text
     assert re.search(r"\| Compiler \| .*\d+\.\d+", text)
-    assert "| Workload | Input | Microseconds | Copy ratio | waiting |" in text
-    assert re.search(r"\| bn_training_s2_nchw_bf16 \| bf16 [\dx]+( \| [\d.*]+){3} \|", text)
+    assert re.search(
+        r"\| KERNELS_BATCHNORM_TUNING \| blocks_may_wait=1 \| 1( \| [\d.]+){3} \|", text
+    )
+    assert re.search(r"\| bn_training_s2_nchw_bf16 \| bf16 [\dx]+( \| [\d.]+){2} \|", text)
     assert re.search(
         r"### Quantization\n\n.*\n.*\n\| mxfp8_decode \| bf16 [\dx]+( \| [\d.]+){2} \|", text
     )
     assert "| reduce_sweep | 2 of 2 |" in text
+
+
+def test_the_advice_is_the_best_value_of_each_setting_that_gains():
+    def row(name, time, label="", **more):
+        return {
+            "name": f"{name}/iterations:1",
+            "real_time": time,
+            "label": label,
+            "copy_ratio": 1,
+            **more,
+        }
+
+    rows = [
+        row("a", 10),
+        row("b", 100),
+        row("a/trial:steps=2", 9, "ONE"),
+        row("a/trial:steps=8", 8, "ONE"),
+        row("a/trial:mixed=1", 8, "ONE"),
+        row("b/trial:mixed=1", 130, "ONE"),
+        row("b/trial:waits=1", 90, "ONE"),
+        row("b/trial:noise=1", 99, "TWO"),
+        row("a/trial:wrong=1", 1, "TWO"),
+        row("b/trial:wrong=1", 0, error_message="wrong result"),
+    ]
+    assert tuning.advice_from(tuning.trials_in(rows)) == ["export ONE=steps=8,waits=1"]
 
 
 def test_what_did_not_run_is_a_failure(tmp_path):
