@@ -10,10 +10,11 @@ import pytest
 ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT / "tools/amd"))
 
+from budget import faults_of_path, measure  # noqa: E402
 from code_objects import Llvm, targets_in  # noqa: E402
-from main_path import Program, loads_in_flight  # noqa: E402
-from rules import faults_of  # noqa: E402
-from table import wide  # noqa: E402
+from common_path import Program, Signature, loads_in_flight  # noqa: E402
+from rules import WIDE_LOAD, faults_of  # noqa: E402
+from samples import Sample, wide  # noqa: E402
 
 ROCM = Path(os.environ["ROCM_PATH"])
 LLVM = Llvm(ROCM / "llvm/bin")
@@ -41,7 +42,8 @@ def build(tmp_path):
             }}
             template __global__ void {name}<float, {element}>(const Pack*, Pack*, int);""")
         flags = ["-x", "hip", "-O3", "-w", f"--offload-arch={target}", "-isystem", ROCM / "include"]
-        subprocess.run([ROCM / "bin/hipcc", *flags, "-c", "k.hip"], cwd=tmp_path, check=True)
+        compiler = [os.environ["KERNELS_HIP_COMPILER"], f"--rocm-path={ROCM}"]
+        subprocess.run([*compiler, *flags, "-c", "k.hip"], cwd=tmp_path, check=True)
         return next(targets_in(tmp_path / "k.o", LLVM, [target]))
 
     return build
@@ -72,7 +74,8 @@ def test_a_sound_kernel_passes(build):
             COPY,
             {"name": "quantize_rows", "element": "e2m1", "target": "gfx950"},
         ),
-        ("writes another format", FP8, {"name": "quantize_rows", "element": "e4m3"}),
+        ("writes another format", FP8, {"name": "quantize_rows", "element": "e2m1"}),
+        ("sign of a zero", COPY + 'asm volatile("v_fma_mixlo_f16 v9, v1, v2, 0" ::: "v9");', {}),
         ("bytes of code", COPY, {"before": "__device__ char filler[16'000'000] = {1};"}),
     ],
 )
@@ -84,11 +87,28 @@ def test_a_broken_rule_fails(build, fault, body, more):
 def test_a_wait_between_loads_shows(build, target):
     def in_flight(second):
         body = f"Pack a = x[threadIdx.x]; y[threadIdx.x] = a + x[{second}];"
-        path = Program(build(body, target=target).kernels[0].code).main_path(wide(2, 1), False)
-        return loads_in_flight(path, wide(2, 1))
+        path = Program(build(body, target=target).kernels[0].code).common_path(wide(2, 1), False)
+        return loads_in_flight(path, WIDE_LOAD)
 
     assert in_flight("threadIdx.x + n") == 2
     assert in_flight("int(a.x)") == 1
+
+
+def test_the_budget_counts_the_common_path_alone(build):
+    def faults(body):
+        signature = Signature(wide(1, 1).moves, avoids="v_sqrt")
+        target = build(f"Pack p = x[threadIdx.x]; {body} y[threadIdx.x] = p;")
+        sample = Sample("Sample", "reduce<float, float>", signature, 4, 8)
+        return list(faults_of_path(measure(sample, target)))
+
+    # 60% of the budget of 32 bytes is 148 instructions.
+    def work(count):
+        return 'asm volatile("v_add_f32 %0, %0, %0" : "+v"(p.x));' * count
+
+    assert faults(work(130)) == []
+    assert "of the instruction budget, but may take 60%" in faults(work(150))[0]
+    assert faults(f"if (p.y < 0) {{ {work(150)} }}") != []
+    assert faults(f"if (p.y < 0) {{ {work(150)} p.z = __builtin_amdgcn_sqrtf(p.x); }}") == []
 
 
 def test_a_missing_target_is_named(build, tmp_path):

@@ -28,6 +28,9 @@ NARROW_FAMILIES = {
 
 FP8_FLAVOURS = {"gfx942": "_fnuz", "gfx950": "", "gfx1200": "", "gfx1201": ""}
 
+# A product that LLVM has folded into a conversion to f16 by adding 0, which turns -0 into 0.
+LOST_ZERO_SIGN = r"v_(fma|mad)_mix(lo|hi)_f16 [^,]+, [^,]+, [^,]+, 0\s"
+
 
 def wide_access(kernel: Kernel) -> str | None:
     # These packs have fewer than 16 bytes, as a thread has registers to fold no more.
@@ -72,10 +75,17 @@ def native_conversions(kernel: Kernel) -> Iterator[str]:
     decodes, high_precision, element = found.groups()
     flavour = FP8_FLAVOURS.get(kernel.target)
     for layout, suffix in (("e4m3", "fp8"), ("e5m2", "bf8")):
-        if flavour is not None and element == layout + flavour:
-            yield f"v_cvt_f32_{suffix}" if decodes else f"v_cvt_pk_{suffix}_f32"
-    if kernel.target == "gfx950" and not decodes and element == "e2m1":
-        yield "v_cvt_scalef32_pk_fp4_f32"
+        if flavour is None or not element.startswith(layout):
+            continue
+        if decodes and element == layout + flavour:
+            yield f"v_cvt_f32_{suffix}"
+        # Each flavour's conversion serves the other too, with one exception.
+        if not decodes and (flavour, element) != ("", "e5m2_fnuz"):
+            yield f"v_cvt_pk_{suffix}_f32"
+    if kernel.target == "gfx950" and element == "e2m1":
+        yield "v_cvt_scalef32_pk_f32_fp4" if decodes else "v_cvt_scalef32_pk_fp4_f32"
+        if kernel.family == "quantize_rows" and high_precision == "BFloat16":
+            yield "v_cvt_scalef32_pk_fp4_bf16"
     if kernel.target == "gfx950" and decodes and high_precision == "BFloat16":
         yield "v_cvt_pk_bf16_f32"
 
@@ -100,6 +110,8 @@ def faults_of_kernel(kernel: Kernel) -> Iterator[str]:
     for instruction in ("v_cvt_pk_fp8_f32", "v_cvt_pk_bf8_f32"):
         if instruction in kernel.code and instruction not in wanted:
             yield f"has {instruction}, which writes another format on this GPU"
+    if re.search(LOST_ZERO_SIGN, kernel.code):
+        yield "loses the sign of a zero in a conversion to f16"
 
 
 def faults_of(target: Target) -> Iterator[str]:
