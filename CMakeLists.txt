@@ -10,6 +10,7 @@ project(kernels VERSION ${version} LANGUAGES CXX
 
 option(KERNELS_BUILD_TOOLS "Build the driver, the benchmarks and the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KERNELS_WERROR "Treat warnings as errors" OFF)
+option(KERNELS_EMULATED "Give the tools and tests the small sizes that suit an emulated GPU" OFF)
 option(KERNELS_SANITIZE "Build the host platform with ASan and UBSan" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

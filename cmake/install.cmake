@@ -6,7 +6,7 @@ set_target_properties(kernels PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE
 install(TARGETS kernels kernels_hip EXPORT kernels-targets)
 install(DIRECTORY include/kernels TYPE INCLUDE)
 if(KERNELS_PLATFORM STREQUAL amd)
-  install(FILES cmake/find-hip.cmake DESTINATION ${package_dir})
+  install(FILES cmake/find-hip.cmake cmake/find-rocm.cmake DESTINATION ${package_dir})
 else()
   install(DIRECTORY kernels/platform/${KERNELS_PLATFORM}/include/
     DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kernels/${KERNELS_PLATFORM})

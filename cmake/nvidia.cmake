@@ -11,8 +11,8 @@ target_include_directories(kernels_hip INTERFACE
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/kernels/nvidia>)
 target_link_libraries(kernels_hip INTERFACE CUDA::cudart_static)
 
-kernels_gpu_targets(device_targets sm_90 "[0-9]+\\.[0-9]"
-  nvidia-smi --query-gpu=compute_cap --format=csv,noheader,nounits)
+kernels_choose_gpu_targets(ENVIRONMENT GPU_TARGETS FALLBACK sm_90 PATTERN "[0-9]+\\.[0-9]"
+  COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader,nounits)
 list(TRANSFORM device_targets REPLACE "^([0-9]+)\\.([0-9])$" "sm_\\1\\2")
 
 set(device_compiler ${KERNELS_NVCC} -x cu -ccbin ${CMAKE_CXX_COMPILER} --expt-relaxed-constexpr

@@ -16,7 +16,8 @@ kernels_unity_sources(kernels_harness harness
   harness/tensor.cpp
   harness/timing.cpp)
 kernels_device_sources(kernels_harness harness/copy.hip)
-target_compile_definitions(kernels_harness PUBLIC KERNELS_PLATFORM_NAME="${KERNELS_PLATFORM}")
+target_compile_definitions(kernels_harness PUBLIC KERNELS_PLATFORM_NAME="${KERNELS_PLATFORM}"
+  KERNELS_EMULATED=$<OR:$<STREQUAL:${KERNELS_PLATFORM},host>,$<BOOL:${KERNELS_EMULATED}>>)
 target_link_libraries(kernels_harness PUBLIC
   kernels kernels_options kernels::hip fmt::fmt Threads::Threads)
 
@@ -69,13 +70,16 @@ target_link_libraries(kernels-driver PRIVATE kernels_driver)
 
 # Peers register themselves, which an archive would drop, so they are linked whole.
 add_library(kernels_peers INTERFACE)
-if(NOT KERNELS_PLATFORM STREQUAL host)
-  add_library(kernels_found_peers STATIC peers/row_sums.cpp)
-  target_link_libraries(kernels_found_peers PRIVATE kernels_harness)
-  target_link_libraries(kernels_peers INTERFACE $<LINK_LIBRARY:WHOLE_ARCHIVE,kernels_found_peers>)
+if(KERNELS_PLATFORM STREQUAL host OR KERNELS_EMULATED)
+  return()
 endif()
+add_library(kernels_found_peers STATIC peers/row_sums.cpp)
+target_link_libraries(kernels_found_peers PRIVATE kernels_harness)
+target_link_libraries(kernels_peers INTERFACE $<LINK_LIBRARY:WHOLE_ARCHIVE,kernels_found_peers>)
 if(KERNELS_PLATFORM STREQUAL amd)
-  kernels_device_sources(kernels_found_peers peers/rocprim.hip)
+  if(EXISTS ${KERNELS_HIP_INCLUDE}/rocprim/rocprim.hpp)
+    kernels_device_sources(kernels_found_peers peers/rocprim.hip)
+  endif()
   find_path(KERNELS_MIOPEN_INCLUDE miopen/miopen.h HINTS ${KERNELS_HIP_INCLUDE})
   if(KERNELS_MIOPEN_INCLUDE)
     cmake_path(GET KERNELS_HIP_LIBRARY PARENT_PATH rocm_libraries)

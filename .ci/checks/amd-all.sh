@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# The code for each AMD target keeps to its rules, and the AMD platform's own files pass the linter.
-read -ra targets <<<"${amd_targets:?}"
-inspect "${targets[@]}"
-run_pytest tests/tools/test_inspection.py
+# The code for each AMD target keeps to its rules, CMake finds ROCm, and the
+# AMD platform's own files pass the linter.
+inspect
+KERNELS_HIP_COMPILER=$(hip_compiler) run_pytest tests/tools/test_{amd_build,inspection}.py
 
 grep -q peers/miopen_ build/amd-all/compile_commands.json ||
   say "SKIPPED the calls to MIOpen, as it was not found"

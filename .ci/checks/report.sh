@@ -2,4 +2,4 @@
 # ./dev report, ./dev publish, and the docs' examples and links.
 build host all
 install_python_tools
-run_pytest tests/tools --ignore tests/tools/test_inspection.py
+run_pytest tests/tools --ignore=tests/tools/test_{amd_build,inspection}.py

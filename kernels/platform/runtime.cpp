@@ -5,6 +5,10 @@
 
 #include "kernels/platform/amd/gpus.hpp"
 
+#if defined(KERNELS_PLATFORM_AMD)
+#include "gpu_targets.h"
+#endif
+
 #include <sstream>
 #include <string>
 
@@ -71,7 +75,8 @@ void require_code_for(const std::string& target) {
   }
   throw Error({StatusCode::device_error,
                "this GPU is " + target + ", but the library was built for " + names +
-                   ": build it with -DGPU_TARGETS=" + processor_of(target)});
+                   ": build it again with GPU_TARGETS=" + processor_of(target) +
+                   ", as an option of CMake or in the environment of pip"});
 }
 #elif defined(KERNELS_PLATFORM_NVIDIA)
 constexpr const char* vendor = "NVIDIA";

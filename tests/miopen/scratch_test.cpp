@@ -36,7 +36,8 @@ class SplitLayer {
 class MiopenScratchCounts : public testing::Test {
  protected:
   void SetUp() override {
-    if (!tools::emulated) GTEST_SKIP() << "This test needs the host platform.";
+    if (std::string_view(KERNELS_PLATFORM_NAME) != "host")
+      GTEST_SKIP() << "This test needs the host platform.";
   }
 
   std::size_t workspaces() const {

@@ -3,6 +3,8 @@
 #include <hip/hip_runtime_api.h>
 #include <kernels/kernels.hpp>
 
+#include "gpu_targets.h"
+
 #include <cstdio>
 #include <string>
 

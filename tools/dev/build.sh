@@ -13,12 +13,13 @@ find_platform() {
     [[ $KERNELS_PLATFORM =~ ^(amd|nvidia|host)$ ]] ||
       fail "KERNELS_PLATFORM is '$KERNELS_PLATFORM', but must be amd, nvidia or host"
     echo "$KERNELS_PLATFORM"
-  elif [[ -e /dev/kfd ]] && has_hipcc; then
+  elif [[ -e /dev/kfd ]] && has_hip_compiler; then
     echo amd
   elif has_nvcc && nvidia-smi --list-gpus &>/dev/null; then
     # An AMD processor's own graphics also make /dev/kfd.
     echo nvidia
-  elif [[ -e /dev/kfd ]]; then
+  elif [[ -e /dev/kfd ]] || { [[ -e /dev/dxg ]] && has_hip_compiler; }; then
+    # Under WSL2, a GPU of any vendor is /dev/dxg.
     echo amd
   else
     echo host
@@ -27,7 +28,10 @@ find_platform() {
 
 configure() {
   local options=(-DKERNELS_WERROR="${KERNELS_WERROR:-OFF}" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
-  [[ $1 != amd-all ]] || options+=(-DGPU_TARGETS="${amd_targets// /;}")
+  if [[ $1 == amd-all || $1 == emulated ]]; then
+    # Their ROCm can differ from one command to the next.
+    options+=(-DGPU_TARGETS="${amd_targets// /;}" -U 'KERNELS_HIP_*' -U KERNELS_MIOPEN_INCLUDE)
+  fi
   install_for "$1"
   cmake -S "$root" --preset "$1" --log-level=WARNING "${options[@]}" >/dev/null
 }
@@ -60,12 +64,39 @@ run_clang_tidy() {
 # The project's files that match the patterns, committed or not.
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
+keep_known_amd_targets() {
+  local target known=()
+  for target in $amd_targets; do
+    if "$(hip_compiler)" --target=amdgcn-amd-amdhsa -mcpu="$target" -nogpulib -x c -E /dev/null &>/dev/null; then
+      known+=("$target")
+    else
+      say "SKIPPED $target, which the compiler does not know"
+    fi
+  done
+  ((${#known[@]} > 0)) || fail "$(hip_compiler) knows none of the targets"
+  amd_targets=${known[*]}
+}
+
 inspect() {
   use_recent_rocm
   install_python_tools
+  [[ -n ${KERNELS_AMD_TARGETS:-} ]] || keep_known_amd_targets
   build amd-all kernels
   run_python "$root/tools/amd" --llvm "$rocm/llvm/bin" \
     --library "$root/build/amd-all/lib/libkernels.so" "$@"
+}
+
+# emulate TARGET LAUNCHER...
+emulate() {
+  (($# > 1)) || fail "name a target and the command that runs a program in the emulator, as in:
+  ./dev emulate gfx942 rocjitsu --config gfx942.json --"
+  has_command "$2" || fail "the launcher '$2' was not found"
+  amd_targets=$1
+  use_recent_rocm
+  install_python_tools
+  build emulated kernels-{batchnorm,quantize,reduce}-tests
+  run_python "$root/tools/amd/emulate.py" --llvm "$rocm/llvm/bin" --build "$root/build/emulated" \
+    --jobs "$jobs" "$@"
 }
 
 fuzz() {

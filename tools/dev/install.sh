@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Installs what a command of ./dev lacks: Debian packages, Python packages, and a compiler for AMD.
 
-rocm=${ROCM_PATH:-/opt/rocm}
+# As in cmake/find-rocm.cmake.
+rocm=${ROCM_PATH:-$(rocm-sdk path --root 2>/dev/null || echo /opt/rocm)}
 venv=$cache/venv
 fuzzer_package=libclang-rt-22-dev:/usr/lib/llvm-22/lib/clang/22/include/fuzzer
 
@@ -9,7 +10,13 @@ has_command() { command -v "$1" >/dev/null; }
 
 has_nvcc() { has_command nvcc || [[ -x ${CUDA_PATH:-/usr/local/cuda}/bin/nvcc ]]; }
 
-has_hipcc() { has_command hipcc || [[ -x $rocm/bin/hipcc ]]; }
+# Prints the compiler for AMD GPUs, if there is one.
+hip_compiler() {
+  PATH=$rocm/bin:$rocm/lib/llvm/bin command -v amdclang++ hipcc | sed -n 1p | grep . ||
+    command -v amdclang++ || command -v hipcc
+}
+
+has_hip_compiler() { hip_compiler >/dev/null; }
 
 has_header() {
   has_command c++ && echo "#if !__has_include(<$1>)
@@ -65,13 +72,17 @@ install_torch() {
   install_python numpy==2.4.6 pytest==9.2.0 torch==2.14.1 "$@"
 }
 
-# Points ROCM_PATH at a compiler that knows every AMD target.
+# Points ROCM_PATH at the installed ROCm, or else at a kit with Debian's clang.
 use_recent_rocm() {
-  if [[ ! -d $rocm ]]; then
-    install clang-22 clang-tools-22:clang-offload-bundler-22 lld-22:ld.lld-22 llvm-22:llvm-objdump-22
+  if [[ ! -d $rocm || -n ${KERNELS_AMD_CLANG:-} ]]; then
+    local clang=${KERNELS_AMD_CLANG:-22} recipe
+    [[ $clang =~ ^[0-9]+$ ]] || fail "KERNELS_AMD_CLANG is '$clang', but must be a version, such as 19"
+    install "clang-$clang" "clang-tools-$clang:clang-offload-bundler-$clang" "lld-$clang:ld.lld-$clang" \
+      llvm-22:llvm-objdump-22
     # Named for its recipe, so that a change to the recipe makes a new kit.
-    rocm=$cache/rocm-$(cat "$root"/cmake/{rocm-kit.sh,debian-unstable.sh,wave-size.h} | cksum | cut -d ' ' -f 1)
-    flock "$cache/rocm.lock" "$root/cmake/rocm-kit.sh" "$rocm" >&2
+    recipe=$(cat "$root"/cmake/{rocm-kit.sh,debian-unstable.sh,wave-size.h} | cksum | cut -d ' ' -f 1)
+    rocm=$cache/rocm-$recipe-clang$clang
+    flock "$cache/rocm.lock" "$root/cmake/rocm-kit.sh" "$rocm" "$clang" >&2
   fi
   export ROCM_PATH=$rocm
 }
@@ -88,13 +99,13 @@ install_for() {
       needs+=(libboost-context-dev:boost/context/fiber.hpp clang-22 "$fuzzer_package"
         llvm-22:llvm-symbolizer-22)
       ;;
-    amd | amd-all)
+    amd | amd-all | emulated)
       # A distribution's HIP must never land on top of ROCm.
-      if [[ ! -d $rocm ]]; then
+      if [[ ! -d $rocm ]] && ! has_command amdclang++; then
         needs+=(hipcc rocm-device-libs:hipcc libamdhip64-dev:hip/hip_runtime.h
           librocprim-dev:rocprim/rocprim.hpp)
-      elif [[ ! -x $rocm/bin/hipcc ]]; then
-        fail "the ROCm in $rocm has no hipcc: install its hip-dev and rocprim-dev packages"
+      elif ! has_hip_compiler; then
+        fail "the ROCm in $rocm has neither amdclang++ nor hipcc: install its hip-dev package"
       fi
       ;;
     nvidia)

@@ -13,7 +13,7 @@
 namespace kernels::tools {
 
 /// The host platform runs kernels on the CPU.
-inline constexpr bool emulated = std::string_view(KERNELS_PLATFORM_NAME) == "host";
+inline constexpr bool emulated = KERNELS_EMULATED == 1;
 inline constexpr const char* emulated_warning =
     "The kernels run on the CPU here. Sizes are small, and times mean nothing for a GPU.";
 
