@@ -64,6 +64,9 @@ def versions_of(build: Path, findings: Findings) -> Iterator[list[str]]:
     yield ["Device", findings.device]
     commit = output_of("git", "-C", source, "describe", "--always", "--dirty")
     yield ["kernels", f"{cache['CMAKE_PROJECT_VERSION']} {commit}"]
+    for variable, settings in os.environ.items():
+        if re.fullmatch(r"KERNELS_\w+_TUNING", variable):
+            yield [variable, settings]
     yield ["System", platform.platform()]
     compiler = {
         "amd": "KERNELS_HIP_COMPILER",
@@ -143,7 +146,7 @@ def markdown(build: Path, findings: Findings) -> Iterator[str]:
         yield ""
 
     yield "## Tuning\n"
-    yield from tuning_section(trials_in(findings.rows))
+    yield from tuning_section(trials_in(findings.rows), bool(findings.failures))
 
     yield (
         "## Speed\n\nA copy ratio is a time over that of a plain copy of as many bytes. The columns"
@@ -176,7 +179,7 @@ def main() -> int:
             run_benchmarks(build, group, work, findings)
         (work / "report.md").write_text("\n".join(markdown(build, findings)))
         (work / "report.md").replace(output)
-    if advice := advice_from(trials_in(findings.rows)):
+    if not findings.failures and (advice := advice_from(trials_in(findings.rows))):
         print("These settings are faster on this GPU:", *advice, sep="\n  ", file=sys.stderr)
     print(output)
     return 1 if findings.failures else 0

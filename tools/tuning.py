@@ -1,5 +1,7 @@
 """From the benchmarks' trials of other settings to advice on what to change."""
 
+import os
+import shlex
 import statistics
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -42,19 +44,23 @@ def trials_in(rows: Iterable[Row]) -> list[Trial]:
 
 
 def advice_from(trials: Iterable[Trial]) -> list[str]:
-    """Shell commands that make the best setting of each threshold, where it gains."""
+    """Shell commands that make the best setting of each threshold, where it gains.
+
+    They keep the settings that the trials ran under.
+    """
     settings: dict[str, dict[str, str]] = {}
     for trial in sorted(trials, key=lambda trial: trial.mean):
         if trial.mean <= 1 - LEAST_GAIN:
             threshold = trial.setting.partition("=")[0]
             settings.setdefault(trial.variable, {}).setdefault(threshold, trial.setting)
-    return [
-        f"export {variable}={','.join(chosen.values())}"
-        for variable, chosen in sorted(settings.items())
-    ]
+    commands = []
+    for variable, chosen in sorted(settings.items()):
+        value = ",".join(filter(None, (os.environ.get(variable), *chosen.values())))
+        commands.append(f"export {variable}={shlex.quote(value)}")
+    return commands
 
 
-def tuning_section(trials: list[Trial]) -> Iterator[str]:
+def tuning_section(trials: list[Trial], has_failures: bool) -> Iterator[str]:
     if not trials:
         yield "No other setting was timed, so there is nothing to change.\n"
         return
@@ -73,7 +79,9 @@ def tuning_section(trials: list[Trial]) -> Iterator[str]:
     )
     header = ["Variable", "Setting", "Workloads", "Geometric mean", "Best", "Worst"]
     yield from table(header, lines, words=2)
-    if advice := advice_from(trials):
+    if has_failures:
+        yield "Change nothing until the failures above are explained.\n"
+    elif advice := advice_from(trials):
         yield "Make these settings wherever the library runs on this GPU:\n"
         yield from ("```sh", *advice, "```\n")
     else:

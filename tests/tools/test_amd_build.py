@@ -26,7 +26,7 @@ def sdk(tmp_path):
     (root / "lib/libamdhip64.so").symlink_to(ROCM / "lib/libamdhip64.so")
     for folder in ("include", "share"):
         (root / folder).symlink_to(ROCM / folder)
-    write_script(tmp_path / "bin/rocm-sdk", f'echo "{root}"')
+    write_script(tmp_path / "bin/rocm-sdk", f'[ -z "$PYTHONPATH" ] && echo "{root}"')
     for launcher in (root / "bin/hipcc", tmp_path / "bin/hipcc", tmp_path / "bin/amdclang++"):
         write_script(launcher, "exit 1")
     return root
@@ -35,7 +35,7 @@ def sdk(tmp_path):
 @pytest.fixture
 def configure(tmp_path, sdk):
     def configure(*options, **variables):
-        ignored = ("ROCM_PATH", "GPU_TARGETS", "PYTORCH_ROCM_ARCH")
+        ignored = ("ROCM_PATH", "GPU_TARGETS", "PYTORCH_ROCM_ARCH", "PYTHONPATH")
         environment = {name: value for name, value in os.environ.items() if name not in ignored}
         environment["PATH"] = f"{tmp_path}/bin:{environment['PATH']}"
         command = ["cmake", "-S", ROOT, "-B", tmp_path / "build", "-GNinja", *options]
@@ -54,7 +54,8 @@ def configure(tmp_path, sdk):
 
 def test_the_wheels_build_a_kernel_for_the_gpus_present(configure, sdk, tmp_path):
     write_script(sdk / "bin/rocm_agent_enumerator", "echo gfx000; echo gfx942; echo gfx942")
-    status, output = configure()
+    # This is how pip hides site-packages from a build.
+    status, output = configure(PYTHONPATH="/hidden")
     assert status == 0, output
     assert "for gfx942, from the GPUs present" in output
     assert "Warning" not in output
@@ -74,6 +75,12 @@ def test_the_wheels_build_a_kernel_for_the_gpus_present(configure, sdk, tmp_path
 )
 def test_the_targets_can_be_named(configure, options, variables, targets):
     assert f"Building the kernels for {targets}, from" in configure(*options, **variables)[1]
+
+
+def test_a_later_run_keeps_the_targets_and_follows_a_new_rocm(configure, sdk, tmp_path):
+    configure(GPU_TARGETS="gfx942")
+    assert "Building the kernels for gfx942" in configure(ROCM_PATH=str(ROCM))[1]
+    assert str(sdk) not in (tmp_path / "build/build.ninja").read_text()
 
 
 def test_a_guessed_target_is_a_warning_and_under_pip_an_error(configure):

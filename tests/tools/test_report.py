@@ -40,7 +40,7 @@ def test_it_has_versions_results_and_ratios(tmp_path):
     assert "| reduce_sweep | 2 of 2 |" in text
 
 
-def test_the_advice_is_the_best_value_of_each_setting_that_gains():
+def test_the_advice_is_the_best_value_of_each_setting_that_gains(monkeypatch):
     def row(name, time, label="", **more):
         return {
             "name": f"{name}/iterations:1",
@@ -62,7 +62,12 @@ def test_the_advice_is_the_best_value_of_each_setting_that_gains():
         row("a/trial:wrong=1", 1, "TWO"),
         row("b/trial:wrong=1", 0, error_message="wrong result"),
     ]
-    assert tuning.advice_from(tuning.trials_in(rows)) == ["export ONE=steps=8,waits=1"]
+    trials = tuning.trials_in(rows)
+    assert tuning.advice_from(trials) == ["export ONE=steps=8,waits=1"]
+    monkeypatch.setenv("ONE", "a=1 b=2")
+    assert tuning.advice_from(trials) == ["export ONE='a=1 b=2,steps=8,waits=1'"]
+    assert "export" in "".join(tuning.tuning_section(trials, has_failures=False))
+    assert "export" not in "".join(tuning.tuning_section(trials, has_failures=True))
 
 
 def test_what_did_not_run_is_a_failure(tmp_path):

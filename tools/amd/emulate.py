@@ -20,6 +20,8 @@ LEAST_LAUNCHED = 0.95
 SECONDS_PER_TEST = 1800
 # With these, the HIP runtime logs the name of each kernel that it launches.
 LAUNCH_LOGGING = {"AMD_LOG_LEVEL": "3", "AMD_LOG_MASK": "128"}
+# Without this, hipMemset aborts under rocjitsu with HIP 6.3.
+WORKAROUNDS = {"DEBUG_CLR_BLIT_KERNARG_OPT": "0"}
 LAUNCH = re.compile(r"^.*ShaderName : (.*)\n", re.M)
 
 
@@ -53,7 +55,7 @@ def run(test: Test, launcher: list[str], logs: Path) -> Outcome:
         try:
             status = subprocess.run(
                 [*launcher, str(test.program), f"--gtest_filter={test.name}"],
-                env={**os.environ, **LAUNCH_LOGGING},
+                env={**WORKAROUNDS, **os.environ, **LAUNCH_LOGGING},
                 stdout=file,
                 stderr=file,
                 timeout=SECONDS_PER_TEST,

@@ -28,10 +28,7 @@ find_platform() {
 
 configure() {
   local options=(-DKERNELS_WERROR="${KERNELS_WERROR:-OFF}" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
-  if [[ $1 == amd-all || $1 == emulated ]]; then
-    # Their ROCm can differ from one command to the next.
-    options+=(-DGPU_TARGETS="${amd_targets// /;}" -U 'KERNELS_HIP_*' -U KERNELS_MIOPEN_INCLUDE)
-  fi
+  [[ $1 != amd-all && $1 != emulated ]] || options+=(-DGPU_TARGETS="${amd_targets// /;}")
   install_for "$1"
   cmake -S "$root" --preset "$1" --log-level=WARNING "${options[@]}" >/dev/null
 }
