@@ -45,7 +45,7 @@ void for_each_case(const CaseVisitor& visit, bool fills_a_gpu = !tools::emulated
   const int64_t batch = fills_a_gpu ? 64 : 4;
   const TensorDescriptor one_tile(f16, {batch, 24, 45, 44}, Layout::channels_last);
   {
-    const BatchnormTuning tuning(splitting + ",max_self_clearing_bytes=0");
+    const BatchnormTuning tuning(splitting + ",max_self_clearing_bytes=0,small_percent=0");
     // Beside one tile for all channels: a tile for each, joined samples, and unaligned tiles.
     for (const TensorDescriptor& x :
          {one_tile, TensorDescriptor(f32, {batch, 2, 120, 120}),
