@@ -1,8 +1,8 @@
 // Conversions to and from FP8 on AMD GPUs.
 //
-// The same instructions mean FNUZ on gfx942, and OCP on the later GPUs. Each serves the other
-// flavour too, since x has the same code in OCP as x / 2 has in FNUZ. They differ only in -0, which
-// is NaN in FNUZ, and in their greatest codes.
+// FP8 has two flavours. The conversion instructions mean FNUZ on gfx942, and OCP on the later GPUs.
+// Each GPU's serve the other flavour too, since x has the same code in OCP as x / 2 has in FNUZ.
+// The flavours differ only in -0, which is NaN in FNUZ, and in their greatest codes.
 #pragma once
 
 #include <hip/hip_runtime.h>
