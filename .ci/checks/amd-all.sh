@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # The code for each AMD target keeps to its rules, CMake finds ROCm, and the
 # AMD platform's own files pass the linter.
-inspect
+# Named, so that a target which the compiler lacks fails the check.
+KERNELS_AMD_TARGETS=${amd_targets:?} inspect
 KERNELS_HIP_COMPILER=$(hip_compiler) run_pytest tests/tools/test_{amd_build,inspection}.py
 
 grep -q peers/miopen_ build/amd-all/compile_commands.json ||
