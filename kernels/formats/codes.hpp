@@ -58,7 +58,6 @@ struct Codes {
   /// Like `encode` for E2M1, from four pairs of bf16 and a factor that is a power of two.
   template <class Pairs>
   static KERNELS_DEVICE uint64_t encode_bfloat16_pairs(const Pairs& pairs, float factor) {
-    if constexpr (platform::encodes_scaled_e2m1) return platform::encode_scaled_e2m1(pairs, factor);
     // The products are exact, so encode_piecewise_linear works on a pair at a time, by adding 2^7.
     const auto twice = [](float value) { return (bits_in(value) >> 16) * 0x10001; };
     return tree_sum<vec_size / 2>([&](int k) {

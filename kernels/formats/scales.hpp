@@ -120,8 +120,14 @@ class Scales {
   /// The codes of a vector under one factor.
   template <class T>
   KERNELS_DEVICE uint64_t encode_vec(const Vec8<T>& values, float factor) const {
-    if constexpr ((platform::has_bfloat16_fma || platform::encodes_scaled_e2m1) &&
-                  std::is_same_v<T, BFloat16> && std::is_same_v<Element, E2M1>) {
+    constexpr bool is_bfloat16_to_e2m1 =
+        std::is_same_v<T, BFloat16> && std::is_same_v<Element, E2M1>;
+    if constexpr (is_bfloat16_to_e2m1 && platform::encodes_scaled_e2m1) {
+      const auto& pairs = values.packs[0].words;
+      const uint32_t codes = is_e4m3() ? platform::encode_scaled_e2m1<false>(pairs, factor)
+                                       : platform::encode_scaled_e2m1<true>(pairs, factor);
+      return factor != factor ? 0 : codes;
+    } else if constexpr (is_bfloat16_to_e2m1 && platform::has_bfloat16_fma) {
       if (!is_e4m3())
         return factor != factor ? 0
                                 : Codes<E2M1>::encode_bfloat16_pairs(values.packs[0].words, factor);

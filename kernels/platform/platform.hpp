@@ -66,7 +66,7 @@
 //   encodes(type), decodes(type)    whether the platform has the next two for an element type
 //   encode_word<type>(value, max)   a word of codes for value(0), value(1), ..., saturating at max
 //   decode_element<type>(codes, i)  the value of one of eight packed codes
-//   encode_scaled_e2m1(pairs, f)    the codes of four pairs of bf16 times f, a power of two
+//   encode_scaled_e2m1<p>(pairs, f) the codes of four pairs of bf16 times f; p: f is a power of two
 //   encodes_scaled_e2m1             whether the platform has that
 //
 // Launches
@@ -105,7 +105,7 @@ template <DataType type, class Value>
 KERNELS_DEVICE std::uint32_t encode_word(const Value& value, float greatest);
 template <DataType type>
 KERNELS_DEVICE float decode_element(std::uint64_t codes, int i);
-template <class Pairs>
+template <bool power_of_two, class Pairs>
 KERNELS_DEVICE std::uint32_t encode_scaled_e2m1(const Pairs& pairs, float factor);
 template <class T>
 KERNELS_DEVICE T read_accumulation_registers(const T& pack);

@@ -28,7 +28,7 @@ class Count(NamedTuple):
 @dataclass(frozen=True)
 class Signature:
     moves: tuple[Count, ...]
-    """The exact numbers of loads and stores. The first are the loads of the data."""
+    """The exact numbers of loads, stores and conversions. The first are the loads of the data."""
     work: tuple[Count, ...] = ()
     """Each counts up to its number. By default the work is all floating-point arithmetic."""
     avoids: str = "$^"

@@ -1,6 +1,6 @@
 """One kernel of each hot family, and the signature of its common path."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from common_path import Count, Signature
 from rules import WIDE_LOAD, WIDE_STORE
@@ -46,6 +46,13 @@ def encoding(vecs: int, store: str, scales: Count, *work: Count, avoids: str) ->
     )
 
 
+def fp4_encoding(scales: Count, *work: Count, avoids: str) -> Signature:
+    """MXFP4 and NVFP4 share a kernel, in which each converts a pair of elements at a time."""
+    signature = encoding(4, WORD_STORE, scales, *work, avoids=avoids)
+    conversions = Count("v_cvt_(pk_?rtz|scalef32_pk_fp4)", 16)
+    return replace(signature, moves=(*signature.moves, conversions))
+
+
 def per_row_fp8(vecs: int, loads: int, *work: Count, stores: int = 0) -> Signature:
     """The shortest such path takes the flavour of FP8 that the GPU has."""
     return Signature(
@@ -69,8 +76,8 @@ def decoding(vecs: int) -> Signature:
             Count(r"global_load_(ubyte|u8|d16_u8)", vecs),
         ),
         (Count("v_(dual_)?mul_f32", 4 * vecs),),
-        # Only saturation asks for a number's class.
-        rf"{LONG_DIVISION}|{SHORT_LOAD}|v_cmp_class"
+        # Only saturation asks whether a number is finite.
+        rf"{LONG_DIVISION}|{SHORT_LOAD}|v_cmp_(class|nlg)"
         "|global_load_(dword|b32) |global_store_(short|b16)",
     )
 
@@ -78,9 +85,6 @@ def decoding(vecs: int) -> Signature:
 # The other loop of such a kernel applies the result, and tells the cache of a last use.
 FOLDING = Signature((Count(WIDE_LOAD + r"(?!.* (nt|slc|th:))", 4), Count(WIDE_STORE, 0)))
 MX_SCALE = Count(BYTE_STORE, 1)
-# MXFP4 and NVFP4 share a kernel.
-SCALED_FP4 = r"v_cvt_(pk_?rtz|scalef32_pk_fp4_bf16)"
-ANY_FP4 = r"v_min3_u32|v_cvt_scalef32_pk_fp4_f32"
 SQUARES = "v_(dual_)?fmac?_f32"
 
 NCHW = "TileIterator<float, 1, relu_aligned>"
@@ -115,24 +119,23 @@ SAMPLES = (
     Sample(
         "MXFP4 rows, bf16",
         "quantize_rows<BFloat16, e2m1>",
-        encoding(4, WORD_STORE, MX_SCALE, Count(SCALED_FP4, 16), avoids=ANY_FP4),
+        fp4_encoding(MX_SCALE, avoids="v_cvt_scalef32_pk_fp4_f32"),
         elements=32,
         bytes_per_element=2.5 + 1 / 32,
     ),
     Sample(
         "NVFP4 rows, bf16",
         "quantize_rows<BFloat16, e2m1>",
-        encoding(
-            4,
-            WORD_STORE,
+        fp4_encoding(
             Count(BYTE_STORE, 2),
-            Count(ANY_FP4, 32),
+            # In software, a pair takes one minimum to saturate, and one for its sticky bits.
+            Count("v_pk_min_u16", 32),
             Count(DIVISION, 7),
-            avoids=SCALED_FP4,
+            avoids="v_cvt_scalef32_pk_fp4_bf16",
         ),
         elements=32,
         bytes_per_element=2.5 + 1 / 16,
-        most_shares={"gfx942": 1.0, "gfx950": 0.63},
+        most_shares={"gfx942": 0.88},
     ),
     Sample(
         "MXFP8 tiles, bf16",
