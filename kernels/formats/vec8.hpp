@@ -68,6 +68,11 @@ struct Vec8 {
     }
   }
 
+  /// A copy that the compiler keeps in whole packs: see platform::opaque.
+  KERNELS_DEVICE Vec8 opaque() const {
+    return from_packs([&](int first) { return platform::opaque(packs[first / width]); });
+  }
+
   /// Sets the elements from `count` on to 0.
   KERNELS_DEVICE void truncate(int count) {
     if (count >= vec_size) [[likely]]

@@ -15,6 +15,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 namespace kernels::detail::quantize {
 namespace {
@@ -121,6 +122,11 @@ __global__ void __launch_bounds__(block_threads, SmallFloat<T> ? Form::blocks : 
   if (stores_moments || !args().quantized.scaling.follows_own_pass())
     platform::grid_dependency_wait();
   Vec8<T> values[Tile::max_vecs];
+  if constexpr (SmallFloat<T> && std::is_same_v<Form, Plain>) {
+    // Otherwise clang 19 loads to other registers, and waits for each load to copy them.
+    KERNELS_UNROLL
+    for (Vec8<T>& vec : values) vec = vec.opaque();
+  }
   tile.load(values, 0, args().high_precision, tile.row().value,
             args().quantized.geometry.dims[0].value_stride);
   platform::grid_dependency_wait();

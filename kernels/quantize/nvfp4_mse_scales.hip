@@ -81,8 +81,12 @@ __global__ void __launch_bounds__(block_threads)
   uint32_t amax = 0;
   KERNELS_UNROLL
   for (int first = 0; first < nvfp4_mse_block; first += vec_size) {
-    const Vec8<T> vec = Vec8<T>::template load<CacheHint::keep>(
-        values + (first < count ? first : 0) * stride, stride, count - first, whole);
+    const auto load = [&](bool as_whole) KERNELS_INLINE_LAMBDA {
+      return Vec8<T>::template load<CacheHint::keep>(values + (first < count ? first : 0) * stride,
+                                                     stride, count - first, as_whole);
+    };
+    // Otherwise clang 19 splits the wide load, to share its last word with the other branch.
+    const Vec8<T> vec = whole ? load(true) : load(false).opaque();
     amax = std::max(amax, vec.amax_bits());
     KERNELS_UNROLL
     for (int i = 0; i < vec_size; ++i) magnitudes[first + i] = std::fabs(vec[i]);

@@ -243,7 +243,7 @@ KERNELS_DEVICE void load(const TileArgs& args, const TilePosition& position, int
   if constexpr (SmallFloat<T>) {
     // Otherwise the aligned loads above go to other registers, and wait to be copied.
     KERNELS_UNROLL
-    for (Vec8<T>& vec : thread_tile.vecs) vec.packs[0] = platform::opaque(vec.packs[0]);
+    for (Vec8<T>& vec : thread_tile.vecs) vec = vec.opaque();
   }
 }
 

@@ -31,6 +31,8 @@ KERNELS_DEVICE void add_elements(const TypedFold<T, Fold>& fold, typename Fold::
     for (int first = 0; first < size; first += part) {
       fold.template add<part>(
           state, [&](int i) { return value(first + i); }, [&](int i) { return index(first + i); });
+      // Otherwise AMD's compiler works on all parts at once, and runs out of registers.
+      state = platform::opaque(state);
     }
   } else {
     fold.template add<size>(state, value, index);

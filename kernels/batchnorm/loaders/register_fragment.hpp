@@ -47,6 +47,9 @@ struct RegisterFragment {
                            const Iterator& iter) {
     KERNELS_UNROLL
     for (int p = 0; p < Steps; ++p) {
+      // Otherwise clang 19 loads to other registers, and waits for each load to copy them. With
+      // several inputs, this would make it spill.
+      if constexpr (Inputs == 1) packs[input][p] = platform::opaque(packs[input][p]);
       if (tensor.by_packs() && first + p < iter.loadable_steps())
         packs[input][p] = PackType::template load<hint>(tensor.address(first + p));
     }
