@@ -1,5 +1,6 @@
 """Each rule of the inspection must fail on a kernel that breaks it, and on no other."""
 
+import dataclasses
 import os
 import subprocess
 import sys
@@ -13,7 +14,7 @@ sys.path.insert(0, str(ROOT / "tools/amd"))
 from budget import faults_of_path, measure  # noqa: E402
 from code_objects import Llvm, targets_in  # noqa: E402
 from common_path import Program, Signature, loads_in_flight  # noqa: E402
-from rules import WIDE_LOAD, faults_of  # noqa: E402
+from rules import WIDE_LOAD, faults_of, faults_of_kernel  # noqa: E402
 from samples import Sample, wide  # noqa: E402
 
 ROCM = Path(os.environ["ROCM_PATH"])
@@ -59,11 +60,11 @@ def test_a_sound_kernel_passes(build):
     [
         ("scratch", "volatile float a[99]; a[n] = 1; y[n].x = a[n / 2];" + COPY, {}),
         (
-            "spills",
+            "vector registers",
             "Pack p = x[threadIdx.x];" + clobbers("v", range(128)) + clobbers("a", [0]) + "*y = p;",
             {"bounds": "256, 4"},
         ),
-        ("spills", clobbers("s", range(102)) + COPY, {}),
+        ("scalar registers", clobbers("s", range(102)) + COPY, {}),
         ("no 16-byte global load", "y->x = ((float*)x)[threadIdx.x];", {}),
         ("no 16-byte global store", "y[threadIdx.x].x = n;", {"name": "dequantize_rows"}),
         ("has 3 waves", clobbers("v", [130]) + COPY, {}),
@@ -81,6 +82,19 @@ def test_a_sound_kernel_passes(build):
 )
 def test_a_broken_rule_fails(build, fault, body, more):
     assert any(fault in found for found in faults_of(build(body, **more)))
+
+
+def test_an_older_compiler_may_spill_a_few_scalar_registers_alone(build):
+    def faults(**fields):
+        return list(faults_of_kernel(dataclasses.replace(kernel, **fields)))
+
+    (kernel,) = build(COPY).kernels
+    compiler = [os.environ["KERNELS_HIP_COMPILER"], "--version"]
+    assert f"clang version {kernel.llvm_version}." in subprocess.check_output(compiler, text=True)
+    assert faults(llvm_version=19, scalar_spills=8) == []
+    assert faults(llvm_version=19, scalar_spills=9) == ["spills 9 scalar registers"]
+    assert faults(llvm_version=22, scalar_spills=1) == ["spills 1 scalar registers"]
+    assert faults(llvm_version=19, vector_spills=1) == ["spills 1 vector registers"]
 
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx1100", "gfx1201"])

@@ -49,9 +49,12 @@ class Kernel:
     target: str
     name: str
     """Without namespaces and parameters, as in `reduce<RowTraversal<float, 4>, Sum<float>>`."""
+    llvm_version: int
+    """The major version of the LLVM that built it."""
     vgprs: int
     sgprs: int
-    spills: int
+    vector_spills: int
+    scalar_spills: int
     scratch_bytes: int
     lds_bytes: int
     wave_size: int
@@ -116,6 +119,8 @@ def kernels_in(code_object: Path, target: str, llvm: Llvm) -> Iterator[Kernel]:
     notes = llvm("readelf", "--notes", code_object)
     document = notes[notes.index("---") : notes.rindex("...")]
     entries = yaml.load(document, yaml.CSafeLoader)["amdhsa.kernels"]
+    # The device libraries name their own compiler there too, but only one linker is named.
+    (linker,) = re.findall(r"LLD (\d+)", llvm("readelf", "--string-dump=.comment", code_object))
     signatures = llvm("cxxfilt", stdin="\n".join(entry[".name"] for entry in entries))
     functions = llvm("objdump", "--disassemble", code_object).split("\n\n")
     code = {text.partition(">:")[0].partition("<")[2]: text for text in functions}
@@ -123,9 +128,11 @@ def kernels_in(code_object: Path, target: str, llvm: Llvm) -> Iterator[Kernel]:
         yield Kernel(
             target=target,
             name=short_name(signature),
+            llvm_version=int(linker),
             vgprs=entry[".vgpr_count"],
             sgprs=entry[".sgpr_count"],
-            spills=entry[".vgpr_spill_count"] + entry[".sgpr_spill_count"],
+            vector_spills=entry[".vgpr_spill_count"],
+            scalar_spills=entry[".sgpr_spill_count"],
             scratch_bytes=entry[".private_segment_fixed_size"],
             lds_bytes=entry[".group_segment_fixed_size"],
             wave_size=entry[".wavefront_size"],

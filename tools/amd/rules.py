@@ -61,6 +61,11 @@ def least_waves(kernel: Kernel) -> int:
     return STREAMING_WAVES
 
 
+def most_scalar_spills(kernel: Kernel) -> int:
+    """Older compilers spill a few. Those go to the lanes of a vector register, not to memory."""
+    return 0 if kernel.llvm_version >= 22 else 8
+
+
 def native_conversions(kernel: Kernel) -> Iterator[str]:
     """The instructions that a kernel must have."""
     if kernel.family == "quantize_long_rows":
@@ -93,8 +98,10 @@ def native_conversions(kernel: Kernel) -> Iterator[str]:
 def faults_of_kernel(kernel: Kernel) -> Iterator[str]:
     if kernel.scratch_bytes:
         yield f"uses {kernel.scratch_bytes} bytes of scratch memory"
-    if kernel.spills:
-        yield f"spills {kernel.spills} registers"
+    if kernel.vector_spills:
+        yield f"spills {kernel.vector_spills} vector registers"
+    if kernel.scalar_spills > most_scalar_spills(kernel):
+        yield f"spills {kernel.scalar_spills} scalar registers"
     access = wide_access(kernel)
     if access and not re.search(access, kernel.code):
         yield f"has no 16-byte global {'load' if access == WIDE_LOAD else 'store'}"
