@@ -1,4 +1,4 @@
-// HIP 6's headers need this macro, which newer versions of clang do not define. No kernel uses it.
+// HIP 6's headers need this macro, which newer versions of clang do not define.
 #pragma once
 
 #if defined(__AMDGCN_WAVEFRONT_SIZE)

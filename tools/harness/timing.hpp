@@ -7,12 +7,11 @@
 
 #include <cstddef>
 #include <functional>
-#include <string_view>
 #include <vector>
 
 namespace kernels::tools {
 
-/// The host platform runs kernels on the CPU.
+/// Whether a CPU runs the kernels: on the host platform, or in a build for an emulator.
 inline constexpr bool emulated = KERNELS_EMULATED == 1;
 inline constexpr const char* emulated_warning =
     "The kernels run on the CPU here. Sizes are small, and times mean nothing for a GPU.";
