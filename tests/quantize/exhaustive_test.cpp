@@ -67,7 +67,7 @@ Values boundaries_of(DataType type) {
 
 /// Each block starts with `first`, and takes `per_block` of the values or as many as it can.
 void quantize_on_every_path(const QuantizeDescriptor& kind, DataType type, const Values& values,
-                            double first, int64_t per_block) {
+                            double first, int64_t per_block, Tensors inputs = {}) {
   for (const Path& path : paths) {
     const int64_t taken = std::min(per_block, path.block - 1);
     const QuantizeDescriptor d = path.descriptor(kind, type, std::ssize(values) / taken);
@@ -76,7 +76,8 @@ void quantize_on_every_path(const QuantizeDescriptor& kind, DataType type, const
       laid_out[i / taken * path.block] = first;
       laid_out[i / taken * path.block + 1 + i % taken] = values[i];
     }
-    path.run(d, {{"x", Tensor(d.x, laid_out)}});
+    inputs.insert_or_assign("x", Tensor(d.x, laid_out));
+    path.run(d, inputs);
   }
 }
 
@@ -111,6 +112,20 @@ TEST(QuantizationExhaustive, Bfloat16ToFp4UnderTheLeastAndGreatestScales) {
       kind.rounding = rounding;
       quantize_on_every_path(kind, bf16, values, end[-1], 16);
     }
+  }
+}
+
+// A tensor scale near 1 moves each tie by one bit of the product, which a bf16 or an f16 would
+// lose.
+TEST(QuantizationExhaustive, EveryBitOfAProductBreaksAnNvfp4Tie) {
+  const QuantizeDescriptor kind{.format = BlockFormat::nvfp4, .tensor_scale = wanted};
+  Values values;
+  for (const double boundary : boundaries_of(e2m1))
+    values.insert(values.end(), {boundary, -boundary});
+  for (int bit = -23; bit <= -6; ++bit) {
+    for (const double scale : {1 - std::exp2(bit), 1 + std::exp2(bit)})
+      quantize_on_every_path(kind, bf16, values, 6, 16,
+                             {{"tensor_scale", filled({f32, {1}}, scale)}});
   }
 }
 
