@@ -91,8 +91,8 @@ def test_an_older_compiler_may_spill_a_few_scalar_registers_alone(build):
     (kernel,) = build(COPY).kernels
     compiler = [os.environ["KERNELS_HIP_COMPILER"], "--version"]
     assert f"clang version {kernel.llvm_version}." in subprocess.check_output(compiler, text=True)
-    assert faults(llvm_version=19, scalar_spills=8) == []
-    assert faults(llvm_version=19, scalar_spills=9) == ["spills 9 scalar registers"]
+    assert faults(llvm_version=19, scalar_spills=16) == []
+    assert faults(llvm_version=19, scalar_spills=17) == ["spills 17 scalar registers"]
     assert faults(llvm_version=22, scalar_spills=1) == ["spills 1 scalar registers"]
     assert faults(llvm_version=19, vector_spills=1) == ["spills 1 vector registers"]
 

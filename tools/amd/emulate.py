@@ -96,11 +96,13 @@ def main() -> int:
 
     symbols = {symbol for outcome in outcomes for symbol in outcome.launched}
     launched = set(map(short_name, llvm("cxxfilt", stdin="\n".join(symbols)).splitlines()))
-    unlaunched = [kernel.name for kernel in target.kernels if kernel.name not in launched]
+    # A kernel that only other targets have a use for is compiled without a body.
+    kernels = [kernel.name for kernel in target.kernels if "global_" in kernel.code]
+    unlaunched = [name for name in kernels if name not in launched]
     (logs / "unlaunched.txt").write_text("".join(f"{name}\n" for name in unlaunched))
     verdicts = [outcome.verdict for outcome in outcomes]
     counts = ", ".join(f"{verdicts.count(word)} {word}" for word in ("passed", "failed", "skipped"))
-    total = len(target.kernels)
+    total = len(kernels)
     print(f"{target.name}: {counts}; {total - len(unlaunched)} of {total} kernels were launched")
     too_few = total - len(unlaunched) < LEAST_LAUNCHED * total
     if too_few:

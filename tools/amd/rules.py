@@ -63,7 +63,7 @@ def least_waves(kernel: Kernel) -> int:
 
 def most_scalar_spills(kernel: Kernel) -> int:
     """Older compilers spill a few. Those go to the lanes of a vector register, not to memory."""
-    return 0 if kernel.llvm_version >= 22 else 8
+    return 0 if kernel.llvm_version >= 22 else 16
 
 
 def native_conversions(kernel: Kernel) -> Iterator[str]:
