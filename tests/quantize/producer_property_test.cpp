@@ -105,6 +105,20 @@ TEST(ProducerProperty, AnyShapeAndFormat) {
   EXPECT_GT(split_norms, 0);
 }
 
+/// Long, aligned rows have kernels of their own, which random rows seldom reach.
+TEST(ProducerProperty, LongAlignedRowsOfEachType) {
+  for (const DataType type : {f16, bf16, f32}) {
+    for (const bool adds : {false, true}) {
+      QuantizeDescriptor d{.format = BlockFormat::fp8_per_row,
+                           .x = {type, {3, 12'288}},
+                           .producer = Producer::rms_norm};
+      if (adds) d.residual = d.residual_sum = d.x;
+      const Problem problem(d);
+      run_checked(problem, tools::random_inputs(problem, 1));
+    }
+  }
+}
+
 /// Tuning moves the threads of a row as the count of rows does.
 TEST(ProducerProperty, NoTuningOrAlignmentChangesABit) {
   for_seeds(30, [](Random& random) {
