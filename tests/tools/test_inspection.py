@@ -110,7 +110,7 @@ def test_a_wait_between_loads_shows(build, target):
 
 def test_the_budget_counts_the_common_path_alone(build):
     def faults(body):
-        signature = Signature(wide(1, 1).moves, avoids="v_sqrt")
+        signature = Signature(wide(1, 1).exact, avoids="v_sqrt")
         target = build(f"Pack p = x[threadIdx.x]; {body} y[threadIdx.x] = p;")
         sample = Sample("Sample", "reduce<float, float>", signature, 4, 8)
         return list(faults_of_path(measure(sample, target)))

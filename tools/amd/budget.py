@@ -29,7 +29,7 @@ class Measured:
 
     @property
     def in_flight(self) -> int:
-        return loads_in_flight(self.path, self.sample.signature.moves[0].instruction)
+        return loads_in_flight(self.path, self.sample.signature.exact[0].instruction)
 
 
 def measure(sample: Sample, target: Target) -> Measured:
@@ -44,7 +44,7 @@ def measure(sample: Sample, target: Target) -> Measured:
 
 def faults_of_path(measured: Measured) -> Iterator[str]:
     sample, target = measured.sample, measured.kernel.target
-    loads = sample.signature.moves[0].times - sample.later_loads
+    loads = sample.signature.exact[0].times - sample.later_loads
     if measured.in_flight < loads:
         yield f"{target}: {sample.title} waits after {measured.in_flight} of its {loads} loads"
     most = sample.most_shares.get(target, MOST_SHARE)

@@ -27,7 +27,7 @@ class Count(NamedTuple):
 
 @dataclass(frozen=True)
 class Signature:
-    moves: tuple[Count, ...]
+    exact: tuple[Count, ...]
     """The exact numbers of loads, stores and conversions. The first are the loads of the data."""
     work: tuple[Count, ...] = ()
     """Each counts up to its number. By default the work is all floating-point arithmetic."""
@@ -44,13 +44,13 @@ class Rank(NamedTuple):
     blocks: tuple[int, ...]
 
 
-def promising(paths: dict[tuple[int, ...], Rank], moves: int) -> dict[tuple[int, ...], Rank]:
-    """The best few for each count of loads and stores. All of them would be millions."""
+def promising(paths: dict[tuple[int, ...], Rank], exact: int) -> dict[tuple[int, ...], Rank]:
+    """The best few for each tally of the exact counts. All of them would be millions."""
     seen: Counter[tuple[int, ...]] = Counter()
     kept = {}
     for tally, rank in sorted(paths.items(), key=lambda path: path[1]):
-        seen[tally[:moves]] += 1
-        if seen[tally[:moves]] <= BEAM_WIDTH:
+        seen[tally[:exact]] += 1
+        if seen[tally[:exact]] <= BEAM_WIDTH:
             kept[tally] = rank
     return kept
 
@@ -95,9 +95,9 @@ class Program:
         return sum(bool(re.match(instruction, text)) for text in self.blocks[block])
 
     def _paths_from(self, first: int, signature: Signature) -> dict[int, list[Rank]]:
-        """The best paths to each block that have all the loads and stores."""
-        counts = (*signature.moves, *signature.work)
-        moves = tuple(count.times for count in signature.moves)
+        """The best paths to each block that meet all the exact counts."""
+        counts = (*signature.exact, *signature.work)
+        exact = tuple(count.times for count in signature.exact)
         # For each block, the best path with each tally of `counts`.
         best: dict[int, dict[tuple[int, ...], Rank]] = {}
         for block in networkx.topological_sort(self.graph):
@@ -115,19 +115,19 @@ class Program:
             here: dict[tuple[int, ...], Rank] = {}
             for before, rank, skips in arrivals:
                 sums = [a + b for a, b in zip(before, own, strict=True)]
-                if any(n > most for n, most in zip(sums, moves, strict=False)):
+                if any(n > most for n, most in zip(sums, exact, strict=False)):
                     continue
                 tally = tuple(min(n, count.times) for n, count in zip(sums, counts, strict=True))
                 longer = Rank(
-                    -sum(tally[len(moves) :]) if signature.work else rank.negated_work - arithmetic,
+                    -sum(tally[len(exact) :]) if signature.work else rank.negated_work - arithmetic,
                     rank.skips + skips,
                     rank.length + len(self.blocks[block]),
                     (*rank.blocks, block),
                 )
                 here[tally] = min(here.get(tally, longer), longer)
-            best[block] = promising(here, len(moves))
+            best[block] = promising(here, len(exact))
         return {
-            block: [rank for tally, rank in ranks.items() if tally[: len(moves)] == moves]
+            block: [rank for tally, rank in ranks.items() if tally[: len(exact)] == exact]
             for block, ranks in best.items()
         }
 

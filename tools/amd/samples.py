@@ -50,13 +50,13 @@ def fp4_encoding(scales: Count, *work: Count, avoids: str) -> Signature:
     """MXFP4 and NVFP4 share a kernel, in which each converts a pair of elements at a time."""
     signature = encoding(4, WORD_STORE, scales, *work, avoids=avoids)
     conversions = Count("v_cvt_(pk_?rtz|scalef32_pk_fp4)", 16)
-    return replace(signature, moves=(*signature.moves, conversions))
+    return replace(signature, exact=(*signature.exact, conversions))
 
 
 def per_row_fp8(vecs: int, loads: int, *work: Count, stores: int = 0) -> Signature:
     """The shortest such path takes the flavour of FP8 that the GPU has."""
     return Signature(
-        (*wide(loads, stores).moves, Count(CODES_STORE, vecs)),
+        (*wide(loads, stores).exact, Count(CODES_STORE, vecs)),
         (
             Count("v_pk_max_u16", 3 * vecs),
             Count(DIVISION, 2),
