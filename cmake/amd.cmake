@@ -18,10 +18,14 @@ if(NOT KERNELS_HIP_COMPILER MATCHES "hipcc$")
   endif()
 endif()
 
-# Compiles an empty file, and sets `refusal` to what the compiler says if that fails.
+# Compiles one function, and sets `refusal` to what the compiler says if that fails. It takes a
+# pointer, as that is what a linker older than the compiler cannot read in bitcode.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/probe.hip
+  CONTENT "__attribute__((device, used)) void probe(int* x) { *x = 0; }\n")
 function(probe target)
   execute_process(COMMAND ${device_compiler} ${ARGN} --offload-arch=${target}
-    -c /dev/null -o ${PROJECT_BINARY_DIR}/probe.o RESULT_VARIABLE status OUTPUT_QUIET ERROR_VARIABLE errors)
+    -c ${PROJECT_BINARY_DIR}/probe.hip -o ${PROJECT_BINARY_DIR}/probe.o
+    RESULT_VARIABLE status OUTPUT_QUIET ERROR_VARIABLE errors)
   set(refusal "" PARENT_SCOPE)
   if(NOT status EQUAL 0)
     set(refusal "status ${status}\n${errors}" PARENT_SCOPE)

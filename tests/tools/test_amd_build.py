@@ -98,6 +98,21 @@ def test_a_target_that_the_compiler_lacks_stops_the_build(configure):
     assert "cannot build for gfx9999, from PYTORCH_ROCM_ARCH" in output
 
 
+def test_an_option_that_fails_only_on_code_is_left_out(configure, sdk, tmp_path):
+    """As ThinLTO does where the linker is older than the compiler: an empty file still builds."""
+    write_script(
+        sdk / "lib/llvm/bin/amdclang++",
+        f"""for word; do [ "$previous" = -c ] && source=$word; previous=$word; done
+        case "$*" in *--discard-all*) [ -s "$source" ] && exit 1 ;; esac
+        exec "{COMPILER}" "$@" """,
+    )
+    status, output = configure(GPU_TARGETS="gfx942")
+    assert status == 0, output
+    commands = (tmp_path / "build/build.ninja").read_text()
+    assert "-fno-slp-vectorize" in commands
+    assert "--discard-all" not in commands
+
+
 @pytest.mark.skipif(
     Path("/usr/include/hip").exists(), reason="The system's own HIP would be found."
 )
