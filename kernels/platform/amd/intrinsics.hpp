@@ -15,6 +15,11 @@
 #include <cstdint>
 #include <type_traits>
 
+// clang 15 leaves a loop rolled if it has both a break and a shuffle. That costs only speed.
+#if __clang_major__ < 19
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 namespace kernels::platform {
 
 inline constexpr bool may_have_async_copy = false;
@@ -188,7 +193,13 @@ KERNELS_DEVICE void atomic_cas(std::uint64_t* at, std::uint64_t old, std::uint64
 
 KERNELS_DEVICE void atomic_max(std::uint8_t* bytes, std::int64_t /*size*/, std::int64_t at,
                                std::uint8_t byte) {
+#if __has_builtin(__scoped_atomic_fetch_max)
   KERNELS_ATOMIC(fetch_max, fetch_max, bytes + at, byte);
+#else
+  // clang 15 crashes on a byte's maximum, but can swap one.
+  for (std::uint8_t seen = 0; seen < byte;)
+    if (KERNELS_ATOMIC(, compare_exchange_weak, bytes + at, &seen, byte, __ATOMIC_RELAXED)) return;
+#endif
 }
 
 KERNELS_DEVICE void atomic_max(std::uint32_t* at, std::uint32_t word) { atomicMax(at, word); }
